@@ -1,0 +1,57 @@
+"""Plays a trained policy with NumPy alone."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tripeaks_agents import storage
+from tripeaks_agents.agent import Agent, Seen
+from tripeaks_agents.ppo import features
+from tripeaks_env.core.variants import Variant
+
+
+class PolicyAgent(Agent):
+    """Takes the policy's most likely action. Its preferences are the policy's probabilities."""
+
+    def __init__(
+        self, variant: Variant, tensors: storage.Tensors, settings: dict[str, Any], source: Path
+    ) -> None:
+        super().__init__(variant)
+        self._features = features.Features(variant)
+        width = self._features.shape[1]
+        shapes: dict[str, tuple[int, ...]] = {"mlp_extractor.draw_bias": (1,)}
+        names = []
+        for index, (inputs, outputs) in enumerate(pairwise([width, *settings["actor"], 1])):
+            names.append(f"mlp_extractor.actor.{2 * index}")
+            shapes[f"{names[-1]}.weight"] = outputs, inputs
+        for name, size in zip(names, settings["actor"], strict=False):
+            shapes[f"{name}.bias"] = (size,)
+        storage.check_shapes(tensors, shapes, source)
+        self._scales, self._draw_bias = features.scales(width), tensors["mlp_extractor.draw_bias"]
+        self._hidden = [(tensors[f"{n}.weight"].T, tensors[f"{n}.bias"]) for n in names[:-1]]
+        self._last = tensors[f"{names[-1]}.weight"][0]
+
+    def _choose(self, seen: Seen) -> np.ndarray:
+        return self._logits(seen).argmax(1)
+
+    def _prefer(self, seen: Seen) -> np.ndarray:
+        logits = self._logits(seen)
+        odds = np.exp(logits - logits.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
+
+    def _logits(self, seen: Seen) -> np.ndarray:
+        logits = np.where(seen.mask, np.float32(0), np.float32(-1e9))
+        choosing = np.flatnonzero(seen.mask.sum(1) > 1)
+        rows = self._features(tuple(values[choosing] for values in seen))
+        game, row = np.nonzero(rows[:, :, features.ACTION])
+        rows = rows[game, row]
+        values = rows * self._scales
+        for weights, bias in self._hidden:
+            values = values @ weights
+            values += bias
+            np.maximum(values, 0, out=values)
+        scores = values @ self._last + self._draw_bias * (row == 0)
+        logits[choosing[game], rows[:, features.ACTION] - 1] += scores
+        return logits

@@ -1,0 +1,83 @@
+"""Trains the policy with sb3-contrib's MaskablePPO."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tripeaks_agents import storage
+from tripeaks_agents.ppo.policy import TriPeaksPolicy
+from tripeaks_agents.ppo.wrappers import FeatureVecEnv
+from tripeaks_agents.runs import Run, load_weights
+from tripeaks_env.extras import needs_extra
+
+with needs_extra("train"):
+    import torch
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3.common.logger import Logger
+
+SETTINGS: dict[str, Any] = {
+    "actor": [128, 64],
+    "critic": [128, 64],
+    "reward": "win",
+    "num_envs": 1024,
+    "learning_rate": 2e-3,
+    "ppo": {
+        "n_steps": 32,
+        "batch_size": 2048,
+        "n_epochs": 1,
+        "gamma": 1.0,
+        "gae_lambda": 0.6,
+        "ent_coef": 0.01,
+    },
+}
+
+
+def build_model(rules: dict[str, Any], settings: dict[str, Any], device: str) -> MaskablePPO:
+    return MaskablePPO(
+        TriPeaksPolicy,
+        FeatureVecEnv(settings["num_envs"], reward=settings["reward"], **rules),
+        learning_rate=settings["learning_rate"],
+        policy_kwargs={"net_arch": {"pi": settings["actor"], "vf": settings["critic"]}},
+        device=device,
+        **settings["ppo"],
+    )
+
+
+def rebuild_model(
+    tensors: storage.Tensors, description: dict[str, Any], source: Path, device: str
+) -> MaskablePPO:
+    # A tenth of the starting rate: the run ended near 0, and the full rate would undo its work.
+    settings = description["settings"]
+    settings = settings | {"learning_rate": settings["learning_rate"] / 10}
+    model = build_model(description["rules"], settings, device)
+    load_weights(model.policy, tensors, source)
+    return model
+
+
+def stream_seed(seed: int, steps: int) -> int:
+    """Row i of a batch gets this plus i, so it must be far from that of any other run."""
+    return int(np.random.SeedSequence([seed, steps]).generate_state(1, np.uint64)[0])
+
+
+def train_policy(run: Run, device: str = "auto") -> None:
+    torch.manual_seed(run.plan.seed)
+    model = build_model(run.rules, run.settings, device)
+    model.set_logger(Logger(None, []))
+    model.set_random_seed(stream_seed(run.plan.seed, run.steps) % 2**32)
+    env: Any = model.get_env()
+    env.seed(stream_seed(run.plan.seed, run.steps))
+    model._last_obs = env._staggered_reset()
+    model._last_episode_starts = np.zeros(env.num_envs, np.bool_)
+    model.learning_rate = lambda _: run.settings["learning_rate"] * (1 - run.done)
+    model._setup_lr_schedule()
+
+    def learn_a_little() -> tuple[int, float]:
+        env.episodes = env.wins = 0
+        steps = model.n_steps * env.num_envs
+        model.ent_coef = run.settings["ppo"]["ent_coef"] * (1 - run.done)
+        model.learn(steps, reset_num_timesteps=False, log_interval=2**62)
+        return steps, env.wins / env.episodes if env.episodes else math.nan
+
+    run.drive(model.policy, model.policy.optimizer, learn_a_little)

@@ -1,0 +1,36 @@
+"""Progress on standard error: a bar in a terminal, and an occasional line in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def progress_bar(
+    title: str, total: float | None, enabled: bool = True
+) -> Iterator[Callable[[float, str], None]]:
+    """Yields a function that takes how much is done, and a note."""
+    if enabled and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        columns = *Progress.get_default_columns(), "{task.fields[note]}"
+        console = Console(stderr=True)
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(title, total=total, note="")
+            yield lambda done, note: bar.update(task, completed=done, note=note)
+        return
+
+    last = time.monotonic()
+
+    def log(done: float, note: str) -> None:
+        nonlocal last
+        if enabled and time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            share = f" {done / total:.0%}" if total else ""
+            print(f"{title}{share}: {note}", file=sys.stderr, flush=True)
+
+    yield log

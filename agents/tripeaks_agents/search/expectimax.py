@@ -1,0 +1,163 @@
+"""The search. Depth counts cards shown: plays that show nothing are always followed to the end."""
+
+import math
+
+import numba
+import numpy as np
+
+from tripeaks_agents.search.network import NETWORK, estimate
+from tripeaks_agents.search.position import (
+    DRAW,
+    POSITION,
+    fingerprint,
+    hide,
+    make_move,
+    moves,
+    set_position,
+    show,
+    take_back,
+    waiting,
+)
+from tripeaks_env.compiled import RULES, Record, helper, kernel
+from tripeaks_env.core.bits import count, highest, u64
+from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.rules import is_won
+
+#: Endgames this small are searched to the end, whatever the budget.
+EXACT_UNSEEN, EXACT_CARDS = 6, 8
+#: A depth that no game reaches. At it nothing is estimated or pruned.
+EXACT = 64
+
+_SLOTS = 1 << 15
+_GROWTH = 12  # about how many times more nodes one more shown card costs
+_MARGINS = (0.03, 0.01, 0.005)  # how far behind a move may be, by depth, and still be deepened
+_NO_LIMIT = 2**62
+
+MEMORY = np.dtype(
+    [(name, np.int64) for name in ("nodes", "limit", "search")]
+    + [("keys", np.uint64, _SLOTS), ("values", np.float64, _SLOTS), ("trial", np.float64, DRAW + 1)],
+    align=True,
+)
+_RECORDS = [numba.from_dtype(dtype) for dtype in (RULES, POSITION, NETWORK, MEMORY)]
+
+
+@helper
+def _margin(best: float, depth: int) -> float:
+    # Estimates are surer near 0 and 1.
+    return _MARGINS[min(depth, 2)] * 2 * math.sqrt(max(best * (1 - best), 1e-6))
+
+
+@helper
+def begin_search(memory: Record) -> None:
+    """Forget earlier searches, so that a result depends on the position alone."""
+    memory.search += 1
+    memory.nodes, memory.limit = 0, _NO_LIMIT
+
+
+@kernel(numba.float64(*_RECORDS, numba.int64))
+def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) -> float:
+    """The chance of winning, looking through `depth` more cards. Meaningless past the limit."""
+    if is_won(at.board):
+        return 1.0
+    if memory.nodes > memory.limit:
+        return 0.0
+    key = fingerprint(at, depth) + u64(memory.search)
+    slot = key >> u64(49)
+    if memory.keys[slot] == key:
+        return memory.values[slot]
+
+    result, place = 0.0, waiting(at)
+    if place >= 0 and depth == 0:
+        memory.nodes += 1
+        result = estimate(rules, at, net)
+    elif place >= 0:
+        deeper = depth if depth == EXACT else depth - 1
+        for rank in range(1, RANKS + 1):
+            copies = at.unseen[rank]
+            if copies:
+                show(at, place, rank)
+                result += copies * value(rules, at, net, memory, deeper)
+                hide(at, place, rank)
+        result /= at.unseen_total
+    else:
+        left, floor = moves(rules, at), -1.0
+        no_depth = np.int64(0)  # a literal 0 would name another signature, which is never cached
+        if 0 < depth < EXACT and count(left) > 1:
+            glance = value(rules, at, net, memory, no_depth)
+            floor = glance - _margin(glance, 1)
+        while left and result < 1:
+            action = highest(left)
+            left ^= 1 << action
+            before = make_move(rules, at, action)
+            if floor < 0 or value(rules, at, net, memory, no_depth) >= floor:
+                result = max(result, value(rules, at, net, memory, depth))
+            take_back(at, before)
+    memory.keys[slot], memory.values[slot] = key, result
+    return result
+
+
+@helper
+def rate(
+    rules: Record, at: Record, net: Record, memory: Record, actions: int, depth: int, out: Record
+) -> int:
+    """Write the value of each of these actions, and return the best, a play before a draw."""
+    best = -1
+    while actions:
+        action = highest(actions)
+        actions ^= 1 << action
+        before = make_move(rules, at, action)
+        out[action] = value(rules, at, net, memory, depth)
+        take_back(at, before)
+        if best < 0 or out[action] > out[best] or (best == DRAW and out[action] == out[best]):
+            best = action
+    return best
+
+
+@helper
+def _deepen(
+    rules: Record, at: Record, net: Record, memory: Record, budget: int, every: bool, out: Record
+) -> int:
+    """Look one card further at a time, at the moves still in doubt, while the budget lasts."""
+    begin_search(memory)
+    doubtful = moves(rules, at)
+    exact = at.unseen_total <= EXACT_UNSEEN and count(at.board) <= EXACT_CARDS
+    best = rate(rules, at, net, memory, doubtful, EXACT if exact else 0, out)
+    memory.limit, cost = budget, memory.nodes
+    for depth in range(0 if exact else at.unseen_total):
+        rated = count(doubtful)
+        for action in range(0 if every else DRAW + 1):
+            if out[action] < out[best] - _margin(out[best], depth):
+                doubtful &= ~(1 << action)
+        expected = cost * _GROWTH * count(doubtful) // rated
+        if (count(doubtful) == 1 and not every) or memory.nodes + expected > budget or cost == 0:
+            break
+        spent = memory.nodes
+        choice = rate(rules, at, net, memory, doubtful, depth + 1, memory.trial)
+        if memory.nodes > budget:
+            break
+        best, cost = choice, memory.nodes - spent
+        for action in range(DRAW + 1):
+            if doubtful >> action & 1:
+                out[action] = memory.trial[action]
+    return best
+
+
+@kernel()
+def search_rows(
+    records: tuple[np.ndarray, ...],
+    seen: tuple[np.ndarray, ...],
+    budget: int,
+    every: bool,
+    chances: np.ndarray,
+    choices: np.ndarray,
+) -> None:
+    """Choose a move for each row. With `every`, all legal moves get the same depth."""
+    rules, at, net, memory = records[0][0], records[1][0], records[2][0], records[3][0]
+    ranks, face_down, top, stock, unseen = seen
+    for row in range(len(choices)):
+        set_position(rules, at, ranks[row], face_down[row], top[row], stock[row], unseen[row])
+        legal = 0 if is_won(at.board) else moves(rules, at)
+        if count(legal) > 1 or (every and legal):
+            choices[row] = _deepen(rules, at, net, memory, budget, every, chances[row])
+        else:
+            choices[row] = highest(legal) if legal else DRAW

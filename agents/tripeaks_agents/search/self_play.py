@@ -1,0 +1,76 @@
+"""Training examples for the value network, from games that it plays against the odds.
+
+There are no decks here: each card is sampled from the unseen ones when it is shown.
+"""
+
+import numpy as np
+
+from tripeaks_agents.search.expectimax import begin_search, rate, value
+from tripeaks_agents.search.network import describe_board, describe_ranks
+from tripeaks_agents.search.position import SIZE, make_move, moves, set_position, show, waiting
+from tripeaks_env.compiled import Record, helper, kernel
+from tripeaks_env.core.bits import count, highest
+from tripeaks_env.core.rules import is_won
+
+TRACE = 0.7  # how much of the next example's error is passed back
+EXPLORATION = 0.06
+MOST_EXAMPLES_A_GAME = 52
+
+
+@helper
+def _show_at_random(at: Record) -> None:
+    pick, rank = np.random.randint(at.unseen_total), 1
+    while pick >= at.unseen[rank]:
+        pick -= at.unseen[rank]
+        rank += 1
+    show(at, waiting(at), rank)
+
+
+@helper
+def _any_move(legal: int) -> int:
+    for _ in range(np.random.randint(count(legal))):
+        legal ^= 1 << highest(legal)
+    return highest(legal)
+
+
+@kernel()
+def play_games(
+    records: tuple[np.ndarray, ...],
+    undealt: tuple[np.ndarray, ...],
+    seed: int,
+    examples: tuple[np.ndarray, ...],
+) -> tuple[int, float]:
+    """Fill most of `examples`. Returns how many, and the mean target at the start of a game.
+
+    A target averages over every card that could be shown, so it holds almost no luck.
+    """
+    rules, at, net, memory = records[0][0], records[1][0], records[2][0], records[3][0]
+    inputs, flags, targets, estimates, traces = examples
+    np.random.seed(seed)
+    made, games, total = 0, 0, 0.0
+    while made + MOST_EXAMPLES_A_GAME <= len(targets):
+        set_position(rules, at, undealt[0], undealt[1], 0, rules.stock_size, undealt[2])
+        while at.unseen_total > SIZE + rules.stock_size - count(at.exposed) + 1:
+            _show_at_random(at)
+        first, explored = made, False
+        while not is_won(at.board) and (waiting(at) >= 0 or moves(rules, at)):
+            begin_search(memory)
+            if waiting(at) >= 0:
+                describe_ranks(rules, at, inputs[made])
+                for i in range(describe_board(at, net.flags)):
+                    flags[made, net.flags[i]] = 1
+                estimates[made] = value(rules, at, net, memory, 0)
+                targets[made] = value(rules, at, net, memory, 1)
+                traces[made] = 0 if explored else TRACE
+                made, explored = made + 1, False
+                _show_at_random(at)
+                continue
+            best = action = rate(rules, at, net, memory, moves(rules, at), 0, memory.trial)
+            if np.random.random() < EXPLORATION:
+                action = _any_move(moves(rules, at))
+            explored |= action != best
+            make_move(rules, at, action)
+        for i in range(made - 1, first, -1):
+            targets[i - 1] += traces[i] * (targets[i] - estimates[i])
+        games, total = games + 1, total + targets[first]
+    return made, total / games

@@ -1,0 +1,9 @@
+"""TriPeaks and Golf solitaire as Gymnasium environments. Importing this registers them."""
+
+from tripeaks_env.core.layouts import GOLF, TRIPEAKS, Layout
+from tripeaks_env.envs.registration import register_layout
+
+__all__ = ["Layout", "register_layout"]
+
+register_layout("TriPeaks-v0", TRIPEAKS)
+register_layout("Golf-v0", GOLF)

@@ -1,0 +1,1 @@
+"""The game itself, on plain integers. The same functions run as Python and compiled."""

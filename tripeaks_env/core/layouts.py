@@ -1,0 +1,68 @@
+"""What differs from game to game, as data."""
+
+from dataclasses import dataclass
+
+from tripeaks_env.core.cards import DECK_SIZE
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A board. Positions are numbered so that a card's coverers come after it."""
+
+    name: str
+    #: For each position, the positions that lie on it.
+    covered_by: tuple[tuple[int, ...], ...]
+    #: For each position, where it is drawn: (column in half cards, row).
+    places: tuple[tuple[int, int], ...]
+    #: Whether a covered card lies face down.
+    hides: bool
+    #: Whether Ace and King are neighbours unless the user says otherwise.
+    wrap: bool
+    #: Up to three positions that earn a bonus under the "score" reward.
+    summits: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.size < DECK_SIZE or len(self.places) != self.size:
+            raise ValueError("a layout has 1 to 51 positions, and a place for each")
+        for position, coverers in enumerate(self.covered_by):
+            if not all(position < coverer < self.size for coverer in coverers):
+                raise ValueError(f"position {position} can only be covered by later positions")
+        if len(self.summits) > 3 or not all(0 <= at < self.size for at in self.summits):
+            raise ValueError("a layout's summits are at most three of its positions")
+
+    @property
+    def size(self) -> int:
+        return len(self.covered_by)
+
+    @property
+    def rows(self) -> list[list[int]]:
+        """Positions row by row, from the top."""
+        numbers = sorted({row for _, row in self.places})
+        return [[at for at, (_, row) in enumerate(self.places) if row == n] for n in numbers]
+
+
+_PEAK_COLUMNS = ((3, 9, 15), (2, 4, 8, 10, 14, 16), range(1, 18, 2), range(0, 19, 2))
+
+TRIPEAKS = Layout(
+    name="tripeaks",
+    covered_by=(
+        *((3, 4), (5, 6), (7, 8)),
+        *((9, 10), (10, 11), (12, 13), (13, 14), (15, 16), (16, 17)),
+        *((18 + i, 19 + i) for i in range(9)),
+        *(() for _ in range(10)),
+    ),
+    places=tuple((column, row) for row, columns in enumerate(_PEAK_COLUMNS) for column in columns),
+    hides=True,
+    wrap=True,
+    summits=(0, 1, 2),
+)
+
+GOLF = Layout(
+    name="golf",
+    covered_by=tuple((position + 7,) if position < 28 else () for position in range(35)),
+    places=tuple((3 + 2 * column, row) for row in range(5) for column in range(7)),
+    hides=False,
+    wrap=False,
+)
+
+LAYOUTS = {layout.name: layout for layout in (TRIPEAKS, GOLF)}

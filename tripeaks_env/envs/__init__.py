@@ -1,0 +1,1 @@
+"""The Gymnasium adapters. They hold no rule of the game."""

@@ -1,0 +1,72 @@
+"""Writing a file whole or not at all, and checking the format of one that is read."""
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+PathLike = str | os.PathLike[str]
+
+
+def check_free(path: PathLike, overwrite: bool, how: str = "pass overwrite=True") -> None:
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"{path} is a folder: name a file")
+    if Path(path).exists() and not overwrite:
+        raise FileExistsError(f"{path} exists: choose another name, or {how}")
+
+
+@contextmanager
+def atomic_file(path: PathLike, *, overwrite: bool) -> Iterator[BinaryIO]:
+    """A file that takes its name only when it is complete and on the disk."""
+    check_free(path, overwrite)
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, data: bytes, *, overwrite: bool) -> None:
+    with atomic_file(path, overwrite=overwrite) as file:
+        file.write(data)
+
+
+def write_json(path: PathLike, document: dict[str, Any], *, overwrite: bool) -> None:
+    """One line for each key, so that long lists stay compact."""
+    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(document[key])}" for key in document)
+    write_bytes(path, f"{{\n{lines}\n}}\n".encode(), overwrite=overwrite)
+
+
+class NewerFormatError(ValueError):
+    """The file is sound, but a later release wrote it."""
+
+
+def parse_document(data: bytes | str, source: PathLike, versions: dict[str, int]) -> dict[str, Any]:
+    """A JSON object of one of these formats, at no more than the given version."""
+    wanted = " or ".join(versions)
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{source} is cut short, or is not a {wanted} file ({error})") from None
+    if not isinstance(document, dict) or str(document.get("format")) not in versions:
+        raise ValueError(f"{source} is not a {wanted} file")
+    version, newest = document.get("version"), versions[document["format"]]
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{source} is damaged: its format version is {version!r}")
+    if version > newest:
+        raise NewerFormatError(
+            f"{source} has format version {version}, and this release reads up to {newest}: "
+            "upgrade tripeaks-env"
+        )
+    return document
