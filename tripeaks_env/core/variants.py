@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from tripeaks_env.core.cards import ACE, DECK_SIZE, KING
@@ -24,22 +24,26 @@ class Variant:
 
     @classmethod
     def of(
-        cls, game: str | Layout = "tripeaks", wrap: bool | None = None, play_on_king: bool = True
+        cls, game: str = "tripeaks", wrap: bool | None = None, play_on_king: bool = True
     ) -> "Variant":
-        if not isinstance(game, Layout):
-            check_choice("game", game, LAYOUTS)
-            game = LAYOUTS[game]
-        wrap = game.wrap if wrap is None else wrap
+        check_choice("game", game, LAYOUTS)
+        wrap = LAYOUTS[game].wrap if wrap is None else wrap
         check_choice("wrap", wrap, (True, False))
         check_choice("play_on_king", play_on_king, (True, False))
-        return cls(game, bool(wrap), bool(play_on_king))
+        return _shared(game, bool(wrap), bool(play_on_king))
+
+    @classmethod
+    def stored(cls, keywords: Any, source: object) -> "Variant":
+        """From the `keywords` that a file holds."""
+        try:
+            return cls.of(keywords["game"], keywords["wrap"], keywords["play_on_king"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{source} does not name rules that are known here ({error})") from None
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """What `of` takes to make this variant again; JSON-able for a built-in layout."""
-        built_in = LAYOUTS.get(self.layout.name) == self.layout
-        game = self.layout.name if built_in else self.layout
-        return {"game": game, "wrap": self.wrap, "play_on_king": self.play_on_king}
+        """What `of` takes to make this variant again."""
+        return {"game": self.layout.name, "wrap": self.wrap, "play_on_king": self.play_on_king}
 
     def __str__(self) -> str:
         king = "" if self.play_on_king else ", nothing on a King"
@@ -65,6 +69,12 @@ class Variant:
             above=tuple(above),
             below=tuple(below),
         )
+
+
+@cache
+def _shared(game: str, wrap: bool, play_on_king: bool) -> Variant:
+    """One object for each variant, so that its tables are built once."""
+    return Variant(LAYOUTS[game], wrap, play_on_king)
 
 
 def _mask(positions: Iterable[int]) -> int:

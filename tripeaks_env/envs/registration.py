@@ -2,15 +2,19 @@
 
 import gymnasium as gym
 
-from tripeaks_env.core.layouts import Layout
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.layouts import LAYOUTS, Layout
 
 
 def register_layout(env_id: str, layout: Layout) -> None:
-    """Make a layout available to `gym.make` and `gym.make_vec` under this id."""
+    """Make a layout available to `gym.make` and `gym.make_vec` under this id.
+
+    Wherever a `game` is asked for, the layout's name then works too.
+    """
+    if LAYOUTS.setdefault(layout.name, layout) != layout:
+        raise ValueError(f"another layout is already named {layout.name!r}")
     gym.register(
         env_id,
         entry_point="tripeaks_env.envs.single:TriPeaksEnv",
         vector_entry_point="tripeaks_env.envs.vector:TriPeaksVectorEnv",
-        kwargs={"game": Variant.of(layout).keywords["game"]},
+        kwargs={"game": layout.name},
     )

@@ -31,7 +31,7 @@ class Settings:
     def __init__(
         self,
         *,
-        game: str | Layout = "tripeaks",
+        game: str = "tripeaks",
         observation: str = "visible",
         reward: str = "progress",
         wrap: bool | None = None,

@@ -1,0 +1,34 @@
+"""Decks as people type them. One reader serves files, `reset(options={"deck": …})` and `solve`."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, BinaryIO
+
+from tripeaks_env.core.cards import Deck
+from tripeaks_env.core.layouts import TRIPEAKS, Layout
+from tripeaks_env.notation.decks import assemble
+from tripeaks_env.notation.text import decoded, numbered_lines
+
+
+def read_decks(
+    file: BinaryIO, *, layout: Layout = TRIPEAKS, order: Iterable[str] = ()
+) -> Iterator[Deck]:
+    """Each deck as soon as it is read; ValueError at the first fault."""
+    return assemble(numbered_lines(decoded(file)), layout, order)
+
+
+def parse_deck(deck: Any, *, layout: Layout = TRIPEAKS) -> Deck:
+    """Exactly one deck, from text or from a list of cards or of ranks."""
+    if isinstance(deck, bytes):
+        text = decoded(io.BytesIO(deck))
+    elif isinstance(deck, str):
+        text = io.StringIO(deck, newline=None)
+    elif isinstance(deck, Iterable):
+        text = io.StringIO(" ".join(map(str, deck)), newline=None)
+    else:
+        raise ValueError(f"a deck is text or a list of cards, not {deck!r}")
+    first, *others = islice(assemble(numbered_lines(text), layout, ()), 2)
+    if others:
+        raise ValueError("this holds more than one deck")
+    return first

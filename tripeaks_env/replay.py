@@ -1,0 +1,61 @@
+"""A game in a small JSON file."""
+
+from pathlib import Path
+
+from tripeaks_env.core.cards import deck_text
+from tripeaks_env.core.deals import DEAL_COUNT, numbered_deck
+from tripeaks_env.core.game import Game
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.files import PathLike, parse_document, write_json
+from tripeaks_env.notation import parse_deck
+from tripeaks_env.notation.text import decoded
+
+__all__ = ["Replay"]
+
+FORMAT, VERSION = "tripeaks-replay", 1
+_MAX_CHARACTERS = 100_000
+
+
+class Replay(Game):
+    """A deck, its rules and the actions taken. Read its `actions`, `deal`, `won` and `cards_left`."""
+
+    @classmethod
+    def of(cls, game: Game) -> "Replay":
+        return cls(game.variant, game.deck, game.actions, game.deal)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            "rules": self.variant.keywords,
+            # As text, because many JSON readers round a 64-bit number.
+            "deal": None if self.deal is None else str(self.deal),
+            "deck": deck_text(self.deck),
+            "actions": self.actions,
+        }
+        write_json(path, document, overwrite=overwrite)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Replay":
+        """Read a replay, and check every move in it."""
+        with Path(path).open("rb") as file:
+            try:
+                text = decoded(file).read(_MAX_CHARACTERS).lstrip("\ufeff")
+            except ValueError:
+                raise ValueError(f"{path} is not a {FORMAT} file") from None
+        document = parse_document(text, path, {FORMAT: VERSION})
+        variant = Variant.stored(document.get("rules"), path)
+        actions, deal = document.get("actions"), document.get("deal")
+        try:
+            if not isinstance(actions, list) or any(type(action) is not int for action in actions):
+                raise ValueError("its actions are not a list of whole numbers")
+            deck = parse_deck(document.get("deck"), layout=variant.layout)
+            if deal is not None:
+                deal = int(str(deal))
+                if not 0 <= deal < DEAL_COUNT or numbered_deck(deal) != deck:
+                    raise ValueError(f"its deck is not deal {deal}")
+            replay = cls(variant, deck, tuple(actions), deal)
+            _ = replay.states
+        except ValueError as error:
+            raise ValueError(f"{path} is not a sound replay: {error}") from None
+        return replay

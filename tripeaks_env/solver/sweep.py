@@ -1,0 +1,187 @@
+"""The exact search: one sweep over the boards, from full to empty.
+
+Of two ways to reach the same board with the same waste rank, the one with fewer draws can do all
+that the other can. So each board keeps only the fewest draws with which it is reached, and with
+which each rank can then be played, and is expanded once. TriPeaks has 22,932 boards.
+
+A narrow sweep expands only the most promising boards of each size. It finds most wins quickly,
+but it proves nothing: every other answer comes from a sweep of full width.
+"""
+
+import numpy as np
+
+from tripeaks_env.compiled import Record, helper, kernel
+from tripeaks_env.core.bits import count, highest, u64
+from tripeaks_env.core.cards import DECK_SIZE, RANKS
+from tripeaks_env.core.rules import is_won, next_in_stock, remove
+
+NODE = np.dtype(
+    [("board", np.int64), ("exposed", np.int64), ("slot", np.int32)]
+    + [("draws", np.int8), ("last_card", np.int8)]
+    # By rank: the fewest draws with which the waste takes it, and the card that is then on top.
+    + [("ready", np.int8, RANKS + 1), ("ready_on", np.int8, RANKS + 1)],
+    align=True,
+)
+WORK = np.dtype(
+    [(name, np.int64) for name in ("used", "length")]
+    + [("ranks", np.int8, DECK_SIZE), ("line", np.int8, DECK_SIZE), ("scores", np.int32, 256)]
+    # After so many draws, how many it takes until the waste next takes each rank.
+    + [("next_fit", np.int8, (DECK_SIZE, RANKS + 1))],
+    align=True,
+)
+OUT_OF_ROOM = -1
+
+_NEVER = 127
+_NARROW = (12, 96)
+_FULL = 2**62
+
+
+@helper
+def _find(work: Record, nodes: np.ndarray, table: np.ndarray, board: int) -> tuple[int, int]:
+    """A board's node, or -1, and its slot. A slot counts only if its node points back at it."""
+    slot = np.int64(u64(board) * u64(0x9E3779B97F4A7C15) >> u64(40)) & len(table) - 1
+    while table[slot] < work.used and nodes[table[slot]].slot == slot:
+        if nodes[table[slot]].board == board:
+            return table[slot], slot
+        slot = slot + 1 & len(table) - 1
+    return -1, slot
+
+
+@helper
+def _add(work: Record, nodes: np.ndarray, table: np.ndarray, slot: int, cards: Record) -> int:
+    node = nodes[work.used]
+    node.board, node.exposed = cards
+    node.slot, node.draws, table[slot] = slot, _NEVER, work.used
+    for rank in range(RANKS + 1):
+        node.ready[rank] = _NEVER
+    work.used += 1
+    return work.used - 1
+
+
+@helper
+def _arrive(rules: Record, node: Record, card: int, top: int, draws: int) -> None:
+    if draws < node.draws:
+        node.draws, node.last_card = draws, card
+    for rank in (rules.above[top], rules.below[top]):
+        if draws < node.ready[rank]:
+            node.ready[rank], node.ready_on[rank] = draws, card
+
+
+@helper
+def _promise(node: Record) -> int:
+    """Lower is better."""
+    return DECK_SIZE + 2 * node.draws - count(node.exposed)
+
+
+@helper
+def _cut_off(work: Record, nodes: np.ndarray, first: int, width: int) -> tuple[int, int]:
+    """The worst score that is expanded, and how many boards with that score are."""
+    if work.used - first <= width:
+        return _FULL, 0
+    for score in range(len(work.scores)):
+        work.scores[score] = 0
+    for index in range(first, work.used):
+        work.scores[_promise(nodes[index])] += 1
+    score = 0
+    while work.scores[score] < width:
+        width -= work.scores[score]
+        score += 1
+    return score, width
+
+
+@kernel()
+def _sweep(
+    rules: Record,
+    work: Record,
+    nodes: np.ndarray,
+    table: np.ndarray,
+    start: tuple[int, int, int, int],
+    most_draws: int,
+    width: int,
+) -> int:
+    """The node with the fewest cards, and of those the fewest draws; or OUT_OF_ROOM."""
+    work.used = first = 0
+    _add(work, nodes, table, _find(work, nodes, table, start[0])[1], (start[0], start[1]))
+    _arrive(rules, nodes[0], -1, start[2], 0)
+    while True:
+        end = work.used
+        worst, ties = _cut_off(work, nodes, first, width)
+        for index in range(first, end):
+            node = nodes[index]
+            ties -= _promise(node) == worst
+            if _promise(node) > worst or (_promise(node) == worst and ties < 0):
+                continue
+            cards = node.exposed
+            while cards:
+                card = highest(cards)
+                cards ^= 1 << card
+                rank = work.ranks[card]
+                draws = min(node.ready[rank], work.next_fit[node.draws, rank])
+                if draws > most_draws:
+                    continue
+                child, slot = _find(work, nodes, table, node.board ^ 1 << card)
+                if child < 0:
+                    if work.used == len(nodes):
+                        return OUT_OF_ROOM
+                    after = remove(rules, node.board, node.exposed, card)
+                    child = _add(work, nodes, table, slot, after)
+                _arrive(rules, nodes[child], card, rank, draws)
+        if work.used == end:
+            break
+        first = end
+    best = first
+    for index in range(first, work.used):
+        if nodes[index].draws < nodes[best].draws:
+            best = index
+    return best
+
+
+@helper
+def _trace(rules: Record, work: Record, nodes: np.ndarray, table: np.ndarray, end: int) -> None:
+    """Write the line that leads to a node, last move first."""
+    node, work.length = nodes[end], 0
+    card, draws = node.last_card, node.draws
+    while card >= 0:
+        work.line[work.length] = card
+        work.length += 1
+        node, rank = nodes[_find(work, nodes, table, node.board | 1 << card)[0]], work.ranks[card]
+        if node.ready[rank] == draws:
+            card = node.ready_on[rank]
+            continue
+        for _ in range(draws - node.draws):
+            work.line[work.length] = rules.size
+            work.length += 1
+        card, draws = node.last_card, node.draws
+
+
+@kernel()
+def find_line(
+    packed_rules: np.ndarray,
+    scratch: np.ndarray,
+    nodes: np.ndarray,
+    table: np.ndarray,
+    start: tuple[int, int, int, int],
+    fewest_draws: bool,
+) -> int:
+    """Leave the best line in the scratch record. Returns the cards it leaves, or OUT_OF_ROOM."""
+    rules, work, stock = packed_rules[0], scratch[0], start[3]
+    for rank in range(RANKS + 1):
+        work.next_fit[stock, rank] = _NEVER
+    for drawn in range(stock - 1, -1, -1):
+        for rank in range(RANKS + 1):
+            work.next_fit[drawn, rank] = work.next_fit[drawn + 1, rank]
+        top = work.ranks[next_in_stock(rules, stock - drawn)]
+        work.next_fit[drawn, rules.above[top]] = work.next_fit[drawn, rules.below[top]] = drawn + 1
+
+    won, most_draws = False, stock
+    for width in (*_NARROW, _FULL):
+        end = _sweep(rules, work, nodes, table, start, most_draws, width)
+        if end == OUT_OF_ROOM:
+            return OUT_OF_ROOM
+        if is_won(nodes[end].board) or not won:
+            _trace(rules, work, nodes, table, end)
+        if is_won(nodes[end].board):
+            won, most_draws = True, nodes[end].draws - 1
+            if not fewest_draws:
+                break
+    return 0 if won else count(nodes[end].board)
