@@ -16,6 +16,9 @@ def check_free(path: PathLike, overwrite: bool, how: str = "pass overwrite=True"
         raise IsADirectoryError(f"{path} is a folder: name a file")
     if Path(path).exists() and not overwrite:
         raise FileExistsError(f"{path} exists: choose another name, or {how}")
+    parent = next(folder for folder in Path(path).absolute().parents if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise PermissionError(f"cannot write {path}: {parent} is not a folder that can be written")
 
 
 @contextmanager

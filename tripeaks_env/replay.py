@@ -17,7 +17,7 @@ _MAX_CHARACTERS = 100_000
 
 
 class Replay(Game):
-    """A deck, its rules and the actions taken. Read its `actions`, `deal`, `won` and `cards_left`."""
+    """A deck, its rules and the moves. Read its `actions`, `deal`, `won` and `cards_left`."""
 
     @classmethod
     def of(cls, game: Game) -> "Replay":

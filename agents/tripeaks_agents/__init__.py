@@ -1,0 +1,47 @@
+"""Agents for TriPeaks-v0, and fair comparisons between them and your own."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tripeaks_agents.evaluation.results import Results
+    from tripeaks_agents.evaluation.tournament import evaluate
+    from tripeaks_agents.loading import from_sb3, load, load_sb3
+    from tripeaks_agents.ppo.policy import TriPeaksPolicy
+    from tripeaks_agents.ppo.wrappers import FeatureVecEnv, FeatureWrapper
+    from tripeaks_agents.search.hints import hint
+
+__all__ = [
+    "FeatureVecEnv",
+    "FeatureWrapper",
+    "Results",
+    "TriPeaksPolicy",
+    "evaluate",
+    "from_sb3",
+    "hint",
+    "load",
+    "load_sb3",
+]
+
+# Imported when first used: some of them need torch, which is optional and slow to load.
+_HOMES = {
+    "FeatureVecEnv": "ppo.wrappers",
+    "FeatureWrapper": "ppo.wrappers",
+    "Results": "evaluation.results",
+    "TriPeaksPolicy": "ppo.policy",
+    "evaluate": "evaluation.tournament",
+    "from_sb3": "loading",
+    "hint": "search.hints",
+    "load": "loading",
+    "load_sb3": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

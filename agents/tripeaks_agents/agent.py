@@ -1,8 +1,9 @@
 """What an agent is, and the checked form of what it is shown."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -42,7 +43,9 @@ def _checked(
     source: Mapping[str, Any], key: str, shape: tuple[int, ...], most: int, dtype: type
 ) -> np.ndarray:
     values = np.asarray(source[key])
-    if values.size != np.prod(shape) or (values.size and not 0 <= values.min() <= values.max() <= most):
+    if values.size != np.prod(shape) or (
+        values.size and not 0 <= values.min() <= values.max() <= most
+    ):
         raise ValueError(f"{key} must have shape {shape}, with values from 0 to {most}")
     return np.array(values.reshape(shape), dtype, order="C")
 
@@ -50,20 +53,34 @@ def _checked(
 class Agent(ABC):
     """The bundled agents. A user's own needs only `act`."""
 
+    #: How many games `evaluate` gives it at a time.
+    batch_size = 1_000
+
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
 
+    def playing(self, variant: Variant) -> Self:
+        """This agent under other house rules; ValueError if it cannot play by them."""
+        if variant.layout != self.variant.layout:
+            raise ValueError(f"it plays {self.variant.layout.name}, not {variant.layout.name}")
+        agent = copy.copy(self)
+        agent.variant = variant
+        return agent
+
     def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
         """An action, or an array of them for a batch. A finished game gets the draw."""
-        seen = Seen.of(obs, info, self.variant)
-        actions = np.where(seen.mask.any(1), self._choose(seen), self.variant.layout.size)
+        seen = self._seen(obs, info)
+        actions = np.where(seen.mask.any(1), self._choose(seen), seen.mask.shape[1] - 1)
         return actions if np.ndim(obs["waste_top"]) else int(actions[0])
 
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
         """A number from 0 to 1 for each action, higher for one that it likes; NaN if illegal."""
-        seen = Seen.of(obs, info, self.variant)
+        seen = self._seen(obs, info)
         liking = np.where(seen.mask, self._prefer(seen), np.nan)
         return liking if np.ndim(obs["waste_top"]) else liking[0]
+
+    def _seen(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Seen:
+        return Seen.of(obs, info, self.variant)
 
     @abstractmethod
     def _prefer(self, seen: Seen) -> np.ndarray: ...

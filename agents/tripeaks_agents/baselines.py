@@ -1,5 +1,8 @@
 """The two agents that need no training."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from tripeaks_agents.agent import Agent, Seen
@@ -7,7 +10,15 @@ from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.settings import stream_for
 
 
-class RandomAgent(Agent):
+class _Baseline(Agent):
+    """Needs only the mask, so it plays any game."""
+
+    def _seen(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Seen:
+        unused = np.empty(0)
+        return Seen(unused, unused, unused, unused, unused, np.atleast_2d(info["action_mask"]) != 0)
+
+
+class RandomAgent(_Baseline):
     """Chooses uniformly among the legal actions."""
 
     def __init__(self, variant: Variant, seed: int | None = None) -> None:
@@ -25,7 +36,7 @@ class RandomAgent(Agent):
         return seen.mask / np.maximum(seen.mask.sum(1, keepdims=True), 1)
 
 
-class GreedyAgent(Agent):
+class GreedyAgent(_Baseline):
     """Plays the highest-numbered card that fits, and draws only when none does."""
 
     def _choose(self, seen: Seen) -> np.ndarray:

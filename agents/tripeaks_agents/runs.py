@@ -1,4 +1,4 @@
-"""What every training run has: a plan, a folder, checkpoints, a learning curve and a progress bar."""
+"""What every training run has: a plan, checkpoints, a learning curve and a progress bar."""
 
 import csv
 import io
@@ -60,7 +60,7 @@ class Run:
     def begin(
         cls, folder: Path, kind: str, plan: Plan, rules: dict[str, Any], settings: dict[str, Any]
     ) -> "Run":
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        if folder.is_file() or any(path.suffix != ".partial" for path in folder.glob("*")):
             raise FileExistsError(f"{folder} is in use: choose another folder, or pass --resume")
         return cls(folder, kind, plan, rules, settings, [])
 

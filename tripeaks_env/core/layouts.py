@@ -1,6 +1,7 @@
 """What differs from game to game, as data."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from tripeaks_env.core.cards import DECK_SIZE
 
@@ -33,6 +34,15 @@ class Layout:
     @property
     def size(self) -> int:
         return len(self.covered_by)
+
+    @cached_property
+    def blocked(self) -> tuple[int, ...]:
+        """For each position, how many cards cannot be played before it has gone."""
+        waiting: list[set[int]] = [set() for _ in self.covered_by]
+        for position, coverers in enumerate(self.covered_by):
+            for coverer in coverers:
+                waiting[coverer] |= waiting[position] | {position}
+        return tuple(map(len, waiting))
 
     @property
     def rows(self) -> list[list[int]]:

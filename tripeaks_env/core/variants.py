@@ -38,7 +38,9 @@ class Variant:
         try:
             return cls.of(keywords["game"], keywords["wrap"], keywords["play_on_king"])
         except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{source} does not name rules that are known here ({error})") from None
+            raise ValueError(
+                f"{source} does not name rules that are known here ({error})"
+            ) from None
 
     @property
     def keywords(self) -> dict[str, Any]:

@@ -236,3 +236,8 @@ class TriPeaksEnv(gym.Env[Observation, int]):
             "is_success": rules.is_won(board),
             "illegal_action": illegal,
         }
+
+
+def observe(game: Game) -> tuple[Observation, Info]:
+    """What an agent is shown in this position."""
+    return TriPeaksEnv(**game.variant.keywords).set_state(Snapshot(game))

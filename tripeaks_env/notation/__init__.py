@@ -1,21 +1,28 @@
 """Decks as people type them. One reader serves files, `reset(options={"deck": …})` and `solve`."""
 
 import io
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any
 
 from tripeaks_env.core.cards import Deck
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
+from tripeaks_env.files import PathLike
 from tripeaks_env.notation.decks import assemble
 from tripeaks_env.notation.text import decoded, numbered_lines
 
 
-def read_decks(
-    file: BinaryIO, *, layout: Layout = TRIPEAKS, order: Iterable[str] = ()
+def read_deck_file(
+    path: PathLike, *, layout: Layout = TRIPEAKS, order: Iterable[str] = ()
 ) -> Iterator[Deck]:
-    """Each deck as soon as it is read; ValueError at the first fault."""
-    return assemble(numbered_lines(decoded(file)), layout, order)
+    """Each deck as soon as it is read; ValueError at the first fault. "-" is standard input."""
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        try:
+            yield from assemble(numbered_lines(decoded(file)), layout, order)
+        except ValueError as error:
+            raise ValueError(f"{'standard input' if path == '-' else path}: {error}") from None
 
 
 def parse_deck(deck: Any, *, layout: Layout = TRIPEAKS) -> Deck:

@@ -112,15 +112,19 @@ def _checked(groups: list[_Group]) -> list[_Group]:
         if cards.count(ZERO) != 4 or any(card != ZERO and rank_of(card) == 10 for card in cards):
             raise ValueError(
                 f"line {placed[cards.index(ZERO)][0]}, card {cards.index(ZERO) + 1}: '0' is "
-                "ambiguous here, a ten or an unknown card; write T or 10 for a ten, A or 1 for an Ace"
+                "ambiguous here, a ten or an unknown card; write a ten as T, and an Ace as A"
             )
         ten = make_card(10)
-        return _checked([g._replace(cards=[ten if c == ZERO else c for c in g.cards]) for g in groups])
+        return _checked(
+            [g._replace(cards=[ten if c == ZERO else c for c in g.cards]) for g in groups]
+        )
     ranks: Counter[int] = Counter()
     for index, (line, card) in enumerate(placed):
         where, name = f"line {line}, card {index + 1}", card_name(card)
         if has_suit(card) and cards.index(card) < index:
-            raise ValueError(f"{where}: {name} appears twice, first as card {cards.index(card) + 1}")
+            raise ValueError(
+                f"{where}: {name} appears twice, first as card {cards.index(card) + 1}"
+            )
         ranks[rank_of(card)] += 1
         if ranks[rank_of(card)] > 4:
             raise ValueError(f"{where}: {name} is the fifth of its rank, and a deck has four")
@@ -130,7 +134,9 @@ def _checked(groups: list[_Group]) -> list[_Group]:
 def _in_deal_order(groups: list[_Group], layout: Layout, order: set[str]) -> Deck:
     if len(groups) == 1 and not order:
         return tuple(groups[0].cards)
-    waste, stock = ([c for g in groups if g.pile == pile for c in g.cards] for pile in (WASTE, STOCK))
+    waste, stock = (
+        [c for g in groups if g.pile == pile for c in g.cards] for pile in (WASTE, STOCK)
+    )
     board, rest = _take_board([g.cards for g in groups if g.pile == BOARD], layout, order)
     last_is_alone = len(rest) == 2 and len(rest[1]) == 1
     loose = [card for cards in rest for card in cards]

@@ -21,8 +21,9 @@ _SUITS = {
     for spelling in (name[0], name, name + "S")
 }
 _RANK, _SUIT = "(?:1[0-3]|0?[1-9]|[0ATJQK])", "[CDHS]"
-_SUITED = re.compile(f"(?P<rank>{_RANK})(?P<suit>{_SUIT})"), re.compile(
-    f"(?P<suit>{_SUIT})(?P<rank>{_RANK})"
+_SUITED = (
+    re.compile(f"(?P<rank>{_RANK})(?P<suit>{_SUIT})"),
+    re.compile(f"(?P<suit>{_SUIT})(?P<rank>{_RANK})"),
 )
 _WORD = re.compile(r"[^\W_]+|\?+|\ufffd+")
 

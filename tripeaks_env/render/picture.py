@@ -76,7 +76,9 @@ def _sprite(card: int | None, fits: bool) -> Image.Image:
     if fits:  # a thick frame and an arrow, so that it shows without colour too
         panel(-3, GOLD)
         middle = CARD_WIDTH / 2
-        pen.polygon(at(middle - 9, CARD_HEIGHT, middle + 9, CARD_HEIGHT, middle, CARD_HEIGHT + 10), GOLD)
+        pen.polygon(
+            at(middle - 9, CARD_HEIGHT, middle + 9, CARD_HEIGHT, middle, CARD_HEIGHT + 10), GOLD
+        )
     panel(0, "#22302a")
     panel(1, "#fff6d6" if fits else "#fdfdf8")
     if card is None:

@@ -25,7 +25,7 @@ MAX_BOARDS = 2**21
 
 @dataclass(frozen=True)
 class Solution:
-    """A line that wins, or else one that clears the most cards. It starts from the given position."""
+    """From the given position: a line that wins, or else one that clears the most cards."""
 
     winnable: bool
     actions: tuple[int, ...]

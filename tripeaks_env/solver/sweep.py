@@ -17,9 +17,9 @@ from tripeaks_env.core.rules import is_won, next_in_stock, remove
 
 NODE = np.dtype(
     [("board", np.int64), ("exposed", np.int64), ("slot", np.int32)]
-    + [("draws", np.int8), ("last_card", np.int8)]
+    + [(name, np.int8) for name in ("draws", "last_card")]
     # By rank: the fewest draws with which the waste takes it, and the card that is then on top.
-    + [("ready", np.int8, RANKS + 1), ("ready_on", np.int8, RANKS + 1)],
+    + [(name, np.int8, RANKS + 1) for name in ("ready", "ready_on")],
     align=True,
 )
 WORK = np.dtype(

@@ -66,22 +66,13 @@ def scales(width: int) -> np.ndarray:
     return 1 / sizes
 
 
-class Features:
-    def __init__(self, variant: Variant) -> None:
-        self.shape = ROWS, row_width(variant)
-        self._rules = pack_rules(variant.rules)
-        self._work = np.zeros(1, _WORK)
-        waiting: list[set[int]] = [set() for _ in range(variant.layout.size)]
-        for position, coverers in enumerate(variant.layout.covered_by):
-            for coverer in coverers:
-                waiting[coverer] |= waiting[position] | {position}
-        self._work["blocks"][0, : len(waiting)] = list(map(len, waiting))
-
-    def __call__(self, seen: tuple[Any, ...]) -> np.ndarray:
-        """The features of a batch, given as `agent.Seen`."""
-        out = np.zeros((len(seen[0]), *self.shape), np.int8)
-        _fill(self._rules, self._work, tuple(seen[:5]), out)
-        return out
+def features_of(variant: Variant, seen: tuple[Any, ...]) -> np.ndarray:
+    """The features of a batch, given as `agent.Seen`."""
+    out = np.zeros((len(seen[0]), ROWS, row_width(variant)), np.int8)
+    work = np.zeros(1, _WORK)
+    work["blocks"][0, : variant.layout.size] = variant.layout.blocked
+    _fill(pack_rules(variant.rules), work, tuple(seen[:5]), out)
+    return out
 
 
 @helper

@@ -19,14 +19,15 @@ class PolicyAgent(Agent):
         self, variant: Variant, tensors: storage.Tensors, settings: dict[str, Any], source: Path
     ) -> None:
         super().__init__(variant)
-        self._features = features.Features(variant)
-        width = self._features.shape[1]
+        width, sizes = features.row_width(variant), settings.get("actor")
+        if not isinstance(sizes, list):
+            raise ValueError(f"{source} is damaged: its settings do not give the actor's layers")
         shapes: dict[str, tuple[int, ...]] = {"mlp_extractor.draw_bias": (1,)}
         names = []
-        for index, (inputs, outputs) in enumerate(pairwise([width, *settings["actor"], 1])):
+        for index, (inputs, outputs) in enumerate(pairwise([width, *sizes, 1])):
             names.append(f"mlp_extractor.actor.{2 * index}")
             shapes[f"{names[-1]}.weight"] = outputs, inputs
-        for name, size in zip(names, settings["actor"], strict=False):
+        for name, size in zip(names, sizes, strict=False):
             shapes[f"{name}.bias"] = (size,)
         storage.check_shapes(tensors, shapes, source)
         self._scales, self._draw_bias = features.scales(width), tensors["mlp_extractor.draw_bias"]
@@ -44,7 +45,7 @@ class PolicyAgent(Agent):
     def _logits(self, seen: Seen) -> np.ndarray:
         logits = np.where(seen.mask, np.float32(0), np.float32(-1e9))
         choosing = np.flatnonzero(seen.mask.sum(1) > 1)
-        rows = self._features(tuple(values[choosing] for values in seen))
+        rows = features.features_of(self.variant, tuple(values[choosing] for values in seen))
         game, row = np.nonzero(rows[:, :, features.ACTION])
         rows = rows[game, row]
         values = rows * self._scales

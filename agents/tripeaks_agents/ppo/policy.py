@@ -15,7 +15,7 @@ with needs_extra("train"):
 
 
 class _Networks(nn.Module):
-    """One actor scores each action's row; the critic reads the draw's, which has the whole board."""
+    """One actor scores each action's row; the critic reads the draw's: the board as it is."""
 
     scales: torch.Tensor
 
@@ -25,6 +25,10 @@ class _Networks(nn.Module):
         self.register_buffer("scales", torch.from_numpy(features.scales(width)), persistent=False)
         self.actor = nn.Sequential(*_layers(width, actor), nn.Linear(actor[-1], 1, bias=False))
         self.critic = nn.Sequential(*_layers(width, critic))
+        # With wrap these inputs are always 0 and never trained: they must not be noise without it.
+        self.actor.get_parameter("0.weight").data[
+            :, [features.EDGE_AHEAD, features.EDGE_BEHIND]
+        ] = 0
         # A draw is seldom right while a card fits, and a policy that starts there wins at once.
         self.draw_bias = nn.Parameter(torch.tensor([-3.0]))
 
@@ -105,7 +109,9 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
 
     def __init__(self, observation_space: Any, *args: Any, **keywords: Any) -> None:
         if (observation_space.shape or (0,))[0] != features.ROWS:
-            raise ValueError("TriPeaksPolicy needs its features: use FeatureVecEnv or FeatureWrapper")
+            raise ValueError(
+                "TriPeaksPolicy needs its features: use FeatureVecEnv or FeatureWrapper"
+            )
         keywords["net_arch"] = keywords.get("net_arch") or {"pi": [128, 64], "vf": [128, 64]}
         super().__init__(observation_space, *args, **keywords)
 

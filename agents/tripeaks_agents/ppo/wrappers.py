@@ -7,14 +7,15 @@ import numpy as np
 
 from tripeaks_agents.agent import Seen
 from tripeaks_agents.baselines import greedy_actions
-from tripeaks_agents.ppo.features import Features
+from tripeaks_agents.ppo.features import ROWS, features_of, row_width
+from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.batch import Step
 from tripeaks_env.envs.settings import Info
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 
-def _feature_space(features: Features) -> gym.spaces.Box:
-    return gym.spaces.Box(0, 127, features.shape, np.int8)
+def _feature_space(variant: Variant) -> gym.spaces.Box:
+    return gym.spaces.Box(0, 127, (ROWS, row_width(variant)), np.int8)
 
 
 class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -24,16 +25,15 @@ class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
         self._variant = env.get_wrapper_attr("_settings").variant
-        self._features = Features(self._variant)
-        self.observation_space = _feature_space(self._features)
+        self.observation_space = _feature_space(self._variant)
 
     def reset(self, **keywords: Any) -> tuple[np.ndarray, Info]:
         obs, info = self.env.reset(**keywords)
-        return self._features(Seen.of(obs, info, self._variant))[0], info
+        return features_of(self._variant, Seen.of(obs, info, self._variant))[0], info
 
     def step(self, action: Any) -> tuple[np.ndarray, Any, bool, bool, Info]:
         obs, reward, terminated, truncated, info = self.env.step(action)
-        features = self._features(Seen.of(obs, info, self._variant))[0]
+        features = features_of(self._variant, Seen.of(obs, info, self._variant))[0]
         return features, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
@@ -47,8 +47,8 @@ class FeatureVecEnv(TriPeaksVecEnv):
         if keywords.get("observation") == "full":
             raise ValueError('observation="full" shows hidden cards, and the policy does not peek')
         super().__init__(num_envs, seed, **keywords)
-        self._features = Features(self._batch.settings.variant)
-        self.observation_space = _feature_space(self._features)
+        self._variant = self._batch.settings.variant
+        self.observation_space = _feature_space(self._variant)
         #: Episodes ended and won so far, for a learning curve.
         self.episodes = self.wins = 0
 
@@ -68,7 +68,9 @@ class FeatureVecEnv(TriPeaksVecEnv):
     def _observe(self, step: Step, rows: Any = slice(None)) -> np.ndarray:
         obs = step.observation
         seen = obs["ranks"], obs["face_down"], obs["waste_top"], obs["stock_count"]
-        return self._features(tuple(values[rows] for values in (*seen, step.info["unseen"])))
+        return features_of(
+            self._variant, tuple(values[rows] for values in (*seen, step.info["unseen"]))
+        )
 
     def _infos(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
         infos: list[Info] = [{} for _ in range(self.num_envs)]

@@ -35,7 +35,11 @@ _NO_LIMIT = 2**62
 
 MEMORY = np.dtype(
     [(name, np.int64) for name in ("nodes", "limit", "search")]
-    + [("keys", np.uint64, _SLOTS), ("values", np.float64, _SLOTS), ("trial", np.float64, DRAW + 1)],
+    + [
+        ("keys", np.uint64, _SLOTS),
+        ("values", np.float64, _SLOTS),
+        ("trial", np.float64, DRAW + 1),
+    ],
     align=True,
 )
 _RECORDS = [numba.from_dtype(dtype) for dtype in (RULES, POSITION, NETWORK, MEMORY)]

@@ -71,19 +71,16 @@ _SCRATCH = {
 }
 NETWORK = np.dtype(
     # The ring is stored twice over, so that each rotation of it is a slice.
-    [(name, np.float32, math.prod(shape) * (1 + (name == "ring"))) for name, shape in SHAPES.items()]
+    [
+        (name, np.float32, math.prod(shape) * (1 + (name == "ring")))
+        for name, shape in SHAPES.items()
+    ]
     + [(name, np.float32, size) for name, size in _SCRATCH.items()]
     + [(name, np.int64, 256) for name in ("starts", "flags", "narrow_rows", "wide_rows")],
     align=True,
 )
 
-
-def _cards_above(position: int) -> set[int]:
-    direct = {under for under, cover in enumerate(TRIPEAKS.covered_by) if position in cover}
-    return direct.union(*map(_cards_above, direct))
-
-
-_BLOCKED = np.array([len(_cards_above(position)) / 4 for position in range(SIZE)], np.float32)
+_BLOCKED = np.array(TRIPEAKS.blocked, np.float32) / 4
 _RING_STARTS = np.array(
     [(2 * c * RANKS + RANKS - rank) * WIDTH for rank in range(RANKS) for c in range(CHANNELS)]
 )

@@ -1,0 +1,39 @@
+import json
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tripeaks_agents.cli import options
+from tripeaks_env.notation.text import MAX_LINE, decoded
+
+
+def hint(
+    board: Annotated[
+        str,
+        Argument(
+            help="The 28 positions from the top row down, in quotes: a card, ? for face down, "
+            ". for gone. - reads them from standard input."
+        ),
+    ],
+    waste: Annotated[str, Option(help="The card on top of the waste.")],
+    stock: Annotated[int, Option(help="How many cards are left to draw.")],
+    seen: Annotated[str, Option(help="The cards under the waste's top, in any order.")] = "",
+    wrap: Annotated[bool, Option(help="Ace and King are neighbours.")] = True,
+    nodes: Annotated[int | None, Option(help="The search's budget.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rate each legal move in the position in front of you."""
+    from tripeaks_agents.search import hints
+
+    if board == "-":
+        board = decoded(sys.stdin.buffer).read(MAX_LINE)
+    budget = hints.HINT_NODES if nodes is None else nodes
+    moves = hints.hint(board, waste, stock, seen, wrap=wrap, nodes=budget)
+    if as_json:
+        print(json.dumps({"moves": [move._asdict() for move in moves]}))
+    elif moves:
+        print("Chance of winning after each move (a card's position is in brackets):")
+        print(*(f"{move.chance:7.1%}  {move.move}" for move in moves), sep="\n")
+    else:
+        print("There is no legal move: the game is over.")

@@ -1,0 +1,96 @@
+from tripeaks_agents.cli import options
+from tripeaks_agents.cli.watch import any_deal, show, what_went_wrong
+from tripeaks_agents.personal_bests import PersonalBests, measure
+from tripeaks_env.core.cards import rank_of
+from tripeaks_env.core.deals import numbered_deck
+from tripeaks_env.core.game import Game
+from tripeaks_env.core.layouts import TRIPEAKS
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.envs.single import observe
+from tripeaks_env.notation.words import cards_in, has_suit, normalise
+from tripeaks_env.render.scene import card_label
+
+_KEYS = """Type a card in [brackets], as 5 or 5h, or just Enter to draw.
+u undo   h hint   r restart   n new deal   x exit"""
+
+
+def play(
+    deal: options.Deal = None,
+    game: options.GameName = "tripeaks",
+    wrap: options.Wrap = None,
+    play_on_king: options.PlayOnKing = True,
+) -> None:
+    """Play in the terminal."""
+    now, bests, message = _dealt(Variant.of(game, wrap, play_on_king), deal), PersonalBests(), ""
+    while True:
+        best = bests.record(now)
+        show(f"Deal {now.deal}   Score {measure(now)['score']:,}", now)
+        print(
+            f"Personal best: streak {best['longest_streak']}, {best['cards_cleared']} cards, "
+            f"score {best['score']:,}"
+        )
+        lost, last_chance = not now.won and not now.legal_actions, None
+        if lost:
+            message, last_chance = what_went_wrong(now)
+            message += "" if last_chance is None else "\nGo back to that position? (y)"
+        print(*filter(None, [_KEYS, bests.notice, message]), sep="\n")
+        try:
+            typed = input("> ").strip().lower()
+        except EOFError:
+            return
+        if typed in ("x", "exit", "quit") or (typed == "q" and not now.legal_actions):
+            return
+        if typed in ("y", "yes") and last_chance is not None:
+            now, message = now.rewound(last_chance), "From here the game can still be won."
+        else:
+            now, message = _respond(now, typed)
+
+
+def _dealt(variant: Variant, deal: int | None) -> Game:
+    deal = any_deal(deal)
+    return Game(variant, numbered_deck(deal), (), deal)
+
+
+def _respond(game: Game, typed: str) -> tuple[Game, str]:
+    if typed in ("u", "undo"):
+        return game.rewound(-1), "" if game.actions else "There is nothing to undo."
+    if typed in ("r", "restart"):
+        return game.rewound(0), ""
+    if typed in ("n", "new"):
+        return _dealt(game.variant, None), ""
+    if not game.legal_actions:
+        return game, "The game is over."
+    if typed in ("h", "?", "hint"):
+        return game, _hint(game)
+    if typed in ("", "d", "draw"):
+        can_draw = game.draw in game.legal_actions
+        return (game.after(game.draw), "") if can_draw else (game, "The stock is empty.")
+    cards = cards_in(normalise(typed))
+    if len(cards) != 1:
+        return game, f"{typed[:20]!r} is not a card or a command."
+    plays = {game.deck[action]: action for action in game.legal_actions if action != game.draw}
+    same = (lambda card: card) if has_suit(cards[0]) else rank_of
+    meant = [card for card in plays if same(card) == same(cards[0])]
+    if len(meant) == 1:
+        return game.after(plays[meant[0]]), ""
+    if meant:
+        return (
+            game,
+            f"Which one: {' or '.join(map(card_label, meant))}? Add its suit: c, d, h or s.",
+        )
+    return game, f"No {typed.upper()} can be played on {card_label(game.waste_card)}."
+
+
+def _hint(game: Game) -> str:
+    """From what the player has seen: it does not peek."""
+    from tripeaks_agents import load
+    from tripeaks_agents.search.hints import HINT_NODES
+
+    def name(action: int) -> str:
+        return "draw" if action == game.draw else card_label(game.deck[action])
+
+    if game.variant.layout != TRIPEAKS or not game.variant.play_on_king:
+        return f"Greedy's move: {name(load('greedy').act(*observe(game)))}"
+    chances = load("search", wrap=game.variant.wrap, nodes=HINT_NODES).preferences(*observe(game))
+    ranked = sorted(game.legal_actions, key=lambda action: -chances[action])
+    return "Chance of winning: " + ", ".join(f"{name(a)} {chances[a]:.1%}" for a in ranked)

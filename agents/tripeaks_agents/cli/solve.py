@@ -1,0 +1,118 @@
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tripeaks_agents.cli import options
+from tripeaks_agents.progress import progress_bar
+from tripeaks_agents.workers import in_order
+from tripeaks_env.core.cards import Deck, card_name, deck_text
+from tripeaks_env.core.deals import numbered_deck
+from tripeaks_env.core.game import Game
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.envs.settings import deal_number
+from tripeaks_env.notation import read_deck_file
+from tripeaks_env.render.text import board_text
+
+_DECKS_A_TASK = 100
+
+
+def solve(
+    file: Annotated[str | None, Argument(help="One deck or many; - is standard input.")] = None,
+    deal: options.Deal = None,
+    fewest_draws: Annotated[bool, Option("--fewest-draws", help="Win with the fewest.")] = False,
+    order: options.Order = None,
+    game: options.GameName = "tripeaks",
+    wrap: options.Wrap = None,
+    play_on_king: options.PlayOnKing = True,
+    workers: options.Workers = 1,
+    ray: options.Ray = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether a deal can be won, seeing every card, and how."""
+    variant = Variant.of(game, wrap, play_on_king)
+    if (file is None) == (deal is None):
+        raise ValueError("give either a FILE or --deal N")
+    decks: Iterable[Deck]
+    if file is None:
+        decks = [numbered_deck(deal_number(deal))]
+    else:
+        decks = read_deck_file(file, layout=variant.layout, order=options.orders(order))
+    size = 1 if workers == 1 and ray is None else _DECKS_A_TASK
+    tasks = (
+        partial(_answers, variant, part, fewest_draws, as_json) for part in _parts(decks, size)
+    )
+    done = 0
+    with progress_bar("solving", None, enabled=not sys.stdout.isatty()) as show:
+        for answers in in_order(tasks, workers, ray):
+            for answer in answers:
+                done += 1
+                title = f"Deck {done}" if deal is None else f"Deal {deal}"
+                print(answer if as_json else f"{title}, as read:\n\n{answer}", flush=True)
+            show(done, f"{done:,} decks")
+
+
+def _parts(decks: Iterable[Deck], size: int) -> Iterator[list[Deck]]:
+    part: list[Deck] = []
+    try:
+        for deck in decks:
+            part.append(deck)
+            if len(part) == size:
+                yield part
+                part = []
+    except ValueError:
+        if part:  # the decks before a fault are answered, whatever the size
+            yield part
+        raise
+    if part:
+        yield part
+
+
+def _answers(variant: Variant, decks: list[Deck], fewest_draws: bool, as_json: bool) -> list[str]:
+    from tripeaks_env import solver
+
+    answers = []
+    for deck in decks:
+        game = Game(variant, deck)
+        solution = solver.solve(game, fewest_draws=fewest_draws)
+        if as_json:
+            answers.append(json.dumps(vars(solution) | {"deck": deck_text(deck)}))
+            continue
+        fewest = ", the fewest possible" if fewest_draws else ""
+        verdict = f"Winnable, with {solution.draws} draws{fewest}."
+        if not solution.winnable:
+            verdict = f"Not winnable. At most {solution.cards_cleared} cards can be cleared."
+        stock = deck_text(deck[game.in_stock[0] :] if game.in_stock else ())
+        board = board_text(game, reveal=True)
+        steps = _steps(game.after(*solution.actions))
+        answers.append(
+            "\n".join([f"{board}Stock, next card first: {stock}", "", verdict, *steps, ""])
+        )
+    return answers
+
+
+def _steps(game: Game) -> list[str]:
+    """A line for each run of draws and the plays that follow it."""
+    runs: list[tuple[list[str], list[str]]] = []
+    stock = iter(game.deck[game.draw + 1 :])
+    for action in game.actions:
+        if not runs or (action == game.draw and runs[-1][1]):
+            runs.append(([], []))
+        if action == game.draw:
+            runs[-1][0].append(card_name(next(stock)))
+        else:
+            row = game.variant.layout.places[action][1] + 1
+            suited = game.deck.count(game.deck[action]) == 1
+            place = game.variant.layout.rows[row - 1].index(action) + 1
+            runs[-1][1].append(
+                card_name(game.deck[action]) + ("" if suited else f" (row {row}, card {place})")
+            )
+    return [
+        f"{number:3}. "
+        + (f"Draw {', '.join(draws)}; play " if draws else "Play ")
+        + ", ".join(plays)
+        for number, (draws, plays) in enumerate(runs, 1)
+    ]

@@ -1,0 +1,96 @@
+import os
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tripeaks_agents.cli import options
+from tripeaks_env.core.deals import next_deal, numbered_deck
+from tripeaks_env.core.game import Game
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.envs.settings import deal_number, stream_for
+from tripeaks_env.files import check_free, write_bytes
+from tripeaks_env.render.text import board_text
+
+
+def watch(
+    source: Annotated[str, Argument(help=f"A replay file, solver, {options.AGENT_HELP}.")],
+    deal: options.Deal = None,
+    gif: Annotated[Path | None, Option(help="Write a GIF instead.")] = None,
+    delay: Annotated[float, Option(min=0, max=60, help="Seconds a move.")] = 0.5,
+    game: options.GameName = "tripeaks",
+    wrap: options.Wrap = None,
+    play_on_king: options.PlayOnKing = True,
+    force: options.Force = False,
+) -> None:
+    """Watch an agent play a deal, or a replay."""
+    from tripeaks_env.replay import Replay
+
+    if gif:
+        check_free(gif, force, options.FORCE_HINT)
+    played: Game
+    if Path(source).is_file() or source.lower().endswith(".json"):
+        if deal is not None:
+            raise ValueError("a replay has its own deal: leave out --deal")
+        played = Replay.load(source)
+    else:
+        played = next(games_of(source, Variant.of(game, wrap, play_on_king), any_deal(deal), 1))
+    if gif:
+        from tripeaks_env.render import picture
+
+        write_bytes(gif, picture.gif(played.history(), delay), overwrite=force)
+        print(f"Wrote {gif}")
+        return
+    title = "A given deck" if played.deal is None else f"Deal {played.deal}"
+    for number, position in enumerate(played.history()):
+        move = f", move {number}: {played.describe(position.actions[-1])}" if number else ""
+        show(f"{title}{move}", position)
+        time.sleep(delay if sys.stdout.isatty() else 0)
+    if not played.won and not played.legal_actions:
+        print(what_went_wrong(played)[0])
+
+
+def any_deal(deal: int | None) -> int:
+    return next_deal(stream_for(None))[1] if deal is None else deal_number(deal)
+
+
+def games_of(player: str, variant: Variant, first: int, count: int) -> Iterator[Game]:
+    """Whole games by an agent or by the solver."""
+    from tripeaks_agents import evaluate
+    from tripeaks_env.solver import solve
+
+    deals = range(first, deal_number(first + count - 1) + 1)
+    if player != "solver":
+        results = evaluate(
+            player, count, first_deal=first, ceiling=False, progress=count > 1, **variant.keywords
+        )
+        yield from (results.replay(player, deal) for deal in deals)
+        return
+    for deal in deals:
+        game = Game(variant, numbered_deck(deal), (), deal)
+        game = game.after(*solve(game).actions)
+        yield game if game.won else game.after(*[game.draw] * game.state.stock)
+
+
+def show(title: str, game: Game) -> None:
+    terminal = sys.stdout.isatty()
+    clear = "\x1b[H\x1b[J" if terminal else ""
+    colour = terminal and not os.environ.get("NO_COLOR")
+    print(f"{clear}{title}\n\n{board_text(game, colour=colour)}", flush=True)
+
+
+def what_went_wrong(game: Game) -> tuple[str, int | None]:
+    """A sentence about a lost game, and how many of its moves left it winnable."""
+    from tripeaks_env.solver import post_mortem
+
+    found = post_mortem(game)
+    if found is None:
+        return "This deal could not be won, even seeing every card.", None
+    return (
+        f"Seeing every card, it could be won until move {found.move + 1}, "
+        f"{game.describe(found.action)}; {game.describe(found.better)} would have kept it alive.",
+        found.move,
+    )

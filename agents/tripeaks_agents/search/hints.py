@@ -1,0 +1,141 @@
+"""Advice on a position that a player types in."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tripeaks_agents.loading import load
+from tripeaks_env.core import rules
+from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, make_card, rank_of
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.envs.settings import whole_number
+from tripeaks_env.notation.words import ZERO, cards_in, has_suit, normalise, split_words
+
+HINT_NODES = 40_000
+_GUESSES = 24
+_FACE_DOWN, _GONE = -2, -3
+_MARK = re.compile(r"(\?+|#+|[.\-_–—]+|\b[xX]+\b)")
+
+
+class Hint(NamedTuple):
+    action: int
+    move: str
+    chance: float
+
+
+def hint(
+    board: str | Iterable[Any],
+    waste: str | int,
+    stock: int,
+    seen: str | Iterable[Any] = (),
+    *,
+    wrap: bool = True,
+    nodes: int = HINT_NODES,
+) -> list[Hint]:
+    """Each legal move with its estimated chance of winning, best first.
+
+    `board` has the 28 positions from the top row down: a card, `?` if face down, `.` if gone.
+    `seen` has the cards under the waste's top. Those left out are guessed at random.
+    """
+    variant = Variant.of(wrap=wrap)
+    tables = variant.rules
+    stock = whole_number(stock, "the stock count", 0, tables.stock_size)
+    nodes = whole_number(nodes, "nodes", 0, 10**9)
+    cards, tops, buried = _read_board(board, variant), _read(waste, "waste"), _read(seen, "seen")
+    if len(tops) != 1 or min(tops + buried) < 0:
+        raise ValueError("the waste is one face-up card, and the seen cards are all face up")
+    room = cards.count(_GONE) + tables.stock_size - stock
+    same = [card for card in buried if rank_of(card) == rank_of(tops[0])]
+    if len(buried) == room + 1 and same:  # the top card was listed with the others
+        buried.remove(tops[0] if tops[0] in same else same[-1])
+    if len(buried) > room:
+        raise ValueError(
+            f"{len(buried)} cards are given as seen, but only {room} lie under the waste"
+        )
+    pool = _not_shown([card for card in cards if card >= 0] + tops + buried)
+
+    ranks = [rank_of(card) if card >= 0 else 0 for card in cards]
+    at_rank, (present, exposed) = [0] * (RANKS + 1), _check_shape(cards, tables)
+    rules.index_ranks(ranks, exposed, at_rank)
+    state = rules.State(present, exposed, rank_of(tops[0]), stock, 0, 0)
+    legal = rules.legal_actions(tables, at_rank, state)
+    mask = [legal >> action & 1 for action in range(tables.size + 1)]
+
+    rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
+    unseen = [rng.permutation(pool)[room - len(buried) :] for _ in range(guesses)]
+    obs = {
+        "ranks": [ranks] * guesses,
+        "face_down": [[card == _FACE_DOWN for card in cards]] * guesses,
+        "waste_top": [state.top] * guesses,
+        "stock_count": [stock] * guesses,
+    }
+    counts = [np.bincount(guess, minlength=RANKS + 1)[1:] for guess in unseen]
+    agent = load("search", wrap=wrap, nodes=nodes // min(guesses, 8))
+    chances = agent.preferences(obs, {"unseen": counts, "action_mask": [mask] * guesses}).mean(0)
+    names = [f"play {card_name(card)} ({at})" if card >= 0 else "" for at, card in enumerate(cards)]
+    moves = zip(range(len(mask)), [*names, "draw"], chances.tolist(), strict=True)
+    return sorted((Hint(*move) for move in moves if mask[move[0]]), key=lambda h: -h.chance)
+
+
+def _read(typed: Any, what: str) -> list[int]:
+    if isinstance(typed, Iterable) and not isinstance(typed, str):
+        typed = " ".join(map(str, typed))
+    cards: list[int] = []
+    for index, part in enumerate(_MARK.split(normalise(str(typed)))):
+        if index % 2:  # "??" is one card, as wide as "Qh"; "???" or "..." are several
+            mark = _FACE_DOWN if part[0] in "?#" else _GONE
+            cards += [mark] * (1 if len(part) == 2 or part[0] == "#" else len(part))
+            continue
+        for word in split_words(part):
+            if not cards_in(word) or ZERO in cards_in(word):
+                raise ValueError(
+                    f"{what}: {word[:30]!r} is not a card, '?' or '.'"
+                )
+            cards += cards_in(word)
+    return cards
+
+
+def _read_board(board: Any, variant: Variant) -> list[int]:
+    layout = variant.layout
+    lines = re.split(r"[\n/|]", board) if isinstance(board, str) else [board]
+    rows = [row for line in lines if (row := _read(line, "board"))]
+    if [len(row) for row in rows[::-1]] == [len(row) for row in layout.rows]:
+        rows.reverse()
+    cards = [card for row in rows for card in row]
+    if len(cards) != layout.size:
+        raise ValueError(
+            f"the board has {len(cards)} positions, not {layout.size}: type rows of 3, 6, 9 and 10, "
+            "with spaces between, '?' for face down and '.' for gone"
+        )
+    return cards
+
+
+def _check_shape(cards: list[int], tables: rules.Rules) -> tuple[int, int]:
+    """The board and its exposed cards, if play could have left it so."""
+    board = sum(1 << position for position, card in enumerate(cards) if card != _GONE)
+    free = rules.uncovered(tables, board, (1 << tables.size) - 1)
+    for position, card in enumerate(cards):
+        if free >> position & 1 and card == _FACE_DOWN:
+            raise ValueError(f"position {position} is face down, but nothing covers it")
+        if not free >> position & 1 and card != _FACE_DOWN:
+            state = "gone" if card == _GONE else "face up"
+            raise ValueError(f"position {position} is {state}, but a card still covers it")
+    return board, board & free
+
+
+def _not_shown(shown: list[int]) -> np.ndarray:
+    """The ranks of the rest of the deck."""
+    for card, copies in Counter(filter(has_suit, shown)).items():
+        if copies > 1:
+            raise ValueError(f"{card_name(card)} appears twice")
+    left = Counter(map(rank_of, range(DECK_SIZE)))
+    left.subtract(map(rank_of, shown))
+    for rank, copies in left.items():
+        if copies < 0:
+            raise ValueError(
+                f"{4 - copies} cards have rank {card_name(make_card(rank))}: a deck has 4"
+            )
+    return np.array(list(left.elements()), np.int64)
