@@ -58,7 +58,7 @@ def write_dataset(
             algorithm_name=player,
             description=f"{variant}, played by {player}, which {sight}. Masks are in the infos.",
         )
-        dataset.update_dataset_from_buffer(_episode(env, game) for game in games)
+        dataset.storage.update_episodes(_episode(env, game) for game in games)
         size = dataset.storage.get_size()
         dataset.storage.update_metadata({"sees_every_card": sees_every_card, "dataset_size": size})
         path.parent.mkdir(parents=True, exist_ok=True)

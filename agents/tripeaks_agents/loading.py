@@ -83,7 +83,7 @@ def from_sb3(model: Any, **rules: Any) -> Agent:
         raise ValueError(f"{type(model).__name__} is not a Stable-Baselines3 model")
     actions = getattr(model.action_space, "n", None)
     game = next((name for name in LAYOUTS if LAYOUTS[name].size + 1 == actions), "tripeaks")
-    return Sb3Agent(model, Variant.of(**{"game": game} | rules))
+    return Sb3Agent(model, Variant.of(rules.pop("game", game), **rules))
 
 
 def resolve(name: str, source: Any, variant: Variant) -> Any:

@@ -15,9 +15,9 @@ def progress_bar(
     """Yields a function that takes how much is done, and a note."""
     if enabled and sys.stderr.isatty():
         from rich.console import Console
-        from rich.progress import Progress
+        from rich.progress import Progress, TextColumn
 
-        columns = *Progress.get_default_columns(), "{task.fields[note]}"
+        columns = *Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False)
         console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(title, total=total, note="")

@@ -120,8 +120,8 @@ def _cluster(address: str) -> Iterator[Pool]:
         _check_listening(address)
         try:
             ray.init(address, include_dashboard=False, log_to_driver=False, logging_level="ERROR")
-        except ConnectionError as error:
-            raise ValueError(f"no Ray cluster answers at {address}: {error}") from None
+        except (ConnectionError, ray.exceptions.RayError) as error:
+            raise ValueError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         # Tasks are pure, so one whose worker dies can simply run again elsewhere.
         remote = ray.remote(max_retries=_RAY_RETRIES, scheduling_strategy="SPREAD")(_run)

@@ -36,7 +36,7 @@ class Snapshot:
     stopped: bool = False  # by an illegal action
 
 
-class TriPeaksEnv(gym.Env[Observation, int]):
+class TriPeaksEnv(gym.Env[Observation, Any]):
     """TriPeaks solitaire, or another layout of the same game; docs/environment.md has it all.
 
     Actions 0-27 play that position and 28 draws. The observation has `ranks`, `face_down`,
@@ -66,6 +66,7 @@ class TriPeaksEnv(gym.Env[Observation, int]):
         self._face_down = np.zeros(self._rules.size, np.int8)
         self._unseen = np.zeros(RANKS, np.int8)
         self._legal = 0
+        self._state = rules.State(0, 0, 0, 0, 0, 0)
         self._window: Any = None
 
     def reset(
@@ -212,7 +213,7 @@ class TriPeaksEnv(gym.Env[Observation, int]):
 
     def _report(self, illegal: bool) -> tuple[Observation, Info]:
         board, _, top, stock, streak, longest_streak = self._state
-        observation = {
+        observation: Observation = {
             "face_down": self._face_down.copy(),
             "ranks": self._shown.copy(),
             "stock_count": _INT64[stock],

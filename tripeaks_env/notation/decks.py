@@ -29,7 +29,9 @@ def assemble(
     groups: list[_Group] = []
     pile, title, decks, numbering = BOARD, "", 0, False
     for piece in pieces(lines):
-        if piece.title:
+        if groups and len(piece.title) == 2:  # too short for a title inside a deck
+            piece = piece._replace(words=[piece.title])
+        elif piece.title:
             title = f"; line {piece.line} ({piece.title[:30]!r}) was read as a title"
         words = _without_index(piece.words, decks)
         if numbering and words and (is_suited(words[0]) or len(words) >= DECK_SIZE):

@@ -81,7 +81,9 @@ def _rejoined(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         elif tail:
             yield held
         words = re.split(r"\W+", line[-256:]) if line[-1:].isalnum() else [""]
-        unfinished = not is_suited(words[-1]) and any(is_suited(w[:2]) for w in words[-4:])
+        unfinished = not is_suited(words[-1]) and any(
+            is_suited(w[:n]) for w in words[-4:] for n in (2, 3)
+        )
         held, tail = (number, line), words[-1] if unfinished else ""
         if not tail:
             yield held
@@ -108,6 +110,8 @@ def _labelled(line: str) -> Iterator[tuple[list[str], list[str]]]:
     *parts, last = re.split("[:=]", line)
     for words in map(split_words, parts):
         prose = [i for i, word in enumerate(words) if _is_prose(word)]
+        if words and words[-1].isalpha() and not cards_in(words[-1]) and len(parts) < 13:
+            prose.append(len(words) - 1)  # however short, as "id" is
         if not prose:  # the colon is a separator, unless it follows a line's number
             numbering = len(parts) == 1 and not any(map(is_suited, words)) and len(words) == 1
             label, value = (words, value) if numbering else (label, value + words)

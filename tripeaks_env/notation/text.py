@@ -3,7 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
-from typing import Any, BinaryIO, TextIO
+from typing import Any, TextIO
 
 MAX_LINE = 65_536
 
@@ -23,8 +23,8 @@ def _as_windows_text(error: Any) -> tuple[str, int]:
 codecs.register_error("tripeaks-windows", _as_windows_text)
 
 
-def decoded(file: BinaryIO) -> TextIO:
-    buffered: Any = file if hasattr(file, "peek") else io.BufferedReader(file)  # type: ignore[type-var]
+def decoded(file: Any) -> TextIO:
+    buffered = file if hasattr(file, "peek") else io.BufferedReader(file)
     head = buffered.peek(64)[:64]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"\x89PNG")):
         raise ValueError("this is not a text file: save the decks as plain text or CSV")

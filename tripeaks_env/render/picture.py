@@ -91,14 +91,14 @@ def _sprite(card: int | None, fits: bool) -> Image.Image:
         font = _font(22 * _FINE)
         pen.text((corner[0], corner[1]), rank_label(card), ink, font, "ls", stroke_width=2)
         if suit_of(card) != NO_SUIT:
-            for x, y, radius in ((CARD_WIDTH - 12, 14, 7), (CARD_WIDTH / 2, 53, 15)):
+            for x, y, radius in ((CARD_WIDTH - 12, 14, 7), (CARD_WIDTH // 2, 56, 14)):
                 for shape in _suit_shapes(suit_of(card)):
                     points = [v for u, w in shape for v in (x + radius * u, y + radius * w)]
                     pen.polygon(at(*points), ink)
     return image.resize(size, Image.Resampling.LANCZOS)
 
 
-def _suit_shapes(suit: int) -> list[list[tuple[float, float]]]:
+def _suit_shapes(suit: int) -> Any:
     """Polygons within about 1 of the origin, for clubs, diamonds, hearts or spades."""
     turns = [step * math.tau / 60 for step in range(60)]
     dips = [13 * math.cos(t) - 5 * math.cos(2 * t) - 2 * math.cos(3 * t) for t in turns]

@@ -8,6 +8,8 @@ A narrow sweep expands only the most promising boards of each size. It finds mos
 but it proves nothing: every other answer comes from a sweep of full width.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tripeaks_env.compiled import Record, helper, kernel
@@ -32,14 +34,14 @@ WORK = np.dtype(
 OUT_OF_ROOM = -1
 
 _NEVER = 127
-_NARROW = (12, 96)
+_NARROW = (4, 32, 160)
 _FULL = 2**62
 
 
 @helper
 def _find(work: Record, nodes: np.ndarray, table: np.ndarray, board: int) -> tuple[int, int]:
     """A board's node, or -1, and its slot. A slot counts only if its node points back at it."""
-    slot = np.int64(u64(board) * u64(0x9E3779B97F4A7C15) >> u64(40)) & len(table) - 1
+    slot: Any = np.int64(u64(board) * u64(0x9E3779B97F4A7C15) >> u64(40)) & len(table) - 1
     while table[slot] < work.used and nodes[table[slot]].slot == slot:
         if nodes[table[slot]].board == board:
             return table[slot], slot

@@ -72,7 +72,7 @@ def _check(
             f"{actions.dtype} of shape {actions.shape}"
         )
     legal = ((actions[:, None] == np.arange(masks.shape[1])) & (masks != 0)).any(1)
-    for row in np.flatnonzero(live & ~legal):
+    for row in np.flatnonzero(live & ~legal).tolist():
         raise IllegalMoveError(
             f"agent {name} made an illegal move in {deals.name(row)}, move {move + 1}: "
             f"action {actions[row]}, where {np.flatnonzero(masks[row]).tolist()} were legal"

@@ -59,10 +59,8 @@ def evaluate(
         for size in [agent.batch_size if isinstance(agent, Agent) else Agent.batch_size]
         for first in range(0, len(chosen), size)
     ]
-    stored = _stored_verdicts(variant, chosen) if ceiling else None
-    unsolved = range(
-        0 if stored is None else len(stored), len(chosen) * ceiling, _SOLVER_BATCH_SIZE
-    )
+    stored = _stored_verdicts(variant, chosen)
+    unsolved = range(len(stored), len(chosen) * ceiling, _SOLVER_BATCH_SIZE)
     tasks: list[Any] = [
         partial(games.play, *entrants[index], variant, chosen.part(first, size), _seed(seed, first))
         for index, first, size in batches

@@ -91,9 +91,7 @@ def _read(typed: Any, what: str) -> list[int]:
             continue
         for word in split_words(part):
             if not cards_in(word) or ZERO in cards_in(word):
-                raise ValueError(
-                    f"{what}: {word[:30]!r} is not a card, '?' or '.'"
-                )
+                raise ValueError(f"{what}: {word[:30]!r} is not a card, '?' or '.'")
             cards += cards_in(word)
     return cards
 

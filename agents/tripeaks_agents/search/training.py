@@ -19,6 +19,9 @@ with needs_extra("train"):
 
 SETTINGS = {"learning_rate": 2e-3, "examples": 16_384, "batch_size": 256, "epochs": 2}
 
+#: The ranks, face-down flags and unseen counts before any card is shown.
+UNDEALT = np.zeros(SIZE, np.int64), np.ones(SIZE, np.int64), np.full(RANKS, 4)
+
 _ROWS = torch.arange(network.CHANNELS * RANKS).view(-1, RANKS)
 _ROTATIONS = torch.stack([_ROWS.roll(rank, 1) for rank in range(RANKS)]).flatten()
 
@@ -48,6 +51,11 @@ class ValueNetwork(torch.nn.ParameterDict):
         return torch.addmm(self["last_bias"], head, self["last"]).relu_() @ self["out"]
 
 
+def blank_examples(size: int) -> tuple[np.ndarray, ...]:
+    shapes = (size, RANKS * network.CHANNELS), (size, network.FLAGS), size, size, size
+    return tuple(np.zeros(shape, np.float32) for shape in shapes)
+
+
 def train_value(run: Run) -> None:
     settings, size = run.settings, run.settings["examples"]
     torch.manual_seed(run.plan.seed)
@@ -55,15 +63,13 @@ def train_value(run: Run) -> None:
     optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
     rules = pack_rules(Variant.of(**run.rules).rules)
     position, memory = np.zeros(1, POSITION), np.zeros(1, MEMORY)
-    undealt = np.zeros(SIZE, np.int64), np.ones(SIZE, np.int64), np.full(RANKS, 4)
 
     def learn_a_little() -> tuple[int, float]:
         rng = np.random.default_rng([run.plan.seed, run.steps])
         packed = network.pack_network({name: model[name].detach().numpy() for name in model})
-        shapes = (size, RANKS * network.CHANNELS), (size, network.FLAGS), size, size, size
-        examples = tuple(np.zeros(shape, np.float32) for shape in shapes)
+        examples = blank_examples(size)
         records = rules, position, packed, memory
-        made, win_rate = play_games(records, undealt, rng.integers(2**32), examples)
+        made, win_rate = play_games(records, UNDEALT, rng.integers(2**32), examples)
         inputs, flags, targets = map(torch.from_numpy, examples[:3])
         optimizer.param_groups[0]["lr"] = settings["learning_rate"] * (1 - run.done) ** 2
         for _ in range(settings["epochs"]):

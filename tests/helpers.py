@@ -1,0 +1,73 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import tripeaks_env  # noqa: F401
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "tests" / "samples"
+SHARED = ROOT.parent / "shared" / "deals"
+COMMAND = [sys.executable, "-m", "tripeaks_agents"]
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside test decks are absent")
+
+
+def tripeaks(*arguments, status=0, **keywords):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, **keywords
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def python(code, **keywords):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **keywords)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def make(**keywords):
+    return gym.make("TriPeaks-v0", **keywords).unwrapped
+
+
+def plain(mapping):
+    return {key: np.asarray(value).tolist() for key, value in mapping.items()}
+
+
+def greedy(info):
+    plays = np.flatnonzero(info["action_mask"][:-1])
+    return int(plays[-1]) if len(plays) else len(info["action_mask"]) - 1
+
+
+def played(deal, moves=60, **keywords):
+    """An environment after some greedy moves, with its observation and info."""
+    env = make(**keywords)
+    obs, info = env.reset(seed=0, options={"deal": deal})
+    for _ in range(moves):
+        if info["action_mask"].any():
+            obs, _, _, _, info = env.step(greedy(info))
+    return env, obs, info
+
+
+def mostly_legal(masks, rng, slips=0.1):
+    scores = rng.random(masks.shape) + masks * (rng.random((len(masks), 1)) > slips)
+    scores[:, -1] -= 0.5 * masks[:, -1]
+    return scores.argmax(1)
+
+
+def assert_same(ours, theirs):
+    """Equal in values, shapes and array types, all the way down."""
+    if isinstance(theirs, dict):
+        assert ours.keys() == theirs.keys()
+        for key in theirs:
+            assert_same(ours[key], theirs[key])
+    elif isinstance(theirs, tuple | list) or getattr(theirs, "dtype", None) == np.dtype(object):
+        for mine, other in zip(ours, theirs, strict=True):
+            assert_same(mine, other)
+    else:
+        np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -1,0 +1,85 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from helpers import played, python
+from tripeaks_agents import evaluate, load
+
+NAMES = ["random", "greedy", "ppo", "search"]
+
+
+def test_greedy_wins_exactly_4993_and_ppo_clearly_more():
+    results = evaluate(["greedy", "ppo"])
+    assert results.to_dict()["agents"][0]["wins"] == 4993
+    assert results.win_rate("ppo").value > 0.61
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_reshuffling_the_hidden_cards_changes_no_action(name):
+    choices = 0
+    for deal in range(12):
+        env, obs, info = played(deal, 2 * deal)
+        choices += info["action_mask"].sum() > 1
+        expected = load(name, seed=1).act(obs, info)
+        assert type(expected) is int
+        assert [load(name, seed=1).act(*env.resample_hidden(s)) for s in range(3)] == [expected] * 3
+    assert choices > 5
+
+
+@pytest.mark.parametrize("wrap", [True, False])
+@pytest.mark.parametrize("name", NAMES)
+def test_agents_play_a_batch_with_finished_rows(name, wrap):
+    envs, agent = (
+        gym.make_vec("TriPeaks-v0", 4, wrap=wrap, illegal_action="raise"),
+        load(name, wrap=wrap),
+    )
+    (obs, info), ended = envs.reset(seed=0), 0
+    for _ in range(60):
+        obs, _, terminated, _, info = envs.step(agent.act(obs, info))
+        ended += terminated.sum()
+        assert (np.isnan(agent.preferences(obs, info)) == (info["action_mask"] == 0)).all()
+    assert ended >= 4
+
+
+def test_random_is_uniform_over_the_legal_actions():
+    mask = np.zeros((9000, 29), np.int8)
+    mask[:, [0, 7, 28]] = 1
+    actions = load("random", seed=0).act({"waste_top": np.ones(9000)}, {"action_mask": mask})
+    assert np.abs(np.bincount(actions) - 3000 * mask[0]).max() < 150
+
+
+def test_ppo_and_search_play_without_torch():
+    code = (
+        "import sys; sys.modules['torch'] = sys.modules['stable_baselines3'] = None\n"
+        "import tripeaks_agents as a; print(a.evaluate(['ppo', 'search'], 3).agents)\n"
+        "try: a.load_sb3('ppo')\nexcept ImportError as error: print(error)"
+    )
+    first, second = python(code).splitlines()
+    assert first == "['ppo', 'search']"
+    assert 'pip install ".[train]"' in second
+
+
+@pytest.mark.parametrize("name", ["ppo", "search"])
+@pytest.mark.parametrize(
+    ("key", "value"), [("waste_top", 99), ("ranks", [-1] * 28), ("ranks", [1])]
+)
+def test_a_bad_observation_never_reaches_compiled_code(name, key, value):
+    _, obs, info = played(0, 3)
+    with pytest.raises(ValueError):
+        load(name).act(obs | {key: value}, info)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("gredy", {}, "choose random, greedy, ppo, search"),
+        ("model.zip", {}, "pickles"),
+        ("greedy", {"nodes": 5}, "no setting 'nodes'"),
+        ("search", {"nodes": -1}, "nodes must be"),
+        ("ppo", {"game": "golf"}, "agent ppo: it plays tripeaks, not golf"),
+        ("search", {"play_on_king": False}, "agent search: .* cannot play"),
+    ],
+)
+def test_load_says_what_is_wrong(name, settings, message):
+    with pytest.raises(ValueError, match=message):
+        load(name, **settings)

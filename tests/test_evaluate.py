@@ -1,0 +1,155 @@
+import json
+import os
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binomtest
+
+import referee
+from helpers import SHARED, needs_shared, tripeaks
+from tripeaks_agents import Results, evaluate
+from tripeaks_agents.evaluation.intervals import paired_difference, rate
+from tripeaks_agents.workers import WorkerError
+from tripeaks_env.replay import Replay
+
+
+class Lowest:
+    def act(self, obs, info):
+        assert set(info) == {"action_mask", "unseen"} and "stock" not in obs
+        assert info["action_mask"].any(1).all()
+        return info["action_mask"].argmax(1)
+
+
+class Cheat:
+    def act(self, obs, info):
+        return np.where(obs["stock_count"] == 21, 0, 28)
+
+
+class Dies:
+    def act(self, obs, info):
+        os._exit(1)
+
+
+@pytest.mark.parametrize(("wins", "deals"), [(0, 10), (10, 10), (481, 1000)])
+def test_wilson_interval(wins, deals):
+    expected = binomtest(wins, deals).proportion_ci(method="wilson")
+    assert rate(np.arange(deals) < wins)[1:] == pytest.approx(tuple(expected))
+
+
+def test_the_paired_interval_covers_95_percent_and_uses_the_pairing():
+    draws = np.random.default_rng(0).random((2000, 500))
+    estimates = [paired_difference(row < 0.6, (row > 0.03) & (row < 0.53)) for row in draws]
+    assert 0.935 < np.mean([low < 0.1 < high for _, low, high in estimates]) < 0.965
+    assert np.mean([high - low for _, low, high in estimates]) < 0.06
+
+
+def test_results_are_what_the_referee_sees():
+    results = evaluate({"mine": Lowest()}, 60, first_deal=2**64 - 60, wrap=False)
+    frame = results.to_dataframe()
+    for row in frame.itertuples():
+        judge = referee.Referee(referee.deck_of(row.deal), wrap=False)
+        for action in results.replay("mine", row.deal).actions:
+            assert action == judge.legal()[0]
+            judge.step(action)
+        assert not judge.legal()
+        assert (row.won, row.cards_cleared) == (not judge.board, 28 - len(judge.board))
+        assert (row.longest_streak, row.draws) == (judge.longest, 23 - len(judge.stock))
+    greedy = evaluate("greedy", 60, first_deal=2**64 - 60, wrap=False).win_rate("greedy").value
+    assert results.difference("mine").value == pytest.approx(frame.won.mean() - greedy)
+
+
+def test_an_illegal_move_names_agent_deal_and_move():
+    with pytest.raises(ValueError, match=r"agent cheat .* deal 7, move 3: action 0"):
+        evaluate({"cheat": Cheat()}, 5, first_deal=7)
+
+
+def test_a_dead_worker_is_an_error():
+    with pytest.raises(WorkerError, match="died"):
+        evaluate({"dies": Dies()}, 5, workers=2)
+
+
+def test_json_is_the_same_whatever_the_workers():
+    arguments = "evaluate", "--deals", 2500, "--first-deal", 98_000, "--json", "--seed", 3
+    one, two = (json.loads(tripeaks(*arguments, "--workers", n).stdout) for n in (1, 2))
+    assert one == two
+    assert [agent["name"] for agent in one["agents"]] == ["random", "greedy", "ppo"]
+    assert 0.95 < one["ceiling"]["win_rate"] < 0.99
+
+
+@needs_shared
+def test_the_public_decks():
+    done = tripeaks(
+        "evaluate", "greedy", "ppo", "--deal-file", SHARED / "public-decks.txt", "--json"
+    )
+    summary = json.loads(done.stdout)
+    assert (summary["agents"][0]["wins"], summary["ceiling"]["wins"]) == (481, 973)
+    assert summary["agents"][1]["difference_ci95"][0] > 0.03
+
+
+def test_the_command_takes_a_users_module_and_keeps_their_files(tmp_path):
+    source = (
+        "class A:\n def act(self, obs, info): return info['action_mask'].argmax(1)\nagent = A()"
+    )
+    (tmp_path / "mine.py").write_text(source)
+    arguments = "evaluate", "mine:agent", "greedy", "--deals", 5, "--out", "r.csv"
+    table = tripeaks(*arguments, "--replays", "games", "--workers", 2, cwd=tmp_path).stdout
+    assert "ceiling (sees every card)" in table and "ms/game" in table
+    frame = pd.read_csv(tmp_path / "r.csv")
+    assert frame.groupby("agent").deal.count().to_dict() == {"greedy": 5, "mine:agent": 5}
+    assert Replay.load(tmp_path / "games/greedy-3.json").won == frame.won[8]
+    before = (tmp_path / "r.csv").read_bytes()
+    assert "--force" in tripeaks(*arguments, cwd=tmp_path, status=2).stderr
+    assert (tmp_path / "r.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nobody"], "there is no agent 'nobody'"),
+        (["no_such_module:agent"], "No module named"),
+        (["--deals", 0], "number of deals"),
+        (["--deal-file", "missing.txt"], "missing.txt: No such file"),
+        (["--deal-file", "-", "--deals", 5], "not both"),
+        (["--workers", 0], "workers must be"),
+        (["ppo", "--game", "golf"], "agent ppo: it plays tripeaks, not golf"),
+    ],
+)
+def test_bad_input_exits_with_2(arguments, message):
+    assert message in tripeaks("evaluate", *arguments, status=2).stderr
+
+
+def test_names_stay_text(tmp_path):
+    names = ["=1+1", "<b>x</b>", "'quoted", "a,b"]
+    results = evaluate(dict.fromkeys(names, "greedy"), 3)
+    results.save(tmp_path / "r.csv")
+    assert pd.read_csv(tmp_path / "r.csv").agent[0] == "'=1+1"
+    assert Results.load(tmp_path / "r.csv").agents == names
+    assert "<b>" not in results._repr_html_()
+
+
+def test_a_results_file_survives_a_spreadsheet(tmp_path):
+    (tmp_path / "decks").write_text("\n".join(" ".join(referee.deck_of(n)) for n in range(9)))
+    results, path = evaluate(["greedy", "random"], deal_file=tmp_path / "decks"), tmp_path / "r.csv"
+    results.save(path)
+    frame = pd.read_csv(path).sort_values(["agent", "draws"]).iloc[:, ::-1]
+    text = "My results\n" + frame.to_csv(sep=";", decimal=",").replace("True", "TRUE") + ";;;\n"
+    path.write_text(text, "utf-16", newline="\r\n")
+    assert Results.load(path).to_dict() == results.to_dict()
+    assert Results.load(path).replay("greedy", 9) == results.replay("greedy", 9)
+    frame[1:].to_csv(path)
+    with pytest.raises(ValueError, match="greedy has no row for deal"):
+        Results.load(path)
+
+
+def test_memory_grows_only_by_the_results():
+    def peak(deals):
+        tracemalloc.start()
+        evaluate("greedy", deals)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(10)
+    assert peak(20_000) - peak(2_000) < 18_000 * 80

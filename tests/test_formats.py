@@ -1,0 +1,94 @@
+"""Every stored format has a frozen sample. Never regenerate one: add the next version's."""
+
+import json
+import pickle
+import shutil
+
+import pytest
+
+from helpers import SAMPLES, played
+from tripeaks_agents import Results, evaluate, load, load_sb3, storage
+from tripeaks_agents.ppo.training import train_policy
+from tripeaks_agents.runs import Plan, Run
+from tripeaks_env.replay import Replay
+
+
+@pytest.mark.parametrize("name", ["policy-v1", "value-v1"])
+def test_frozen_agents_rate_moves_as_they_did(name):
+    agent = load(SAMPLES / name, **({"nodes": 0} if name == "value-v1" else {}))
+    for deal, moves, expected in json.loads((SAMPLES / name / "expected.json").read_text()):
+        _, obs, info = played(deal, moves)
+        liking = agent.preferences(obs, info)[info["action_mask"] == 1]
+        assert liking == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_frozen_checkpoint_resumes(tmp_path):
+    folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
+    assert load_sb3(folder).policy.net_arch["pi"] == [8]
+    run = Run.resume(folder, storage.POLICY)
+    before, run.plan = run.steps, Plan(steps=run.steps + 1)
+    train_policy(run, "cpu")
+    assert storage.read_model(folder)[1]["steps"] > before > 0
+
+
+def test_the_frozen_results_and_replay():
+    frozen, fresh = Results.load(SAMPLES / "results-v1.csv"), evaluate("greedy", 5)
+    assert frozen.to_dict() == fresh.to_dict()
+    assert Replay.load(SAMPLES / "replay-v1.json") == fresh.replay("greedy", 3)
+
+
+def test_a_replay_from_the_environment(tmp_path):
+    env, path = played(2**64 - 1, 20, game="golf", play_on_king=False)[0], tmp_path / "game.json"
+    env.get_replay().save(path)
+    with pytest.raises(FileExistsError):
+        env.get_replay().save(path)
+    path.write_text(path.read_text(), "utf-16", newline="\r\n")
+    assert Replay.load(path) == env.get_replay()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "upgrade tripeaks-env"),
+        ({"format": "other"}, "not a tripeaks-replay"),
+        ({"actions": [28, 0]}, r"move 2 \(action 0\) is illegal"),
+        ({"actions": [-1]}, "move 1"),
+        ({"actions": ["28"]}, "whole numbers"),
+        ({"deal": "4"}, "not deal 4"),
+        ({"deck": None}, "a deck is text"),
+        ({"rules": {"game": "chess"}}, "rules"),
+    ],
+)
+def test_a_bad_replay(change, message, tmp_path):
+    document = json.loads((SAMPLES / "replay-v1.json").read_text())
+    (tmp_path / "game.json").write_text(json.dumps(document | change))
+    with pytest.raises(ValueError, match=message):
+        Replay.load(tmp_path / "game.json")
+
+
+DAMAGE = {
+    "cut short": lambda data: data[: len(data) // 2],
+    "empty": lambda data: b"",
+    "a pickle": lambda data: pickle.dumps({"weights": [1]}),
+    "another's weights": lambda data: (SAMPLES / "value-v1/model.safetensors").read_bytes(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("file", ["model.json", "model.safetensors", "checkpoint.safetensors"])
+def test_a_damaged_file_is_named(file, damage, tmp_path):
+    folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
+    (folder / file).write_bytes(DAMAGE[damage]((folder / file).read_bytes()))
+    with pytest.raises(ValueError, match=str(folder)):
+        Run.resume(folder, storage.POLICY) if "checkpoint" in file else load(folder)
+
+
+def test_files_from_a_later_release(tmp_path):
+    folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
+    tensors, description = storage.read_checkpoint(folder)
+    storage.save_checkpoint(folder, tensors, description | {"version": 2})
+    storage.save_model(folder, storage.POLICY, tensors, {"version": 2})
+    (folder / "r.csv").write_text((SAMPLES / "results-v1.csv").read_text().replace(",1\n", ",2\n"))
+    for read in (load, storage.read_checkpoint, lambda f: Results.load(f / "r.csv")):
+        with pytest.raises(ValueError, match="upgrade tripeaks-env"):
+            read(folder)

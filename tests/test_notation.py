@@ -1,0 +1,195 @@
+import csv
+import io
+import json
+import pprint
+import re
+import textwrap
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import referee
+from helpers import SHARED, needs_shared, tripeaks
+from tripeaks_env.core.cards import card_name
+from tripeaks_env.notation import parse_deck, read_deck_file
+
+SYMBOLS = str.maketrans("cdhs", "♣♦♥♠")
+SUITS = {"c": "Clubs", "d": "Diamonds", "h": "Hearts", "s": "Spades"}
+RANKS = {"A": "Ace", "T": "10", "J": "Jack", "Q": "Queen", "K": "King"}
+
+SPELLINGS = [
+    str,
+    str.upper,
+    str.lower,
+    lambda card: card.replace("T", "10"),
+    lambda card: card.replace("T", "0"),
+    lambda card: card[1].upper() + card[0].replace("T", "10"),
+    lambda card: card.translate(SYMBOLS) + "\ufe0f",
+    lambda card: card[0],
+    lambda card: card[0].replace("T", "0"),
+    lambda card: str(referee.rank(card)),
+]
+
+
+def rows(cards):
+    return [" ".join(cards[a:b]) for a, b in ((0, 3), (3, 9), (9, 18), (18, 28))]
+
+
+def table(*lines):
+    text = io.StringIO()
+    csv.writer(text).writerows(lines)
+    return text.getvalue()
+
+
+FORMS = [
+    *(
+        separator.join
+        for separator in (" ", ",", ";", "\t", " | ", "-", "/", "\n", "\r", ":", ". ")
+    ),
+    "\u00a0".join,
+    json.dumps,
+    pprint.pformat,
+    lambda c: str(tuple(c)),
+    lambda c: textwrap.fill(" ".join(c), 37),
+    lambda c: "# my deck\n" + " ".join(c) + "  # a hard one, 2 tries\n// the end",
+    lambda c: "Daily challenge, 3 March\n2026-03-03 12:30\n\n" + " ".join(c),
+    lambda c: "A deal as Jack had it\n=====\nCan it be won?\n" + " ".join(c) + "\nThat is all.",
+    lambda c: "Deal 7\n" + " ".join(c),
+    lambda c: "Deal #12: " + " ".join(c),
+    lambda c: "Seed: 7\nDate: 3 March\nDeck: " + " ".join(c),
+    lambda c: "1. " + " ".join(c),
+    lambda c: "\n".join(f"{i}) {card}" for i, card in enumerate(c, 1)),
+    lambda c: "\n".join(f"Card {i}: {card}" for i, card in enumerate(c, 1)),
+    lambda c: "card\n" + "\n".join(c),
+    lambda c: table([f"c{i}" for i in range(1, 53)], c),
+    lambda c: table(["", *range(52)], [0, *c]),
+    lambda c: table(["id", "deck"], [1, " ".join(c)]),
+    lambda c: json.dumps({"id": 5, "name": "my deal", "deck": c}),
+    lambda c: json.dumps({"stock": c[29:], "waste": c[28], "board": c[:28]}, indent=1),
+    lambda c: "\n".join([*rows(c), c[28], " ".join(c[29:])]),
+    lambda c: "\n".join([*rows(c)[::-1], " ".join(c[29:]), c[28]]),
+    lambda c: "\n".join([f"Waste {c[28]}", "Stock (23 cards):", " ".join(c[29:]), *rows(c)[::-1]]),
+    lambda c: "\n".join([*(f"Row {i}: {r}" for i, r in enumerate(rows(c), 1)), "Stock", *c[28:]]),
+    lambda c: f"Board: {' '.join(c[:28])} Stock: {' '.join(c[29:])} Waste: {c[28]}",
+]
+
+
+def ranks(deck):
+    return [card_name(card)[0] for card in deck]
+
+
+@pytest.mark.parametrize("form", range(len(FORMS)))
+def test_every_form_with_every_spelling(form):
+    for deal in range(15):
+        deck = referee.deck_of(deal)
+        for spell in SPELLINGS:
+            text = FORMS[form]([spell(card) for card in deck])
+            assert ranks(parse_deck(text)) == [card[0] for card in deck], text
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "".join,
+        lambda c: "".join(c).replace("T", "10"),
+        lambda c: ", ".join(f"{RANKS.get(r, r)} of {SUITS[s]}" for r, s in c),
+        lambda c: table(["rank", "suit"], *c),
+        lambda c: table(["", "card"], *enumerate(c)),
+        lambda c: table(["monday", *c, "won", 14]),
+        lambda c: "7\n" + "\n".join(c),
+    ],
+)
+def test_suits_are_kept(write):
+    deck = referee.deck_of(0)
+    assert list(map(card_name, parse_deck(write(deck)))) == deck
+
+
+@given(st.integers(0, 999), st.integers(20, 90), st.sampled_from(["", " ", ","]))
+def test_lines_wrapped_inside_a_card(deal, width, separator):
+    deck = referee.deck_of(deal)
+    text = "\n".join(re.findall(f".{{1,{width}}}", separator.join(deck).replace("T", "10")))
+    assert list(map(card_name, parse_deck(text))) == deck
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be", "cp1252"]
+)
+def test_encodings(encoding):
+    deck = referee.deck_of(1)
+    text = "Café – décembre\r\n" + "\u00a0".join(deck) + "\r\n\x1a"
+    assert list(map(card_name, parse_deck(text.encode(encoding)))) == deck
+
+
+def test_orders(tmp_path):
+    deck, path = referee.deck_of(2), tmp_path / "deck.txt"
+    base_first = " ".join(rows(deck)[::-1]).split()
+    for order, cards in [
+        (["base-first"], base_first + deck[28:]),
+        (["waste-last"], deck[:28] + deck[29:] + deck[28:29]),
+        (["stock-reversed"], deck[:29] + deck[:28:-1]),
+        (["base-first", "waste-last", "stock-reversed"], base_first + deck[:27:-1]),
+    ]:
+        path.write_text(" ".join(cards))
+        assert [list(map(card_name, d)) for d in read_deck_file(path, order=order)] == [deck]
+
+
+@given(
+    st.integers(0, 51),
+    st.sampled_from(SPELLINGS),
+    st.sampled_from(["", "Zx", "oops", "??", "14"]),
+    st.sampled_from([" ", "\n"]),
+)
+def test_a_damaged_deck_is_never_passed_over(at, spell, damage, separator):
+    good, bad = ([spell(card) for card in referee.deck_of(deal)] for deal in (1, 2))
+    bad[at] = damage
+    for decks in ((bad, good), (good, bad)):
+        with pytest.raises(ValueError, match=r"line \d+"):
+            parse_deck("\n".join(separator.join(deck) for deck in decks))
+
+
+DECK = " ".join(referee.deck_of(0))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no cards"),
+        (DECK + " 8s", "53 cards, not 52; extra: 8s"),
+        (DECK.replace("Jh", "8s"), "line 1, card 2: 8s appears twice"),
+        (DECK.replace(" Jh", "\nZx").replace(" ", "\n"), "line 2, card 2: 'Zx' is not a card"),
+        (DECK.replace(" ", "").replace("Jh", "Zh") + "\n" + DECK, "line 1, card 2: 'Z' is not"),
+        ("8s Jh 9c\n" + DECK, "line 1: the deck has 3 cards"),
+        ("Zx " * 52 + "\n" + DECK, "line 1, card 1: 'Zx'"),
+        (re.sub("[cdhs]", "", DECK).replace("J", "0", 1), "card 2: '0' is ambiguous"),
+        (DECK[:86] + "\nStock: " + DECK[87:-3] + "\nWaste: Th", "labels put"),
+        ("x" * 70_000, "limit of 65,536"),
+        (DECK + "\n" + DECK, "more than one deck"),
+        (b"PK\x03\x04", "not a text file"),
+    ],
+)
+def test_messages(text, message):
+    with pytest.raises(ValueError, match=message):
+        parse_deck(text)
+
+
+def test_a_long_file_is_read_in_flat_memory(tmp_path):
+    path = tmp_path / "decks.txt"
+    path.write_text((DECK + "\n") * 5_000)
+    tracemalloc.start()
+    count = sum(1 for _ in read_deck_file(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 5_000
+    assert peak < 200_000
+
+
+@needs_shared
+def test_the_outside_samples():
+    typed, refused = (list((SHARED / name).iterdir()) for name in ("typed", "refused"))
+    assert typed and refused
+    for path in typed:
+        assert list(map(ranks, read_deck_file(path))) == [ranks(parse_deck(DECK))], path
+    for path in refused:
+        assert "line 1" in tripeaks("solve", path, status=2).stderr

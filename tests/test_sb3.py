@@ -1,0 +1,164 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
+from sb3_contrib.common.maskable.distributions import MaskableCategorical
+from sb3_contrib.common.maskable.evaluation import evaluate_policy as evaluate_masked
+from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import SubprocVecEnv
+
+import tripeaks_agents as agents
+from helpers import assert_same, mostly_legal, played
+from tripeaks_env.sb3 import TriPeaksVecEnv
+
+SMALL = {
+    MaskablePPO: {"n_steps": 32, "batch_size": 32, "n_epochs": 1},
+    PPO: {"n_steps": 32, "batch_size": 32, "n_epochs": 1},
+    DQN: {"learning_starts": 16, "buffer_size": 500},
+}
+ENVIRONMENTS = {
+    "make": lambda: gym.make("TriPeaks-v0"),
+    "subprocesses": lambda: make_vec_env("tripeaks_env:TriPeaks-v0", 2, vec_env_cls=SubprocVecEnv),
+    "batch": lambda: TriPeaksVecEnv(2, seed=0),
+}
+
+
+def test_sb3_checker():
+    check_env(gym.make("TriPeaks-v0", render_mode="rgb_array"), skip_render_check=False)
+
+
+@pytest.mark.parametrize("kind", ENVIRONMENTS)
+def test_three_algorithms_learn(kind):
+    env = ENVIRONMENTS[kind]()
+    for algorithm, settings in SMALL.items():
+        model = algorithm("MultiInputPolicy", env, seed=0, **settings)
+        before = model.policy.parameters_to_vector()
+        assert (model.learn(128).policy.parameters_to_vector() != before).any()
+    env.close()
+
+
+@pytest.mark.parametrize("kind", ["make", "batch"])
+@pytest.mark.filterwarnings("ignore:Evaluation environment is not wrapped")
+def test_evaluate_policy_ends_for_an_agent_that_is_always_wrong(kind):
+    class Stubborn:
+        def predict(self, obs, **_):
+            return np.zeros(len(obs["ranks"]), int), None
+
+    assert evaluate_policy(Stubborn(), ENVIRONMENTS[kind](), 2) == pytest.approx((-10, 0), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "slips"), [({}, 0.1), ({"observation": "full", "reward": "score"}, 0.9)]
+)
+def test_matches_dummy_vec_env(keywords, slips):
+    ours = TriPeaksVecEnv(5, seed=3, **keywords)
+    theirs = make_vec_env("TriPeaks-v0", 5, seed=3, env_kwargs=keywords)
+    for env in (ours, theirs):
+        env.set_options([{"deal": 1}, {}, {}, {}, {}])
+    assert_same(ours.reset(), dict(theirs.reset()))
+    rng, episodes = np.random.default_rng(0), 0
+    for _ in range(250):
+        assert_same(get_action_masks(ours), get_action_masks(theirs))
+        actions = mostly_legal(get_action_masks(theirs), rng, slips)
+        mine, expected = ours.step(actions), theirs.step(actions)
+        for info in (*mine[3], *expected[3]):
+            episodes += info.get("episode", {}).pop("t", None) is not None
+        assert_same(mine, expected)
+        assert_same(ours.reset_infos, theirs.reset_infos)
+    assert episodes > 10
+    assert_same(ours.get_images(), theirs.get_images())
+
+
+def test_the_two_feature_environments_agree():
+    ours = agents.FeatureVecEnv(3, seed=1)
+    theirs = make_vec_env("TriPeaks-v0", 3, seed=1, wrapper_class=agents.FeatureWrapper)
+    assert_same(ours.reset(), theirs.reset())
+    rng = np.random.default_rng(0)
+    for _ in range(120):
+        actions = mostly_legal(get_action_masks(theirs), rng)
+        mine, expected = ours.step(actions), theirs.step(actions)
+        assert_same(mine[:3], expected[:3])
+        assert all(row in ours.observation_space for row in mine[0])
+        for row in np.flatnonzero(mine[2]):
+            assert_same(*(step[3][row]["terminal_observation"] for step in (mine, expected)))
+
+
+def test_numpy_and_torch_choose_the_same_actions():
+    results = agents.evaluate(
+        {"numpy": "ppo", "torch": agents.load_sb3("ppo")}, 200, first_deal=10**6
+    )
+    assert_same(results.outcomes["numpy"]["actions"], results.outcomes["torch"]["actions"])
+
+
+def test_load_sb3_evaluates_learns_and_saves(tmp_path):
+    model = agents.load_sb3("ppo")
+    assert type(model) is MaskablePPO
+    returns, _ = evaluate_masked(model, model.get_env(), 1024, return_episode_rewards=True)
+    assert np.mean(np.array(returns) >= 1) > 0.55
+    before = model.policy.parameters_to_vector()
+    assert (model.learn(1).policy.parameters_to_vector() != before).any()
+    model.save(tmp_path / "model.zip")
+    again = MaskablePPO.load(tmp_path / "model.zip")
+    assert_same(again.policy.parameters_to_vector(), model.policy.parameters_to_vector())
+
+
+def test_our_distribution_is_sb3_contribs():
+    torch.manual_seed(0)
+    logits, masks = (
+        torch.randn(1, 29).repeat(20_000, 1),
+        torch.arange(29).repeat(20_000, 1) % 7 == 1,
+    )
+    ours = agents.load_sb3("ppo").policy.action_dist.proba_distribution(logits)
+    ours.apply_masking(masks.numpy())
+    theirs, actions = MaskableCategorical(logits=logits, masks=masks), ours.sample()
+    torch.testing.assert_close(ours.log_prob(actions), theirs.log_prob(actions))
+    torch.testing.assert_close(ours.entropy(), theirs.entropy())
+    shares = actions.bincount(minlength=29) / len(actions)
+    torch.testing.assert_close(shares, theirs.probs[0], atol=0.015, rtol=0)
+
+
+def flat(**keywords):
+    return gym.wrappers.FlattenObservation(gym.make("TriPeaks-v0", **keywords))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: MaskablePPO("MultiInputPolicy", gym.make("TriPeaks-v0", observation="counts")),
+        lambda: PPO("MlpPolicy", flat()),
+        lambda: DQN("MultiInputPolicy", gym.make("TriPeaks-v0"), buffer_size=10),
+        lambda: QRDQN("MlpPolicy", flat(observation="counts"), buffer_size=10),
+        lambda: ARS("MlpPolicy", flat()),
+        lambda: RecurrentPPO("MlpLstmPolicy", flat()),
+    ],
+)
+def test_any_model_plays_whole_legal_games(build):
+    assert (agents.evaluate({"mine": build()}, 20).outcomes["mine"]["draws"] > 0).all()
+
+
+def test_a_model_without_masks_takes_its_best_legal_action():
+    model = DQN("MultiInputPolicy", gym.make("TriPeaks-v0"), buffer_size=10, seed=0)
+    for deal in range(20):
+        _, obs, info = played(deal, 6)
+        values = model.q_net(model.policy.obs_to_tensor(obs)[0])[0].tolist()
+        best = max(np.flatnonzero(info["action_mask"]), key=values.__getitem__)
+        assert agents.from_sb3(model).act(obs, info) == best
+
+
+@pytest.mark.parametrize(
+    ("policy", "env", "message"),
+    [
+        ("MultiInputPolicy", lambda: gym.make("TriPeaks-v0", observation="full"), "peeks"),
+        ("MlpPolicy", lambda: flat(observation="full"), "peeks"),
+        ("MlpPolicy", lambda: gym.make("CartPole-v1"), "actions"),
+        ("MultiInputPolicy", lambda: gym.make("Golf-v0"), "actions"),
+    ],
+)
+def test_models_that_are_refused(policy, env, message):
+    with pytest.raises(ValueError, match=f"agent mine: .*{message}"):
+        agents.evaluate({"mine": PPO(policy, env())}, 5)

@@ -1,0 +1,99 @@
+"""Real clicks, in headless Chromium, on a local JupyterLab."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+
+import nbformat
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from helpers import SAMPLES
+from tripeaks_env.solver import solve
+from tripeaks_env.widget import Board
+
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+QUIET = [
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+CELLS = [
+    "from tripeaks_agents import load\nfrom tripeaks_env.widget import *\nBoard(0, agent=load('ppo'))",
+    f"ReplayViewer({str(SAMPLES / 'replay-v1.json')!r})",
+]
+
+
+@pytest.fixture
+def notebook_url(tmp_path):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    cells = list(map(nbformat.v4.new_code_cell, CELLS))
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "play.ipynb")
+    token = secrets.token_hex()
+    env = os.environ | {
+        f"JUPYTER_{n}_DIR": str(tmp_path / n) for n in ("RUNTIME", "CONFIG", "DATA")
+    }
+    command = [
+        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
+        *("--port=0", f"--IdentityProvider.token={token}", "--LabApp.extension_manager=readonly"),
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, env=env) as server:
+        try:
+            deadline = time.monotonic() + 90
+            while not list(tmp_path.glob("RUNTIME/jpserver-*.html")):
+                assert time.monotonic() < deadline and server.poll() is None
+                time.sleep(0.2)
+            url = json.loads(next(tmp_path.glob("RUNTIME/jpserver-*.json")).read_text())["url"]
+            yield f"{url}lab/tree/play.ipynb?token={token}"
+        finally:
+            server.terminate()
+
+
+@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="Chromium is not on the PATH")
+def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
+    expect.set_options(timeout=90_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
+        page = browser.new_page(viewport={"width": 1200, "height": 1250})
+        page.goto(notebook_url)
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        page.get_by_role("menuitem", name="Run", exact=True).click()
+        page.get_by_text("Run All Cells", exact=True).click()
+        board, viewer = (page.locator(".tripeaks").nth(n) for n in (0, 1))
+
+        def click(button, moves):
+            button.click()
+            expect(board).to_have_attribute("data-moves", str(moves))
+
+        for moves in (1, 2, 3):
+            click(board.get_by_label("draw"), moves)
+        expect(board.locator(".tripeaks-target span")).to_have_count(2)
+        expect(board.get_by_label("play Td (23)")).to_contain_text("★")
+        expect(viewer).to_be_visible()
+        page.screenshot(path=tmp_path / "widget.png")
+        board.get_by_label("Agent's preferences").click()
+        expect(board.locator(".tripeaks-target span")).to_have_count(0)
+        click(board.get_by_role("button", name="Undo"), 2)
+        click(board.get_by_role("button", name="Restart"), 0)
+        for moves, action in enumerate(solve(0).actions, 1):
+            click(board.locator(f"[data-action='{action}']"), moves)
+        expect(board.get_by_role("status")).to_have_text("Won!")
+
+        before = viewer.locator("img").get_attribute("src")
+        viewer.get_by_role("slider").click()
+        expect(viewer).not_to_have_attribute("data-moves", "0")
+        assert viewer.get_attribute("data-moves") == viewer.get_by_role("slider").input_value()
+        assert viewer.locator("img").get_attribute("src") != before
+
+
+def test_the_browser_is_sent_no_hidden_card_and_cannot_cheat():
+    board = Board(0)
+    assert [target["label"] for target in board._view["targets"]] == ["draw"]
+    board._receive(board, {"command": 0}, [])
+    assert board.replay.actions == ()
