@@ -60,6 +60,14 @@ def test_results_are_what_the_referee_sees():
     assert results.difference("mine").value == pytest.approx(frame.won.mean() - greedy)
 
 
+def test_a_difference_between_two_evaluations_needs_the_same_deals():
+    wrap, without = evaluate("greedy", 200), evaluate("greedy", 200, wrap=False)
+    expected = wrap.win_rate("greedy").value - without.win_rate("greedy").value
+    assert wrap.difference("greedy", without).value == pytest.approx(expected)
+    with pytest.raises(ValueError, match="same deals"):
+        wrap.difference("greedy", evaluate("greedy", 200, first_deal=1))
+
+
 def test_an_illegal_move_names_agent_deal_and_move():
     with pytest.raises(ValueError, match=r"agent cheat .* deal 7, move 3: action 0"):
         evaluate({"cheat": Cheat()}, 5, first_deal=7)

@@ -24,7 +24,8 @@ QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 CELLS = [
-    "from tripeaks_agents import load\nfrom tripeaks_env.widget import *\nBoard(0, agent=load('ppo'))",
+    "from tripeaks_agents import load\nfrom tripeaks_env.widget import *\n"
+    "Board(0, agent=load('ppo'))",
     f"ReplayViewer({str(SAMPLES / 'replay-v1.json')!r})",
 ]
 

@@ -42,7 +42,7 @@ def assemble(
         numbering = not groups and len(words) == 1 and words[0].isdigit()
         held = _count(groups)
         cards = _cards(piece._replace(words=words), held)
-        if held and len(cards) >= DECK_SIZE:
+        if held and (len(cards) >= DECK_SIZE or held + len(cards) > DECK_SIZE + 8):
             raise _wrong_count(groups, title)
         whole = len(cards) % DECK_SIZE == 0
         for first in range(0, len(cards), DECK_SIZE if whole else len(cards)):

@@ -58,6 +58,7 @@ def pieces(lines: Iterable[tuple[int, str]]) -> Iterator[Piece]:
             yield Piece(number, None, words)
             continue
         line = _NOISE.sub(" ", line)
+        _check_column_order(number, line)
         if _is_numbered_header(line):
             continue
         for label, value in _labelled(line):
@@ -96,6 +97,14 @@ def _is_numbered_header(line: str) -> bool:
     numbers = [int(digits) for digits in re.findall(r"\d{1,9}", line)]
     rising = sum(after == before + 1 for before, after in pairwise(numbers))
     return len(numbers) > 14 and max(numbers) > 13 and rising >= 0.8 * len(numbers)
+
+
+def _check_column_order(number: int, line: str) -> None:
+    columns = re.findall(r"\b([^\W\d]+) ?(\d\d?)\b", line)
+    numbers = [int(digits) for _, digits in columns]
+    one_series = len(set(numbers)) == DECK_SIZE and len({name for name, _ in columns}) == 1
+    if one_series and numbers != sorted(numbers):
+        raise ValueError(f"line {number}: the numbered columns are out of order: sort them first")
 
 
 def _is_prose(word: str) -> bool:

@@ -37,6 +37,8 @@ for _letter, _symbols, _ace in zip(
 
 
 def normalise(text: str) -> str:
+    if "\x1b" in text:  # colours, copied from a terminal
+        text = re.sub(r"\x1b\[[\d;]*m", "", text)
     if "\\u" in text:  # JSON's way to write a suit symbol
         text = re.sub(r"\\u(?![dD])([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)
     return text if text.isascii() else unicodedata.normalize("NFKC", text.translate(_SYMBOLS))

@@ -31,6 +31,9 @@ class Deals:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def same_as(self, other: "Deals") -> bool:
+        return list(self.choices()) == list(other.choices())
+
     def part(self, first: int, size: int) -> "Deals":
         rows = slice(first, first + size)
         return Deals(self.numbers[rows], None if self.decks is None else self.decks[rows])

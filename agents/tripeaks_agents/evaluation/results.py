@@ -35,9 +35,16 @@ class Results:
         """`(value, low, high)`, with a 95% Wilson interval."""
         return rate(self._of(agent)["won"])
 
-    def difference(self, agent: str, other: str | None = None) -> Estimate:
-        """An agent's win rate less another's, or greedy's, with a paired 95% interval."""
-        theirs = self.greedy_won if other is None else self._of(other)["won"]
+    def difference(self, agent: str, other: "str | Results | None" = None) -> Estimate:
+        """An agent's win rate less greedy's, with a paired 95% interval; or less another
+        agent's, or less its own in other results on the same deals.
+        """
+        if isinstance(other, Results):
+            if not self.deals.same_as(other.deals):
+                raise ValueError("a paired difference needs results on the same deals")
+            theirs = other._of(agent)["won"]
+        else:
+            theirs = self.greedy_won if other is None else self._of(other)["won"]
         return paired_difference(self._of(agent)["won"], theirs)
 
     def replay(self, agent: str, deal: int) -> Replay:

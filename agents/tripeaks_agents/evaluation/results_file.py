@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
+from unicodedata import normalize
 
 import numpy as np
 
@@ -77,7 +78,7 @@ def read(path: PathLike) -> dict[str, Any]:
             variant = Variant.of(
                 row["game"].lower(), _flag(row["wrap"]), _flag(row["play_on_king"])
             )
-            agent, deal = row["agent"].removeprefix("'"), _whole(row["deal"])
+            agent, deal = normalize("NFC", row["agent"]).removeprefix("'"), _whole(row["deal"])
             if deal in games.setdefault(agent, {}):
                 raise ValueError(f"agent {agent} has deal {deal} twice")
             games[agent][deal] = _outcome(row, variant)

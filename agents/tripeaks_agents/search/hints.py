@@ -105,7 +105,7 @@ def _read_board(board: Any, variant: Variant) -> list[int]:
     cards = [card for row in rows for card in row]
     if len(cards) != layout.size:
         raise ValueError(
-            f"the board has {len(cards)} positions, not {layout.size}: type rows of 3, 6, 9 and 10, "
+            f"the board has {len(cards)} positions, not {layout.size}: type rows of 3, 6, 9, 10, "
             "with spaces between, '?' for face down and '.' for gone"
         )
     return cards

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+PINS = --constraint constraints.txt
+
+.PHONY: demo test lint notebooks
+
+demo: .venv-demo/ready
+	.venv-demo/bin/tripeaks evaluate
+
+test: .venv/ready
+	.venv/bin/pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+notebooks: .venv/ready
+	.venv/bin/jupyter lab notebooks
+
+.venv-demo/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet $(PINS) --editable .
+	touch $@
+
+# torch goes first, so that a CPU build is taken where pip is set up to find one.
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet $(shell grep '^torch==' constraints.txt)
+	.venv/bin/pip install --quiet $(PINS) --editable '.[dev]'
+	touch $@

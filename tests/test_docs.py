@@ -1,0 +1,46 @@
+"""Every Python example and every `tripeaks` command in the README and in docs/ runs."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from helpers import ROOT, python, tripeaks
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SMALLER = {r"--minutes \d+": "--steps 1", r"--deals \d+": "--deals 10"}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.stem)
+def test_python_examples(page, tmp_path):
+    output = python("\n".join(blocks(page, "python")), cwd=tmp_path)
+    assert output.strip()
+    if page.stem == "README":
+        assert float(re.search(r"^mine .*?\) +([+-][\d.]+)", output, re.M)[1]) > 2
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.stem)
+def test_commands(page, tmp_path, monkeypatch):
+    for variable in ("MINARI_DATASETS_PATH", "XDG_DATA_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    shutil.copy(ROOT / "examples/deck.txt", tmp_path)
+    commands = re.findall(
+        r"^\$ tripeaks (.*)", "".join(blocks(page, "console")).replace("\\\n", ""), re.M
+    )
+    assert commands
+    for command in commands:
+        for pattern, smaller in SMALLER.items():
+            command = re.sub(pattern, smaller, command)
+        assert tripeaks(*shlex.split(command, comments=True), cwd=tmp_path, input="").stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
+    assert links
+    assert [link for link in links if not (page.parent / link).exists()] == []
