@@ -45,7 +45,7 @@ def test_random_is_uniform_over_the_legal_actions():
     mask = np.zeros((9000, 29), np.int8)
     mask[:, [0, 7, 28]] = 1
     actions = load("random", seed=0).act({"waste_top": np.ones(9000)}, {"action_mask": mask})
-    assert np.abs(np.bincount(actions) - 3000 * mask[0]).max() < 150
+    assert np.abs(np.bincount(actions) - 3000.0 * mask[0]).max() < 150
 
 
 def test_ppo_and_search_play_without_torch():

@@ -89,6 +89,7 @@ def test_exactly_the_cards_that_fit_are_marked_by_shape(game):
         below = {
             at: frame[spot.y + CARD_HEIGHT + 5, spot.x + CARD_WIDTH // 2]
             for at, spot in scene(env.get_replay()).board.items()
+            if env.get_replay().state.exposed >> at & 1  # below the others lie other cards
         }
         assert [at for at, (r, _, b) in below.items() if r > 240 and b < 80] == fitting
         assert played(1, moves, game=game, render_mode="ansi")[0].render().count("[") == len(

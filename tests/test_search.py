@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import referee
-from helpers import played, tripeaks
+from helpers import greedy, played, tripeaks
 from tripeaks_agents import evaluate, hint, load, storage
 from tripeaks_agents.runs import load_weights
 from tripeaks_agents.search import network, self_play, training
@@ -50,9 +50,12 @@ def brute_force(board, top, stock, unseen, wrap):
 def test_small_endgames_are_exact(wrap):
     agent, uncertain = load("search", nodes=0, wrap=wrap), 0
     for deal in range(120):
-        _, obs, info = played(deal, 40, wrap=wrap)
-        small = info["unseen"].sum() <= EXACT_UNSEEN and info["cards_left"] <= EXACT_CARDS
-        if not small or not info["action_mask"].any():
+        env, obs, info = played(deal, 0, wrap=wrap)
+        while info["action_mask"].any() and (
+            info["unseen"].sum() > EXACT_UNSEEN or info["cards_left"] > EXACT_CARDS
+        ):
+            obs, _, _, _, info = env.step(greedy(info))
+        if not info["action_mask"].any():
             continue
         present = np.flatnonzero(obs["ranks"] + obs["face_down"]).tolist()
         board = tuple((at, int(obs["ranks"][at])) for at in present)

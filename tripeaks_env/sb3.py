@@ -31,7 +31,7 @@ class TriPeaksVecEnv(VecEnv):
         settings = Settings(**keywords)
         self._batch = Batch(num_envs, settings)
         super().__init__(self._batch.size, settings.observation_space(), settings.action_space())
-        self.metadata = dict(self.metadata, render_fps=RENDER_FPS)
+        self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
         self._created = time.time()
         if seed is not None:
