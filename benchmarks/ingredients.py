@@ -22,6 +22,7 @@ from tripeaks_agents.runs import Plan, Run
 from tripeaks_env.core.variants import Variant
 
 STEPS, DEALS = 3_000_000, 50_000
+GROUPS = (BY_POSITION - BY_RANK) // 13
 
 
 def without_counts(variant: Variant, seen: tuple[Any, ...]) -> np.ndarray:
@@ -38,10 +39,10 @@ def with_absolute_ranks(variant: Variant, seen: tuple[Any, ...]) -> np.ndarray:
     top = np.column_stack([seen[0], seen[2]])[game, rows[game, row, ACTION] - 1]
     direction = np.where((top - seen[2][game]) % 13 == 12, -1, 1)
     steps = (np.arange(1, 14) - top[:, None]) * direction[:, None] % 13
-    groups = rows[game, row, BY_RANK:BY_POSITION].reshape(len(game), -1, 13)
+    groups = rows[game, row, BY_RANK:BY_POSITION].reshape(-1, GROUPS, 13)
     groups[:, -1, 0] = 2
     absolute = np.take_along_axis(groups, steps[:, None], 2)
-    rows[game, row, BY_RANK:BY_POSITION] = absolute.reshape(len(game), -1)
+    rows[game, row, BY_RANK:BY_POSITION] = absolute.reshape(-1, GROUPS * 13)
     return rows
 
 
