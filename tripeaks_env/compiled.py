@@ -29,7 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
 
 RULES = np.dtype(
-    [(name, np.int64) for name in ("size", "stock_size", "hides", "summits")]
+    [(name, np.int64) for name in ("size", "stock_size", "hides", "summits", "opening")]
     + [(name, np.int64, cards.DECK_SIZE) for name in ("coverers", "beneath")]
     + [(name, np.int64, cards.RANKS + 1) for name in ("above", "below")],
     align=True,

@@ -16,5 +16,5 @@ def count(mask: int) -> int:
 
 
 def highest(mask: int) -> int:
-    """The position of the highest bit of a mask that is not 0."""
+    """The position of a mask's highest bit; -1 for 0."""
     return mask.bit_length() - 1

@@ -1,6 +1,7 @@
 """Numbered deals, and the stream of deal numbers that a seed starts. Both are SplitMix64."""
 
-from collections.abc import MutableSequence
+from collections.abc import MutableSequence, Sequence
+from typing import Any
 
 from tripeaks_env.core.bits import remainder, u64
 from tripeaks_env.core.cards import DECK_SIZE, Deck
@@ -28,14 +29,22 @@ def next_deal(stream: int) -> tuple[int, int]:
             return stream, number
 
 
-def shuffle(cards: MutableSequence[int], number: int) -> None:
-    for last in range(DECK_SIZE - 1, 0, -1):
-        number = u64(number + _STEP)
-        other = remainder(mix(number), last + 1)
-        cards[last], cards[other] = cards[other], cards[last]
+def partner(number: int, place: Any) -> Any:
+    """Where this deal swaps a place's card to. An array of places gives them all at once."""
+    return remainder(mix(u64(number + u64(DECK_SIZE - place) * _STEP)), place + 1)
+
+
+def shuffle(cards: MutableSequence[int], partners: Sequence[int]) -> None:
+    for place in range(DECK_SIZE - 1, 0, -1):
+        other = partners[place]
+        cards[place], cards[other] = cards[other], cards[place]
+
+
+def shuffled_deck(partners: Sequence[int]) -> Deck:
+    cards = list(range(DECK_SIZE))
+    shuffle(cards, partners)
+    return tuple(cards)
 
 
 def numbered_deck(number: int) -> Deck:
-    cards = list(range(DECK_SIZE))
-    shuffle(cards, number)
-    return tuple(cards)
+    return shuffled_deck([partner(number, place) for place in range(DECK_SIZE)])

@@ -16,6 +16,7 @@ class Rules(NamedTuple):
     stock_size: int
     hides: int
     summits: int
+    opening: int  # the cards that start exposed
     coverers: tuple[int, ...]  # by position: the cards that lie on it
     beneath: tuple[int, ...]  # by position: the cards that it lies on
     above: tuple[int, ...]  # by waste rank: the higher rank that fits, or 0
@@ -34,10 +35,8 @@ class State(NamedTuple):
 def index_ranks(ranks: Sequence[int], positions: int, at_rank: MutableSequence[int]) -> None:
     for rank in range(RANKS + 1):
         at_rank[rank] = 0
-    while positions:
-        position = highest(positions)
-        positions ^= 1 << position
-        at_rank[ranks[position]] |= 1 << position
+    for position in range(highest(positions) + 1):
+        at_rank[ranks[position]] |= positions & 1 << position
 
 
 def uncovered(rules: Rules, board: int, among: int) -> int:
@@ -71,7 +70,7 @@ def next_in_stock(rules: Rules, stock: int) -> int:
 
 def start(rules: Rules, ranks: Sequence[int]) -> State:
     board = (1 << rules.size) - 1
-    return State(board, uncovered(rules, board, board), ranks[rules.size], rules.stock_size, 0, 0)
+    return State(board, rules.opening, ranks[rules.size], rules.stock_size, 0, 0)
 
 
 def is_won(board: int) -> bool:

@@ -63,6 +63,7 @@ class Variant:
             stock_size=DECK_SIZE - layout.size - 1,
             hides=int(layout.hides),
             summits=_mask(layout.summits),
+            opening=_mask(at for at in positions if not layout.covered_by[at]),
             coverers=tuple(map(_mask, layout.covered_by)),
             beneath=tuple(
                 _mask(under for under in positions if position in layout.covered_by[under])

@@ -1,6 +1,9 @@
 """Many games at once: the engine behind `make_vec`, the SB3 VecEnv, training and evaluation."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +25,8 @@ from tripeaks_env.envs.settings import (
 )
 
 MAX_ENVS = 2**20
+#: Fewer rows than this do not repay starting a thread.
+ROWS_A_THREAD = 2**13
 
 Choice = int | Deck | None
 
@@ -105,7 +110,11 @@ class Batch:
         actions = self._checked(actions)
         report = self._blank_report()
         settings = self.settings.reward, self.settings.illegal_action, self._step_limit, int(redeal)
-        kernels.step_rows(self._rules, self._games, self._view, actions, settings, report)
+        arguments = self._rules, self._games, self._view, actions, settings, report
+        if self.size < 2 * ROWS_A_THREAD:
+            kernels.step_rows(*arguments, 0, self.size)
+        else:
+            _share_rows(partial(kernels.step_rows, *arguments), self.size)
         return self._publish(report)
 
     def masks(self) -> np.ndarray:
@@ -150,7 +159,7 @@ class Batch:
     def _blank_report(self) -> kernels.Report:
         size = self.size
         return (
-            np.zeros((size, self._draw + 1), np.int8),
+            np.empty((size, self._draw + 1), np.int8),
             np.empty((kernels.NUMBERS, size), np.int64),
             np.zeros((kernels.FLAGS, size), np.bool_),
             np.zeros(size),
@@ -184,3 +193,17 @@ class Batch:
             "illegal_action": flags[kernels.ILLEGAL],
         }
         return Step(observation, rewards, flags[kernels.TERMINATED], flags[kernels.TRUNCATED], info)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _share_rows(work: Callable[[int, int], None], size: int) -> None:
+    """No thread outlives the step, so a fork is always safe."""
+    parts = min(_cores(), size // ROWS_A_THREAD, 8)
+    edges = [size * part // parts for part in range(parts + 1)]
+    with ThreadPoolExecutor(parts) as pool:
+        others = pool.map(work, edges[1:-1], edges[2:])
+        work(0, edges[1])
+        list(others)

@@ -4,9 +4,9 @@ import numpy as np
 
 from tripeaks_env.compiled import Record, helper, kernel
 from tripeaks_env.core import rules, scoring
-from tripeaks_env.core.bits import count, highest
+from tripeaks_env.core.bits import count
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
-from tripeaks_env.core.deals import next_deal, shuffle
+from tripeaks_env.core.deals import next_deal, partner, shuffle
 from tripeaks_env.core.view import fill_view, update_view
 
 GAME = np.dtype(
@@ -25,7 +25,7 @@ TERMINATED, TRUNCATED, SUCCESS, ILLEGAL, FLAGS = range(5)
 
 #: shown, face_down, unseen: kept from step to step.
 View = tuple[np.ndarray, np.ndarray, np.ndarray]
-#: action masks, numbers, flags, rewards: zeroed for each step.
+#: action masks, numbers, flags, rewards: new for each step, the last two zeroed.
 Report = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 _RANK_OF = np.array([rank_of(card) for card in range(DECK_SIZE + RANKS)], np.int8)
@@ -42,9 +42,10 @@ def _deal(tables: Record, game: Record, view: View, row: int) -> None:
     if game.source == FROM_STREAM:
         game.stream, game.deal = next_deal(game.stream)
     if game.source != FROM_DECK:
-        for card in range(DECK_SIZE):
-            game.deck[card] = card
-        shuffle(game.deck, game.deal)
+        number, partners = game.deal, game.actions  # a new game has no actions to keep
+        for place in range(DECK_SIZE):
+            game.deck[place], partners[place] = place, partner(number, place)
+        shuffle(game.deck, partners)
     for index in range(DECK_SIZE):
         game.ranks[index] = _RANK_OF[np.uint8(game.deck[index])]
     rules.index_ranks(game.ranks, (1 << tables.size) - 1, game.at_rank)
@@ -58,11 +59,9 @@ def _deal(tables: Record, game: Record, view: View, row: int) -> None:
 @helper
 def _describe(game: Record, report: Report, row: int) -> None:
     masks, numbers, flags, _ = report
-    legal = game.legal
-    while legal:
-        action = highest(legal)
-        legal ^= 1 << action
-        masks[row, action] = 1
+    legal, mask = game.legal, masks[row]
+    for action in range(len(mask)):
+        mask[action] = legal >> action & 1
     numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
     numbers[STREAK, row], numbers[LONGEST_STREAK, row] = game.streak, game.longest_streak
     numbers[CARDS_LEFT, row] = count(game.board)
@@ -88,12 +87,14 @@ def step_rows(
     actions: np.ndarray,
     settings: tuple[int, int, int, int],
     report: Report,
+    first: int,
+    end: int,
 ) -> None:
     """Take each row's action. A row whose episode is over is dealt again, or left alone."""
     tables = packed_rules[0]
     reward_kind, illegal_mode, step_limit, redeal = settings
     _, _, flags, rewards = report
-    for row in range(len(games)):
+    for row in range(first, end):
         game, action = games[row], actions[row]
         if game.over:
             if redeal:

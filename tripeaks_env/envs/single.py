@@ -3,6 +3,7 @@
 import operator
 import random
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -10,7 +11,7 @@ import numpy as np
 
 from tripeaks_env.core import rules, scoring
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, Deck, rank_of
-from tripeaks_env.core.deals import next_deal, numbered_deck
+from tripeaks_env.core.deals import next_deal, partner, shuffled_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.view import fill_view, update_view
 from tripeaks_env.envs.settings import (
@@ -27,6 +28,7 @@ from tripeaks_env.envs.settings import (
 
 _RANK_OF = tuple(map(rank_of, range(DECK_SIZE + RANKS)))
 _INT64 = tuple(np.arange(DECK_SIZE + 1))
+_PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self._shown = np.zeros(self._rules.size, np.int64)
         self._face_down = np.zeros(self._rules.size, np.int8)
         self._unseen = np.zeros(RANKS, np.int8)
+        self._open_view()
         self._legal = 0
         self._state = rules.State(0, 0, 0, 0, 0, 0)
         self._window: Any = None
@@ -79,7 +82,9 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         if choice is None:
             self._stream, choice = next_deal(self._stream)
         self.deal = choice if isinstance(choice, int) else None
-        self._take(numbered_deck(choice) if isinstance(choice, int) else choice)
+        if isinstance(choice, int):
+            choice = shuffled_deck(partner(choice, _PLACES).tolist())
+        self._take(choice)
         return self._enter([], rules.start(self._rules, self._ranks), 0, False)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -96,7 +101,8 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
             return self._refuse(number)
         state = self._state = rules.advance(tables, self._ranks, self._state, number)
         self._actions.append(number)
-        update_view(tables, self._ranks, number, state, self._shown, self._face_down, self._unseen)
+        shown, face_down, unseen = self._view
+        update_view(tables, self._ranks, number, state, shown, face_down, unseen)
         self._legal = rules.legal_actions(tables, self._at_rank, state)
         self._over = not self._legal
         reward = scoring.reward_for(tables, self._settings.reward, number, state)
@@ -178,7 +184,17 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         return png(self.get_state().game) if self._deck else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_window": None}
+        return self.__dict__ | {"_window": None, "_view": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._open_view()
+
+    def _open_view(self) -> None:
+        """Python writes to a memoryview several times faster than to the array behind it."""
+        self._shown, self._face_down = self._shown.copy(), self._face_down.copy()
+        self._unseen = self._unseen.copy()  # an unpickled array may be read-only
+        self._view = self._shown.data, self._face_down.data, self._unseen.data
 
     def _take(self, deck: Deck) -> None:
         self._deck, self._ranks = deck, [_RANK_OF[card] for card in deck]
@@ -188,7 +204,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self, actions: list[int], state: rules.State, illegal_actions: int, stopped: bool
     ) -> tuple[Observation, Info]:
         self._actions, self._state, self._illegal_actions = actions, state, illegal_actions
-        fill_view(self._rules, self._ranks, state, self._shown, self._face_down, self._unseen)
+        fill_view(self._rules, self._ranks, state, *self._view)
         self._legal = rules.legal_actions(self._rules, self._at_rank, state)
         self._over = stopped or not self._legal
         return self._report(False)
@@ -204,12 +220,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         return observation, scoring.ILLEGAL_REWARD, terminated, truncated, info
 
     def _mask(self) -> np.ndarray:
-        mask, legal = np.zeros(self._rules.size + 1, np.int8), self._legal
-        while legal:
-            action = legal.bit_length() - 1
-            legal ^= 1 << action
-            mask[action] = 1
-        return mask
+        return _mask_of(self._legal, self._rules.size).copy()
 
     def _report(self, illegal: bool) -> tuple[Observation, Info]:
         board, _, top, stock, streak, longest_streak = self._state
@@ -229,7 +240,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         if self.render_mode == "human":
             self.render()
         return observation, {
-            "action_mask": self._mask(),
+            "action_mask": _mask_of(self._legal, self._rules.size).copy(),
             "unseen": self._unseen.copy(),
             "streak": streak,
             "longest_streak": longest_streak,
@@ -237,6 +248,11 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
             "is_success": rules.is_won(board),
             "illegal_action": illegal,
         }
+
+
+@lru_cache(4096)
+def _mask_of(legal: int, draw: int) -> np.ndarray:
+    return (legal >> np.arange(draw + 1) & 1).astype(np.int8)
 
 
 def observe(game: Game) -> tuple[Observation, Info]:
