@@ -143,10 +143,11 @@ class Results:
                     f"{1000 * self.seconds[name] / len(self.deals):.3f}",
                 ]
             )
-        if self.winnable is not None:
-            wins = f"{self.winnable.sum():,}"
-            table.append([_CEILING, wins, rate(self.winnable).as_rate(), *[""] * 5])
-        return table
+        if self.winnable is None:
+            share_at = table[0].index("of winnable")
+            return [row[:share_at] + row[share_at + 1 :] for row in table]
+        wins = f"{self.winnable.sum():,}"
+        return [*table, [_CEILING, wins, rate(self.winnable).as_rate(), *[""] * 5]]
 
 
 def _wins(won: np.ndarray) -> dict[str, Any]:

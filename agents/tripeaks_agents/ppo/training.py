@@ -24,14 +24,16 @@ SETTINGS: dict[str, Any] = {
     "critic": [128, 64],
     "reward": "progress",
     "num_envs": 1024,
-    "learning_rate": 3e-3,
+    # With a higher rate or less entropy, many runs stop trying a draw while a card fits, and
+    # never learn when one is right: that costs two points.
+    "learning_rate": 1.5e-3,
     "ppo": {
         "n_steps": 16,
         "batch_size": 1024,
         "n_epochs": 1,
         "gamma": 1.0,
         "gae_lambda": 0.7,
-        "ent_coef": 0.005,
+        "ent_coef": 0.03,
     },
 }
 

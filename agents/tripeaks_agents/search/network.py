@@ -31,20 +31,24 @@ from tripeaks_env.core.layouts import TRIPEAKS
     SUMMITS,
     PAIRS_WITH_NEXT,  # covers a card together with the rank above
     PAIRS_WITH_SECOND,  # … or with the rank two above
+    RUN_UP,  # for an exposed rank: how many ranks in a row above it are exposed too
+    RUN_DOWN,
+    HARD_TO_REACH,  # … and how few unseen cards it fits on
     IS_TOP,
     IS_EDGE,  # marks the Ace when there is no wrap
     CHANNELS,
-) = range(16)
+) = range(19)
 
-# What is known of the board: the first of each group of flags.
-COVERED, OPEN, TURNING, STOCK = 0, SIZE, 2 * SIZE, 3 * SIZE
+# What is known of the board: the first of each group of flags. Covered cards start at 0.
+OPEN, TURNING, STOCK = SIZE, 2 * SIZE, 3 * SIZE
 CARDS_LEFT = STOCK + 24
 DRAWING = CARDS_LEFT + SIZE + 1
 FLAGS = DRAWING + 1
 
-WIDTH, SHAPE_WIDTH, HEAD_WIDTH = 32, 64, 64
+WIDTH, SHAPE_WIDTH, HEAD_WIDTH = 64, 64, 64
 RING_WIDTH, BOARD_WIDTH = RANKS * WIDTH, WIDTH + SHAPE_WIDTH
 POOLED = 3 * WIDTH + SHAPE_WIDTH
+_HALF, _REST = 7 * WIDTH, 6 * WIDTH  # the ring's sums fit in registers only half at a time
 
 #: Matrices are (inputs, outputs).
 SHAPES: dict[str, tuple[int, ...]] = {
@@ -99,6 +103,14 @@ def pack_network(weights: dict[str, np.ndarray]) -> np.ndarray:
 
 
 @helper
+def _run(next_rank: np.ndarray, at: Record, rank: int) -> int:
+    length = 0
+    while at.at_rank[next_rank[rank]] & at.exposed:  # ten cards cannot go all the way round
+        length, rank = length + 1, next_rank[rank]
+    return length
+
+
+@helper
 def describe_ranks(rules: Record, at: Record, inputs: np.ndarray) -> None:
     """Fill `inputs` with CHANNELS numbers for each rank."""
     for i in range(RANKS * CHANNELS):
@@ -112,6 +124,11 @@ def describe_ranks(rules: Record, at: Record, inputs: np.ndarray) -> None:
         inputs[row + TWO_EXPOSED] = exposed > 1
         inputs[row + MORE_EXPOSED] = max(exposed - 2, 0)
         inputs[row + IS_TOP] = rank == at.top
+        if exposed:
+            inputs[row + RUN_UP] = _run(rules.above, at, rank) * 0.5
+            inputs[row + RUN_DOWN] = _run(rules.below, at, rank) * 0.5
+            ways = at.unseen[rules.above[rank]] + at.unseen[rules.below[rank]]
+            inputs[row + HARD_TO_REACH] = 2 / (1 + ways)
     inputs[IS_EDGE] = rules.below[ACE] == 0
     cards = face_up
     while cards:
@@ -164,7 +181,9 @@ def estimate(rules: Record, at: Record, net: Record) -> float:
     for i in range(RANKS * CHANNELS):  # most inputs are 0: list the others, without branching
         net.starts[used & 255], net.scales[used & 255] = _RING_STARTS[i], net.inputs[i]
         used += net.inputs[i] != 0
-    layer(net.ring_out, RING_WIDTH, net.context, net.ring, net.starts, net.scales, used, 0)
+    layer(net.ring_out, _HALF, net.context, net.ring, net.starts, net.scales, used, 0)
+    rest, table = net.ring_out[_HALF:], net.ring[_HALF:]
+    layer(rest, _REST, net.context, table, net.starts, net.scales, used, 0)
     for rank in range(RANKS):
         out, seen = net.second_out[rank * WIDTH :], net.ring_out[rank * WIDTH :]
         layer(out, WIDTH, net.second_bias, net.second, narrow, seen, WIDTH, 0)

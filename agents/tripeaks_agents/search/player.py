@@ -15,7 +15,7 @@ from tripeaks_env.core.layouts import TRIPEAKS
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.settings import whole_number
 
-DEFAULT_NODES = 4_000
+DEFAULT_NODES = 3_000
 
 
 class SearchAgent(Agent):

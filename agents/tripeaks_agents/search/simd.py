@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 #: A layer is a whole number of blocks wide, and its bias is one block, repeated.
-BLOCK = 32
+BLOCK = 64
 _VECTOR = ir.VectorType(ir.FloatType(), BLOCK)
 _FIRST_LANE_EVERYWHERE = ir.VectorType(ir.IntType(32), BLOCK)(None)
 
