@@ -1,7 +1,9 @@
 """A long run, and how `evaluate` scales: python benchmarks/steady.py. Linux only."""
 
 import time
+import timeit
 import tracemalloc
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +53,10 @@ def long_run() -> list[str]:
 
 
 def scaling(deals: int) -> list[str]:
-    started = time.process_time()
-    evaluate("greedy", deals, ceiling=False)
-    seconds = time.process_time() - started
+    run = partial(evaluate, "greedy", deals, ceiling=False)
+    seconds = min(timeit.repeat(run, timer=time.process_time, repeat=3, number=1))
     tracemalloc.start()
-    evaluate("greedy", deals, ceiling=False)
+    run()
     peak = tracemalloc.get_traced_memory()[1] / 2**20
     tracemalloc.stop()
     return [

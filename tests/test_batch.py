@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 import referee
 from helpers import assert_same, mostly_legal
-from tripeaks_env.envs import batch, kernels
+from tripeaks_env.envs import kernels
 
 
 def pair(env_id="TriPeaks-v0", size=6, mode=AutoresetMode.NEXT_STEP, **keywords):
@@ -41,19 +41,6 @@ def test_matches_sync_vector_env(env_id, keywords, slips, mode):
     assert any(step[2].any() or step[3].any() for step in expected[1:])
     # Compared only now, so that an array changed after it was handed out would show.
     assert_same(mine, expected)
-
-
-@pytest.mark.parametrize("cores", [1, 2, 3])
-def test_threads_change_nothing(cores, monkeypatch):
-    monkeypatch.setattr(batch, "ROWS_A_THREAD", 2)
-    monkeypatch.setattr(batch, "_cores", lambda: cores)
-    (ours, theirs), rng = pair(size=7), np.random.default_rng(0)
-    ours.reset(seed=0)
-    expected = theirs.reset(seed=0)
-    for _ in range(120):
-        actions = mostly_legal(expected[-1]["action_mask"], rng, 0.05)
-        expected = theirs.step(actions)
-        assert_same(ours.step(actions), expected)
 
 
 def test_partial_resets_and_rendering_match_too():

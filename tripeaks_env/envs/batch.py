@@ -1,9 +1,6 @@
 """Many games at once: the engine behind `make_vec`, the SB3 VecEnv, training and evaluation."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,8 +22,6 @@ from tripeaks_env.envs.settings import (
 )
 
 MAX_ENVS = 2**20
-#: Fewer rows than this do not repay starting a thread.
-ROWS_A_THREAD = 2**13
 
 Choice = int | Deck | None
 
@@ -110,11 +105,7 @@ class Batch:
         actions = self._checked(actions)
         report = self._blank_report()
         settings = self.settings.reward, self.settings.illegal_action, self._step_limit, int(redeal)
-        arguments = self._rules, self._games, self._view, actions, settings, report
-        if self.size < 2 * ROWS_A_THREAD:
-            kernels.step_rows(*arguments, 0, self.size)
-        else:
-            _share_rows(partial(kernels.step_rows, *arguments), self.size)
+        kernels.step_rows(self._rules, self._games, self._view, actions, settings, report)
         return self._publish(report)
 
     def masks(self) -> np.ndarray:
@@ -193,17 +184,3 @@ class Batch:
             "illegal_action": flags[kernels.ILLEGAL],
         }
         return Step(observation, rewards, flags[kernels.TERMINATED], flags[kernels.TRUNCATED], info)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _share_rows(work: Callable[[int, int], None], size: int) -> None:
-    """No thread outlives the step, so a fork is always safe."""
-    parts = min(_cores(), size // ROWS_A_THREAD, 8)
-    edges = [size * part // parts for part in range(parts + 1)]
-    with ThreadPoolExecutor(parts) as pool:
-        others = pool.map(work, edges[1:-1], edges[2:])
-        work(0, edges[1])
-        list(others)

@@ -87,14 +87,12 @@ def step_rows(
     actions: np.ndarray,
     settings: tuple[int, int, int, int],
     report: Report,
-    first: int,
-    end: int,
 ) -> None:
     """Take each row's action. A row whose episode is over is dealt again, or left alone."""
     tables = packed_rules[0]
     reward_kind, illegal_mode, step_limit, redeal = settings
     _, _, flags, rewards = report
-    for row in range(first, end):
+    for row in range(len(games)):
         game, action = games[row], actions[row]
         if game.over:
             if redeal:

@@ -35,5 +35,7 @@ def hint(
     elif moves:
         print("Chance of winning after each move (a card's position is in brackets):")
         print(*(f"{move.chance:7.1%}  {move.move}" for move in moves), sep="\n")
+        if not seen:
+            print("Without --seen any cards under the waste are guessed, and ratings run low.")
     else:
         print("There is no legal move: the game is over.")
