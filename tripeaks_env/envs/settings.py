@@ -10,7 +10,8 @@ from gymnasium import error, spaces
 
 from tripeaks_env.core.bits import u64
 from tripeaks_env.core.cards import RANKS, Deck
-from tripeaks_env.core.deals import DEAL_COUNT
+from tripeaks_env.core.deals import DEAL_COUNT, next_deal, numbered_deck
+from tripeaks_env.core.game import Game
 from tripeaks_env.core.layouts import Layout
 from tripeaks_env.core.scoring import ILLEGAL_MODES, REWARDS
 from tripeaks_env.core.variants import Variant, check_choice
@@ -89,6 +90,17 @@ def stream_for(seed: Any) -> int:
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise ValueError(f"a seed must be a whole number from 0 up, not {seed!r}")
     return u64(int(seed))
+
+
+def any_deal(deal: Any) -> int:
+    """This deal's number, checked; a random one for None."""
+    return next_deal(stream_for(None))[1] if deal is None else deal_number(deal)
+
+
+def dealt_game(variant: Variant, deal: Any) -> Game:
+    """A game at the start of this deal, or of a random one for None."""
+    number = any_deal(deal)
+    return Game(variant, numbered_deck(number), (), number)
 
 
 def chosen_deal(options: Mapping[str, Any] | None, layout: Layout) -> int | Deck | None:

@@ -188,12 +188,12 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
+        self._shown, self._face_down = self._shown.copy(), self._face_down.copy()
+        self._unseen = self._unseen.copy()  # an unpickled array may be read-only
         self._open_view()
 
     def _open_view(self) -> None:
         """Python writes to a memoryview several times faster than to the array behind it."""
-        self._shown, self._face_down = self._shown.copy(), self._face_down.copy()
-        self._unseen = self._unseen.copy()  # an unpickled array may be read-only
         self._view = self._shown.data, self._face_down.data, self._unseen.data
 
     def _take(self, deck: Deck) -> None:
@@ -240,7 +240,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         if self.render_mode == "human":
             self.render()
         return observation, {
-            "action_mask": _mask_of(self._legal, self._rules.size).copy(),
+            "action_mask": self._mask(),
             "unseen": self._unseen.copy(),
             "streak": streak,
             "longest_streak": longest_streak,

@@ -9,10 +9,9 @@ import gymnasium as gym
 import numpy as np
 
 from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core.deals import numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import deal_number
+from tripeaks_env.envs.settings import dealt_game
 from tripeaks_env.envs.single import Snapshot
 from tripeaks_env.notation import parse_deck
 from tripeaks_env.solver import sweep
@@ -74,7 +73,7 @@ def _as_game(source: Any, rules: dict[str, Any]) -> Game:
         return source
     variant = Variant.of(**rules)
     if isinstance(source, int | np.integer):
-        return Game(variant, numbered_deck(deal_number(source)))
+        return dealt_game(variant, source)
     return Game(variant, parse_deck(source, layout=variant.layout))
 
 

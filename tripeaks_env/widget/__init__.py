@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.core.deals import next_deal, numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import deal_number, stream_for
+from tripeaks_env.envs.settings import dealt_game
 from tripeaks_env.envs.single import observe
 from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import PathLike
@@ -93,8 +92,7 @@ class Board(_Table):
     """Click a card to play it and the stock to draw. An `agent` adds its preferences."""
 
     def __init__(self, deal: int | None = None, *, agent: Any = None, **rules: Any) -> None:
-        deal = next_deal(stream_for(None))[1] if deal is None else deal_number(deal)
-        super().__init__(Game(Variant.of(**rules), numbered_deck(deal), (), deal), agent)
+        super().__init__(dealt_game(Variant.of(**rules), deal), agent)
         self.on_msg(self._receive)
 
     def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:

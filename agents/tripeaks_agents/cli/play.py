@@ -1,11 +1,11 @@
 from tripeaks_agents.cli import options
-from tripeaks_agents.cli.watch import any_deal, show, what_went_wrong
+from tripeaks_agents.cli.watch import show, what_went_wrong
 from tripeaks_agents.personal_bests import PersonalBests, measure
 from tripeaks_env.core.cards import rank_of
-from tripeaks_env.core.deals import numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.layouts import TRIPEAKS
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.envs.settings import dealt_game
 from tripeaks_env.envs.single import observe
 from tripeaks_env.notation.words import cards_in, has_suit, normalise
 from tripeaks_env.render.scene import card_label
@@ -21,7 +21,8 @@ def play(
     play_on_king: options.PlayOnKing = True,
 ) -> None:
     """Play in the terminal."""
-    now, bests, message = _dealt(Variant.of(game, wrap, play_on_king), deal), PersonalBests(), ""
+    now = dealt_game(Variant.of(game, wrap, play_on_king), deal)
+    bests, message = PersonalBests(), ""
     while True:
         best = bests.record(now)
         show(f"Deal {now.deal}   Score {measure(now)['score']:,}", now)
@@ -46,18 +47,13 @@ def play(
             now, message = _respond(now, typed)
 
 
-def _dealt(variant: Variant, deal: int | None) -> Game:
-    deal = any_deal(deal)
-    return Game(variant, numbered_deck(deal), (), deal)
-
-
 def _respond(game: Game, typed: str) -> tuple[Game, str]:
     if typed in ("u", "undo"):
         return game.rewound(-1), "" if game.actions else "There is nothing to undo."
     if typed in ("r", "restart"):
         return game.rewound(0), ""
     if typed in ("n", "new"):
-        return _dealt(game.variant, None), ""
+        return dealt_game(game.variant, None), ""
     if not game.legal_actions:
         return game, "The game is over."
     if typed in ("h", "?", "hint"):

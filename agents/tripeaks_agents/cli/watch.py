@@ -8,10 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
-from tripeaks_env.core.deals import next_deal, numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import deal_number, stream_for
+from tripeaks_env.envs.settings import any_deal, deal_number, dealt_game
 from tripeaks_env.files import check_free, write_bytes
 from tripeaks_env.render.text import board_text
 
@@ -53,10 +52,6 @@ def watch(
         print(what_went_wrong(played)[0])
 
 
-def any_deal(deal: int | None) -> int:
-    return next_deal(stream_for(None))[1] if deal is None else deal_number(deal)
-
-
 def games_of(player: str, variant: Variant, first: int, count: int) -> Iterator[Game]:
     """Whole games by an agent or by the solver."""
     from tripeaks_agents import evaluate
@@ -70,7 +65,7 @@ def games_of(player: str, variant: Variant, first: int, count: int) -> Iterator[
         yield from (results.replay(player, deal) for deal in deals)
         return
     for deal in deals:
-        game = Game(variant, numbered_deck(deal), (), deal)
+        game = dealt_game(variant, deal)
         game = game.after(*solve(game).actions)
         yield game if game.won else game.after(*[game.draw] * game.state.stock)
 
