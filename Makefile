@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PINS = --constraint constraints.txt
 
-.PHONY: demo test lint notebooks
+.PHONY: demo test lint notebooks pins
 
 demo: .venv-demo/ready
 	.venv-demo/bin/tripeaks evaluate
@@ -17,6 +17,11 @@ lint: .venv/ready
 
 notebooks: .venv/ready
 	.venv/bin/jupyter lab notebooks
+
+# One lock for every platform and Python. It needs uv; add --upgrade to move on.
+pins:
+	uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11.2 \
+		--no-annotate --custom-compile-command 'make pins' --output-file constraints.txt
 
 .venv-demo/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo

@@ -5,39 +5,35 @@ Trains the same policy three times, twice with an ingredient taken out of its fe
 
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-import torch
 
 from common import print_table
-from tripeaks_agents import evaluate, storage
+from tripeaks_agents import evaluate, train
 from tripeaks_agents.evaluation.intervals import paired_difference, rate
-from tripeaks_agents.ppo import features, wrappers
-from tripeaks_agents.ppo.features import ACTION, BY_POSITION, BY_RANK, features_of
-from tripeaks_agents.ppo.training import SETTINGS, train_policy
-from tripeaks_agents.runs import Plan, Run
+from tripeaks_env.core.features import ACTION, BY_POSITION, BY_RANK
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.seen import Seen
 
 STEPS, DEALS = 3_000_000, 50_000
 GROUPS = (BY_POSITION - BY_RANK) // 13
+features_of = Seen.features
 
 
-def without_counts(variant: Variant, seen: tuple[Any, ...]) -> np.ndarray:
+def without_counts(seen: Seen, variant: Variant) -> np.ndarray:
     """Every card that is not in sight counts as unseen."""
-    in_sight = np.column_stack([seen[0], seen[2]])
+    in_sight = np.column_stack([seen.ranks, seen.waste_top])
     unseen = 4 - (in_sight[:, :, None] == np.arange(1, 14)).sum(1)
-    return features_of(variant, (*seen[:4], unseen.astype(np.int8)))
+    return features_of(seen._replace(unseen=unseen.astype(np.int8)), variant)
 
 
-def with_absolute_ranks(variant: Variant, seen: tuple[Any, ...]) -> np.ndarray:
+def with_absolute_ranks(seen: Seen, variant: Variant) -> np.ndarray:
     """The same numbers from Ace to King; the top card goes in a group that is otherwise empty."""
-    rows = features_of(variant, seen)
+    rows = features_of(seen, variant)
     game, row = np.nonzero(rows[:, :, ACTION])
-    top = np.column_stack([seen[0], seen[2]])[game, rows[game, row, ACTION] - 1]
-    direction = np.where((top - seen[2][game]) % 13 == 12, -1, 1)
+    top = np.column_stack([seen.ranks, seen.waste_top])[game, rows[game, row, ACTION] - 1]
+    direction = np.where((top - seen.waste_top[game]) % 13 == 12, -1, 1)
     steps = (np.arange(1, 14) - top[:, None]) * direction[:, None] % 13
     groups = rows[game, row, BY_RANK:BY_POSITION].reshape(-1, GROUPS, 13)
     groups[:, -1, 0] = 2
@@ -49,17 +45,13 @@ def with_absolute_ranks(variant: Variant, seen: tuple[Any, ...]) -> np.ndarray:
 def wins(make_features: Callable[..., np.ndarray]) -> np.ndarray:
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(features, "features_of", make_features),
-        patch.object(wrappers, "features_of", make_features),
+        patch.object(Seen, "features", make_features),
     ):
-        rules = Variant.of().keywords
-        train_policy(Run.begin(Path(folder), storage.POLICY, Plan(STEPS), rules, SETTINGS), "cpu")
+        train(folder, steps=STEPS, device="cpu")
         return evaluate([folder], DEALS).outcomes[folder]["won"]
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
     whole = wins(features_of)
     others = {"no card counts": wins(without_counts), "absolute ranks": wins(with_absolute_ranks)}
     print_table(

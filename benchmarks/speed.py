@@ -13,7 +13,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
-from pathlib import Path
 from statistics import median
 from typing import Any
 from unittest.mock import patch
@@ -23,10 +22,7 @@ import numpy as np
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.env_util import make_vec_env
 
-from tripeaks_agents import FeatureVecEnv, storage
-from tripeaks_agents.ppo.training import SETTINGS, train_policy
-from tripeaks_agents.runs import Plan, Run
-from tripeaks_env.core.variants import Variant
+from tripeaks_agents import FeatureVecEnv, train
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 REPEATS = 7
@@ -163,8 +159,7 @@ def training_share() -> float:
         watched(FeatureVecEnv, "step"),
         watched(FeatureVecEnv, "env_method"),
     ):
-        rules = Variant.of().keywords
-        train_policy(Run.begin(Path(folder), storage.POLICY, Plan(400_000), rules, SETTINGS), "cpu")
+        train(folder, steps=400_000, device="cpu")
     return (spent["step"] + spent["env_method"]) / spent["learn"]
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,13 @@ SHARED = ROOT.parent / "shared" / "deals"
 COMMAND = [sys.executable, "-m", "tripeaks_agents"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside test decks are absent")
+
+
+def lacking(tool):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"this needs {tool}")
+
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="it uses POSIX signals or files")
 
 
 def tripeaks(*arguments, status=0, **keywords):

@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import referee
 from helpers import played, python
 from tripeaks_agents import evaluate, load
 
@@ -15,15 +16,24 @@ def test_greedy_wins_exactly_4993_and_ppo_clearly_more():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_reshuffling_the_hidden_cards_changes_no_action(name):
-    choices = 0
-    for deal in range(12):
-        env, obs, info = played(deal, 2 * deal)
-        choices += info["action_mask"].sum() > 1
-        expected = load(name, seed=1).act(obs, info)
-        assert type(expected) is int
-        assert [load(name, seed=1).act(*env.resample_hidden(s)) for s in range(3)] == [expected] * 3
-    assert choices > 5
+def test_the_hidden_cards_change_no_action_until_one_is_shown(name, tmp_path):
+    """Each deck is played beside a twin whose last five stock cards and summits are exchanged."""
+    decks = [referee.deck_of(deal) for deal in range(10**6, 10**6 + 20)]
+    places, games = [0, 1, 2, 47, 48, 49, 50, 51], []
+    for order in (places, places[::-1]):
+        moved = dict(zip(places, order, strict=True))
+        lines = [" ".join(deck[moved.get(at, at)] for at in range(52)) for deck in decks]
+        (tmp_path / "decks").write_text("\n".join(lines))
+        results = evaluate(name, deal_file=tmp_path / "decks", ceiling=False)
+        games.append([results.replay(name, number) for number in range(1, 21)])
+    compared = 0
+    for game, twin in zip(*games, strict=True):
+        for now in game.history():
+            if now.state.stock < 5 or now.state.exposed & 0b111:
+                break
+            assert twin.actions[: len(now.actions) + 1] == game.actions[: len(now.actions) + 1]
+            compared += len(now.legal_actions) > 1
+    assert compared > 100
 
 
 @pytest.mark.parametrize("wrap", [True, False])

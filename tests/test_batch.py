@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 
 import referee
 from helpers import assert_same, mostly_legal
-from tripeaks_env.envs import kernels
+from tripeaks_env.engine import kernels
 
 
 def pair(env_id="TriPeaks-v0", size=6, mode=AutoresetMode.NEXT_STEP, **keywords):

@@ -32,10 +32,10 @@ def test_processes_share_a_cache_that_notices_a_change_to_the_rules(install, tmp
     command = [sys.executable, "-c", STEP + "print(step())"]
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, **install) for _ in range(3)]
     assert [racer.communicate()[0].strip() for racer in racers] == [b"-0.1"] * 3
-    hits = "step(); print(sum(tripeaks_env.envs.kernels.step_rows.stats.cache_hits.values()))"
+    hits = "step(); print(sum(tripeaks_env.engine.kernels.step_rows.stats.cache_hits.values()))"
     assert python(STEP + hits, **install) == "1\n"
-    scoring = tmp_path / "tripeaks_env/core/scoring.py"
-    scoring.write_text(scoring.read_text().replace("-0.1", "-0.5"))
+    episode = tmp_path / "tripeaks_env/core/episode.py"
+    episode.write_text(episode.read_text().replace("-0.1", "-0.5"))
     assert python(STEP + "print(step())", **install) == "-0.5\n"
 
 

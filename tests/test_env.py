@@ -166,3 +166,12 @@ def test_the_flat_masked_form():
     assert obs["action_mask"].tolist() == info["action_mask"].tolist()
     unflattened = gym.spaces.unflatten(env.unwrapped.observation_space, obs["observations"])
     assert plain(unflattened) == plain(played(0, 1)[1])
+
+
+def test_the_feature_wrapper_needs_no_sb3():
+    code = (
+        "import sys; sys.modules['torch'] = sys.modules['stable_baselines3'] = None\n"
+        "import gymnasium as gym; from tripeaks_agents import FeatureWrapper\n"
+        "print(FeatureWrapper(gym.make('TriPeaks-v0')).reset()[0].shape)"
+    )
+    assert python(code) == "(9, 114)\n"

@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import tracemalloc
 
 import numpy as np
@@ -8,10 +9,11 @@ import pytest
 from scipy.stats import binomtest
 
 import referee
-from helpers import SHARED, needs_shared, tripeaks
+from helpers import COMMAND, SHARED, needs_shared, tripeaks
 from tripeaks_agents import Results, evaluate
 from tripeaks_agents.evaluation.intervals import paired_difference, rate
-from tripeaks_agents.workers import WorkerError
+from tripeaks_agents.evaluation.processes import WorkerError
+from tripeaks_env import Layout, register_layout
 from tripeaks_env.replay import Replay
 
 
@@ -161,3 +163,37 @@ def test_memory_grows_only_by_the_results():
 
     peak(10)
     assert peak(20_000) - peak(2_000) < 18_000 * 80
+
+
+BROKEN = """
+class Broken:
+    def act(self, obs, info):
+        raise {}("my own mistake")
+agent = Broken()
+"""
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("kind", ["ValueError", "FileNotFoundError"])
+def test_an_agents_exception_keeps_its_traceback(kind, workers, tmp_path):
+    (tmp_path / "mine.py").write_text(BROKEN.format(kind))
+    command = [*COMMAND, "evaluate", "mine:agent", "--deals=3", f"--workers={workers}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    for part in ('mine.py", line 4, in act', f"{kind}: my own mistake", "agent mine:agent"):
+        assert part in done.stderr
+
+
+def test_workers_play_a_layout_that_only_the_parent_knows_on_one_thread(monkeypatch):
+    class Counts(Lowest):
+        def act(self, obs, info):
+            import torch
+
+            assert torch.get_num_threads() == 1
+            return super().act(obs, info)
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    rows = {"covered_by": [[1, 2], [], []], "places": [[1, 0], [0, 1], [2, 1]]}
+    register_layout("Tiny-v0", Layout("tiny", **rows, hides=True, wrap=True))
+    there = evaluate({"mine": Counts()}, 50, game="tiny", workers=2)
+    assert there.to_dict() == evaluate({"mine": Lowest()}, 50, game="tiny").to_dict()

@@ -4,12 +4,12 @@ import json
 import pickle
 import shutil
 
+import gymnasium as gym
 import pytest
+from sb3_contrib import MaskablePPO
 
-from helpers import SAMPLES, played
-from tripeaks_agents import Results, evaluate, load, load_sb3, storage
-from tripeaks_agents.ppo.training import train_policy
-from tripeaks_agents.runs import Plan, Run
+from helpers import SAMPLES, assert_same, played
+from tripeaks_agents import FeatureVecEnv, Results, evaluate, load, load_sb3, storage, train
 from tripeaks_env.replay import Replay
 
 
@@ -25,9 +25,8 @@ def test_frozen_agents_rate_moves_as_they_did(name):
 def test_the_frozen_checkpoint_resumes(tmp_path):
     folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
     assert load_sb3(folder).policy.net_arch["pi"] == [8]
-    run = Run.resume(folder, storage.POLICY)
-    before, run.plan = run.steps, Plan(steps=run.steps + 1)
-    train_policy(run, "cpu")
+    before = storage.read_model(folder)[1]["steps"]
+    train(folder, resume=True, steps=before + 1)
     assert storage.read_model(folder)[1]["steps"] > before > 0
 
 
@@ -80,7 +79,7 @@ def test_a_damaged_file_is_named(file, damage, tmp_path):
     folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
     (folder / file).write_bytes(DAMAGE[damage]((folder / file).read_bytes()))
     with pytest.raises(ValueError, match=str(folder)):
-        Run.resume(folder, storage.POLICY) if "checkpoint" in file else load(folder)
+        train(folder, resume=True) if "checkpoint" in file else load(folder)
 
 
 def test_files_from_a_later_release(tmp_path):
@@ -92,3 +91,19 @@ def test_files_from_a_later_release(tmp_path):
     for read in (load, storage.read_checkpoint, lambda f: Results.load(f / "r.csv")):
         with pytest.raises(ValueError, match="upgrade tripeaks-env"):
             read(folder)
+
+
+def test_a_frozen_sb3_zip_plays_as_it_did_and_learns():
+    model = MaskablePPO.load(SAMPLES / "sb3-v1/model.zip", FeatureVecEnv(8))
+    frozen = Results.load(SAMPLES / "sb3-v1/results.csv")
+    assert_same(
+        evaluate({"m": model}, 10, first_deal=10**6).outcomes["m"]["actions"],
+        frozen.outcomes["m"]["actions"],
+    )
+    assert model.learn(1, reset_num_timesteps=False).num_timesteps == 1024 + 128
+
+
+def test_a_frozen_environment_spec():
+    spec = gym.envs.registration.EnvSpec.from_json((SAMPLES / "spec-v1.json").read_text())
+    assert gym.make(spec).reset(options={"deal": 0})[0]["waste_top"] == 12
+    assert gym.make_vec(spec, 2).reset(options={"deal": 0})[0]["waste_top"].tolist() == [12, 12]

@@ -20,7 +20,7 @@ def home(tmp_path, monkeypatch):
     """Where personal bests go."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.setenv("HOME", str(tmp_path))
-    where = "from tripeaks_agents.personal_bests import *; print(PersonalBests().path, end='')"
+    where = "from tripeaks_agents.cli.personal_bests import *; print(PersonalBests().path, end='')"
     path = tmp_path / os.fsdecode(subprocess.check_output([sys.executable, "-c", where]))
     path.parent.mkdir(parents=True)
     return path

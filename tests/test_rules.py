@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import referee
-from helpers import SAMPLES, make, plain
+from helpers import SAMPLES, make, plain, played
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.deals import mix, next_deal, numbered_deck
-from tripeaks_env.core.layouts import TRIPEAKS
+from tripeaks_env.core.game import Game, Snapshot, Start
+from tripeaks_env.core.layouts import TRIPEAKS, Layout
 
 DEALS = st.integers(0, 2**64 - 1)
 RULES = st.fixed_dictionaries(
@@ -119,3 +120,36 @@ def test_frozen_playthroughs():
         assert env.deal == game["deal"]
         assert sum(env.step(action)[1] for action in game["actions"]) == game["score"]
         assert plain(env.set_state(env.get_state())[0]) == game["last"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"name": 3},
+        {"hides": "no"},
+        {"covered_by": [1, 2]},
+        {"covered_by": [[1.5], []]},
+        {"covered_by": [[], [0]]},
+        {"places": [[0, 0], [0, 0]]},
+        {"places": [[0], [1]]},
+        {"places": [[-1, 0], [0, 1]]},
+        {"summits": [0, 0]},
+        {"summits": [2]},
+    ],
+)
+def test_a_malformed_layout_is_refused_when_made(change):
+    good = {"name": "two", "covered_by": [[1], []], "places": [[0, 0], [0, 1]]}
+    good |= {"hides": True, "wrap": True}
+    assert Layout(**good).covered_by == ((1,), ())
+    with pytest.raises(ValueError, match=r"layout|position"):
+        Layout(**good | change)
+
+
+@given(DEALS, RULES, st.integers(0, 30))
+def test_a_game_can_start_where_another_stands(deal, rules, moves):
+    env, obs, info = played(deal, moves, **rules)
+    game = env.get_state().game
+    start = Start(game.state.board, game.state.top, game.state.stock)
+    later, later_info = env.set_state(Snapshot(Game(game.variant, game.deck, start=start)))
+    assert plain(later) == plain(obs)
+    assert plain(later_info) == plain(info) | {"streak": 0, "longest_streak": 0}

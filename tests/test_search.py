@@ -6,14 +6,16 @@ import pytest
 import torch
 
 import referee
-from helpers import greedy, played, tripeaks
+from helpers import SAMPLES, greedy, played, tripeaks
 from tripeaks_agents import evaluate, hint, load, storage
-from tripeaks_agents.runs import load_weights
-from tripeaks_agents.search import network, self_play, training
+from tripeaks_agents.ppo.model import load_weights
+from tripeaks_agents.search import network
 from tripeaks_agents.search.expectimax import EXACT_CARDS, EXACT_UNSEEN, MEMORY
-from tripeaks_agents.search.position import POSITION
+from tripeaks_agents.training import self_play
+from tripeaks_agents.training import value as training
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.seen import KNOWLEDGE
 
 COVERERS = referee.peak_coverers()
 
@@ -73,7 +75,7 @@ def test_the_compiled_network_is_the_torch_one():
     load_weights(model, tensors, folder)
     rules, packed = pack_rules(Variant.of().rules), network.pack_network(tensors)
     examples = training.blank_examples(300)
-    records = rules, np.zeros(1, POSITION), packed, np.zeros(1, MEMORY)
+    records = rules, np.zeros(1, KNOWLEDGE), packed, np.zeros(1, MEMORY)
     made, _ = self_play.play_games(records, training.UNDEALT, 0, examples)
     expected = model.logits(*map(torch.from_numpy, examples[:2])).sigmoid().detach().numpy()
     assert made > 200
@@ -145,3 +147,18 @@ def test_ways_to_type_a_position():
 def test_impossible_positions_are_refused(board, waste, stock, seen, message):
     with pytest.raises(ValueError, match=message):
         hint(board, waste, stock, seen)
+
+
+@pytest.mark.parametrize(("wrap", "floor"), [(True, 0.125), (False, 0.105)])
+def test_both_networks_lead_greedy(wrap, floor):
+    agent = load("search", wrap=wrap, nodes=0)
+    results = evaluate({"search": agent}, 6000, first_deal=10**6, wrap=wrap, ceiling=False)
+    print(results)
+    assert results.difference("search").value > floor
+
+
+def test_frozen_decisions_that_need_the_deepening():
+    deep, shallow = load("search"), load("search", nodes=0)
+    for deal, moves, action in json.loads((SAMPLES / "search-decisions.json").read_text()):
+        _, obs, info = played(deal, moves)
+        assert deep.act(obs, info) == action != shallow.act(obs, info)

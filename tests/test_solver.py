@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import referee
-from helpers import COMMAND, SHARED, needs_shared, played, tripeaks
+from helpers import COMMAND, SHARED, needs_shared, played, posix_only, tripeaks
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.solver import post_mortem, solve
 from tripeaks_env.solver.verdicts import stored_verdicts
@@ -112,6 +112,7 @@ def test_decks_are_answered_in_order_up_to_a_fault(workers):
     assert "line 251: the deck has 51 cards" in done.stderr
 
 
+@posix_only
 def test_answers_stream_and_ctrl_c_is_quiet():
     pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
     with subprocess.Popen([*COMMAND, "solve", "-", "--json"], text=True, **pipes) as process:

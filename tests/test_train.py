@@ -4,22 +4,23 @@ import os
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from helpers import COMMAND, tripeaks
+import tripeaks_agents
+from helpers import COMMAND, played, posix_only, tripeaks
 from tripeaks_agents import evaluate, load, load_sb3, storage
-from tripeaks_agents.ppo.training import SETTINGS, stream_seed, train_policy
-from tripeaks_agents.runs import Plan, Run
-from tripeaks_env.core.variants import Variant
+from tripeaks_agents.training.ppo import stream_seed
 
-TINY = SETTINGS | {"num_envs": 64, "actor": [8], "critic": [8]}
+TINY = {"num_envs": 64, "actor": [8], "critic": [8]}
 
 
 def train(folder, seed=0, steps=3000, **rules):
-    plan = Plan(steps=steps, seed=seed)
-    train_policy(Run.begin(folder, storage.POLICY, plan, Variant.of(**rules).keywords, TINY), "cpu")
+    tripeaks_agents.train(folder, steps=steps, seed=seed, **rules, **TINY)
     return (folder / storage.WEIGHTS_FILE).read_bytes()
 
 
@@ -53,12 +54,13 @@ def wait_for_steps(folder, process):
         time.sleep(0.2)
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@posix_only
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_a_stopped_run_resumes(how, tmp_path):
     with subprocess.Popen([*COMMAND, "train", "--out", tmp_path, "--minutes", "9"]) as process:
         wait_for_steps(tmp_path, process)
-        process.send_signal(how)
-    assert process.returncode == (130 if how == signal.SIGINT else -9)
+        process.send_signal(getattr(signal, how))
+    assert process.returncode == (130 if how == "SIGINT" else -9)
     tensors, before = storage.read_checkpoint(tmp_path)
     tripeaks("train", "--out", tmp_path, "--resume", "--steps", before["steps"] + 1)
     resumed, after = storage.read_checkpoint(tmp_path)
@@ -75,11 +77,9 @@ def test_a_full_disk_leaves_the_checkpoint_whole(tmp_path, monkeypatch):
 
     train(tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
-    run = Run.resume(tmp_path, storage.POLICY)
-    run.plan = Plan(steps=10_000)
     monkeypatch.setattr(os, "fsync", no_space)
     with pytest.raises(OSError, match=r"checkpoint\.safetensors: No space"):
-        train_policy(run, "cpu")
+        tripeaks_agents.train(tmp_path, resume=True, steps=10_000)
     assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
 
 
@@ -91,10 +91,50 @@ def test_a_golf_agent_plays_golf_alone(tmp_path):
         evaluate([tmp_path], 20)
 
 
-@pytest.mark.parametrize("command", [["train", "--imitate"], ["train-search"]])
-def test_the_other_trainers_make_agents(command, tmp_path):
-    tripeaks(*command, "--out", tmp_path, "--steps", 50_000)
-    assert evaluate({"new": load(tmp_path)}, 30).outcomes["new"]["cards_cleared"].mean() > 20
+def test_training_off_the_main_thread_logs_losses(tmp_path):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(train, tmp_path).result()
+    log = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    for name in ("value_loss", "policy_gradient_loss", "approx_kl", "entropy_loss"):
+        assert [event.step for event in log.Scalars(f"train/{name}")] == [1024, 2048, 3072]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"resume": True, "seed": 1}, "seed=0, and keeps it"),
+        ({"resume": True, "imitate": True}, "without imitate"),
+        ({"resume": True, "agent": "search"}, "agent='ppo'"),
+        ({"stepz": 5}, "cannot be 'stepz'"),
+        ({"steps": 5, "minutes": 1}, "steps or minutes"),
+        ({}, "resume=True"),
+    ],
+)
+def test_errors_name_arguments(settings, message, tmp_path):
+    before = train(tmp_path, steps=1)
+    with pytest.raises((ValueError, FileExistsError), match=message):
+        tripeaks_agents.train(tmp_path, **settings)
+    assert (tmp_path / storage.WEIGHTS_FILE).read_bytes() == before
+
+
+def test_imitation_agrees_with_its_teacher_where_greedy_does_not(tmp_path):
+    tripeaks("train", "--imitate", "--out", tmp_path, "--steps", 300_000)
+    agents, agreed = [load("search", nodes=0), load("greedy"), load(tmp_path)], []
+    for deal in range(10**6, 10**6 + 1500):
+        _, obs, info = played(deal, deal % 30)
+        if info["action_mask"].sum() > 1:
+            teacher, greedy, pupil = (agent.act(obs, info) for agent in agents)
+            agreed += [pupil == teacher] if teacher != greedy else []
+    assert len(agreed) > 100
+    print(np.mean(agreed), len(agreed))
+    assert np.mean(agreed) > 0.6
+
+
+def test_a_short_run_teaches_the_search_to_win(tmp_path):
+    tripeaks("train-search", "--out", tmp_path, "--steps", 60_000)
+    results = evaluate({"new": load(tmp_path, nodes=0)}, 500, first_deal=10**6, ceiling=False)
+    print(results)
+    assert results.win_rate("new").low > 0.4
 
 
 @pytest.mark.parametrize(

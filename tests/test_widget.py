@@ -12,7 +12,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from helpers import SAMPLES
+from helpers import SAMPLES, lacking
 from tripeaks_env.solver import solve
 from tripeaks_env.widget import Board
 
@@ -32,6 +32,8 @@ CELLS = [
 
 @pytest.fixture
 def notebook_url(tmp_path):
+    if not BROWSER:
+        lacking("Chromium on the PATH")
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     cells = list(map(nbformat.v4.new_code_cell, CELLS))
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "play.ipynb")
@@ -56,7 +58,6 @@ def notebook_url(tmp_path):
             server.terminate()
 
 
-@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="Chromium is not on the PATH")
 def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
     expect.set_options(timeout=90_000)
     with sync_playwright() as playwright:

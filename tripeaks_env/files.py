@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from tripeaks_env.checks import InputError
+
 PathLike = str | os.PathLike[str]
 
 
-def check_free(path: PathLike, overwrite: bool, how: str = "pass overwrite=True") -> None:
+def check_free(path: PathLike, overwrite: bool) -> None:
     if Path(path).is_dir():
         raise IsADirectoryError(f"{path} is a folder: name a file")
     if Path(path).exists() and not overwrite:
-        raise FileExistsError(f"{path} exists: choose another name, or {how}")
+        raise FileExistsError(f"{path} exists: choose another name, or pass overwrite=True")
     parent = next(folder for folder in Path(path).absolute().parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise PermissionError(f"cannot write {path}: {parent} is not a folder that can be written")
@@ -51,7 +53,7 @@ def write_json(path: PathLike, document: dict[str, Any], *, overwrite: bool) -> 
     write_bytes(path, f"{{\n{lines}\n}}\n".encode(), overwrite=overwrite)
 
 
-class NewerFormatError(ValueError):
+class NewerFormatError(InputError):
     """The file is sound, but a later release wrote it."""
 
 
@@ -61,12 +63,12 @@ def parse_document(data: bytes | str, source: PathLike, versions: dict[str, int]
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{source} is cut short, or is not a {wanted} file ({error})") from None
+        raise InputError(f"{source} is cut short, or is not a {wanted} file ({error})") from None
     if not isinstance(document, dict) or str(document.get("format")) not in versions:
-        raise ValueError(f"{source} is not a {wanted} file")
+        raise InputError(f"{source} is not a {wanted} file")
     version, newest = document.get("version"), versions[document["format"]]
     if type(version) is not int or version < 1:
-        raise ValueError(f"{source} is damaged: its format version is {version!r}")
+        raise InputError(f"{source} is damaged: its format version is {version!r}")
     if version > newest:
         raise NewerFormatError(
             f"{source} has format version {version}, and this release reads up to {newest}: "

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.deals import DEAL_COUNT, numbered_deck
 from tripeaks_env.core.game import Game
@@ -42,20 +43,20 @@ class Replay(Game):
             try:
                 text = decoded(file).read(_MAX_CHARACTERS).lstrip("\ufeff")
             except ValueError:
-                raise ValueError(f"{path} is not a {FORMAT} file") from None
+                raise InputError(f"{path} is not a {FORMAT} file") from None
         document = parse_document(text, path, {FORMAT: VERSION})
         variant = Variant.stored(document.get("rules"), path)
         actions, deal = document.get("actions"), document.get("deal")
         try:
             if not isinstance(actions, list) or any(type(action) is not int for action in actions):
-                raise ValueError("its actions are not a list of whole numbers")
+                raise InputError("its actions are not a list of whole numbers")
             deck = parse_deck(document.get("deck"), layout=variant.layout)
             if deal is not None:
                 deal = int(str(deal))
                 if not 0 <= deal < DEAL_COUNT or numbered_deck(deal) != deck:
-                    raise ValueError(f"its deck is not deal {deal}")
+                    raise InputError(f"its deck is not deal {deal}")
             replay = cls(variant, deck, tuple(actions), deal)
-            _ = replay.states
+            _ = replay.state
         except ValueError as error:
-            raise ValueError(f"{path} is not a sound replay: {error}") from None
+            raise InputError(f"{path} is not a sound replay: {error}") from None
         return replay

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
-from tripeaks_env.core.variants import check_choice
-from tripeaks_env.envs.batch import Batch, Step
-from tripeaks_env.envs.settings import RENDER_FPS, Info, Settings, chosen_deal, stream_for
+from tripeaks_env.core.deals import stream_for
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.batch import Batch, Step
+from tripeaks_env.engine.fields import Info, split_info
+from tripeaks_env.engine.settings import RENDER_FPS, Settings
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
@@ -25,12 +28,23 @@ class TriPeaksVecEnv(VecEnv):
     `reset_infos` the new one.
     """
 
-    def __init__(self, num_envs: int, seed: int | None = None, **keywords: Any) -> None:
-        self.render_mode = keywords.setdefault("render_mode", "rgb_array")
-        check_choice("a batch's render_mode", self.render_mode, (None, "ansi", "rgb_array"))
-        settings = Settings(**keywords)
-        self._batch = Batch(num_envs, settings)
-        super().__init__(self._batch.size, settings.observation_space(), settings.action_space())
+    def __init__(
+        self,
+        num_envs: int,
+        seed: int | None = None,
+        *,
+        game: str = "tripeaks",
+        wrap: bool | None = None,
+        play_on_king: bool = True,
+        observation: str = "visible",
+        reward: str = "progress",
+        illegal_action: str = "penalize",
+        render_mode: str | None = "rgb_array",
+    ) -> None:
+        variant = Variant.of(game, wrap, play_on_king)
+        settings = Settings(variant, observation, reward, illegal_action, render_mode)
+        self.batch, self.render_mode = Batch(num_envs, settings), render_mode
+        super().__init__(self.batch.size, self.space_for(settings), settings.action_space())
         self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
         self._created = time.time()
@@ -38,42 +52,41 @@ class TriPeaksVecEnv(VecEnv):
             self.seed(stream_for(seed))
 
     def reset(self) -> Any:
-        layout = self._batch.settings.variant.layout
-        choices = [chosen_deal(options, layout) for options in self._options]
-        step = self._batch.deal(None, self._seeds, choices)
+        choices = list(map(self.batch.settings.choice, self._options))
+        step = self.batch.deal(None, self._seeds, choices)
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
-        self.reset_infos = _split(step.info, slice(None))
-        return self._observe(step)
+        self.reset_infos = split_info(step.info)
+        return self.observe(step)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> Any:
-        step = now = self._batch.step(self._actions)
+        step = now = self.batch.step(self._actions)
         ended = step.terminated | step.truncated
         self._returns += step.reward
         self._lengths += 1
         rows = np.flatnonzero(ended)
-        infos = self._infos(step, rows)
+        infos = self.infos_of(step, rows)
         if len(rows):
             self._close_episodes(step, rows, infos)
-            now = self._batch.deal(ended)
-            for row, info in zip(rows.tolist(), _split(now.info, rows), strict=True):
+            now = self.batch.deal(ended)
+            for row, info in zip(rows.tolist(), split_info(now.info, rows), strict=True):
                 self.reset_infos[row] = info
-        return self._observe(now), step.reward.astype(np.float32), ended, infos
+        return self.observe(now), step.reward.astype(np.float32), ended, infos
 
     def action_masks(self) -> np.ndarray:
         """The legal actions of each row, as booleans."""
-        return self._batch.masks()
+        return self.batch.masks()
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name not in ("action_masks", "render"):
             raise AttributeError(f"the rows of a batch have no method {method_name!r}")
-        rows = self.action_masks() if method_name == "action_masks" else self._batch.render()
+        rows = self.action_masks() if method_name == "action_masks" else self.batch.render()
         return list(rows) if indices is None else [rows[i] for i in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
@@ -87,22 +100,27 @@ class TriPeaksVecEnv(VecEnv):
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return self._batch.render()
+        return self.batch.render()
 
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _observe(self, step: Step, rows: Any = slice(None)) -> Any:
+    # A subclass that gives another observation overrides these three.
+
+    def space_for(self, settings: Settings) -> spaces.Space:
+        return settings.observation_space()
+
+    def observe(self, step: Step, rows: Any = slice(None)) -> Any:
         return {key: values[rows] for key, values in step.observation.items()}
 
-    def _infos(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
-        infos = _split(step.info, slice(None))
+    def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
+        infos = split_info(step.info)
         for info in infos:
             info["TimeLimit.truncated"] = False
         return infos
 
     def _close_episodes(self, step: Step, rows: np.ndarray, infos: list[Info]) -> None:
-        last, seconds = self._observe(step, rows), round(time.time() - self._created, 6)
+        last, seconds = self.observe(step, rows), round(time.time() - self._created, 6)
         cut_short = (step.truncated & ~step.terminated)[rows].tolist()
         returns, lengths = self._returns[rows].round(6).tolist(), self._lengths[rows].tolist()
         for i, row in enumerate(rows.tolist()):
@@ -113,23 +131,3 @@ class TriPeaksVecEnv(VecEnv):
                 {key: last[key][i] for key in last} if isinstance(last, dict) else last[i]
             )
         self._returns[rows], self._lengths[rows] = 0, 0
-
-
-def _split(info: Info, rows: Any) -> list[Info]:
-    """A dictionary for each of these rows."""
-    arrays = info["action_mask"][rows], info["unseen"][rows]
-    keys = "streak", "longest_streak", "cards_left", "is_success", "illegal_action"
-    return [
-        {
-            "action_mask": mask,
-            "unseen": unseen,
-            "streak": streak,
-            "longest_streak": longest,
-            "cards_left": cards_left,
-            "is_success": won,
-            "illegal_action": illegal,
-        }
-        for mask, unseen, streak, longest, cards_left, won, illegal in zip(
-            *arrays, *(info[key][rows].tolist() for key in keys), strict=True
-        )
-    ]

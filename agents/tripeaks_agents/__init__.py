@@ -4,13 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tripeaks_agents.analysis.hints import hint
     from tripeaks_agents.evaluation.results import Results
     from tripeaks_agents.evaluation.tournament import evaluate
     from tripeaks_agents.loading import from_sb3, load, load_sb3
     from tripeaks_agents.ppo.policy import TriPeaksPolicy
-    from tripeaks_agents.ppo.wrappers import FeatureVecEnv, FeatureWrapper
-    from tripeaks_agents.search.hints import hint
+    from tripeaks_agents.ppo.vec_env import FeatureVecEnv
+    from tripeaks_agents.ppo.wrappers import FeatureWrapper
+    from tripeaks_agents.training.entry import train
 
+# Imported when first used: some of them need torch, which is optional and slow to load.
+_HOMES = {
+    "FeatureVecEnv": "ppo.vec_env",
+    "FeatureWrapper": "ppo.wrappers",
+    "Results": "evaluation.results",
+    "TriPeaksPolicy": "ppo.policy",
+    "evaluate": "evaluation.tournament",
+    "from_sb3": "loading",
+    "hint": "analysis.hints",
+    "load": "loading",
+    "load_sb3": "loading",
+    "train": "training.entry",
+}
 __all__ = [
     "FeatureVecEnv",
     "FeatureWrapper",
@@ -21,20 +36,8 @@ __all__ = [
     "hint",
     "load",
     "load_sb3",
+    "train",
 ]
-
-# Imported when first used: some of them need torch, which is optional and slow to load.
-_HOMES = {
-    "FeatureVecEnv": "ppo.wrappers",
-    "FeatureWrapper": "ppo.wrappers",
-    "Results": "evaluation.results",
-    "TriPeaksPolicy": "ppo.policy",
-    "evaluate": "evaluation.tournament",
-    "from_sb3": "loading",
-    "hint": "search.hints",
-    "load": "loading",
-    "load_sb3": "loading",
-}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.agent import Agent, Seen
+from tripeaks_agents.agent import Agent
+from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import stream_for
+from tripeaks_env.engine.seen import Seen
 
 
 class _Baseline(Agent):
     """Needs only the mask, so it plays any game."""
 
-    def _seen(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Seen:
+    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Seen:
         unused = np.empty(0)
         return Seen(unused, unused, unused, unused, unused, np.atleast_2d(info["action_mask"]) != 0)
 
@@ -28,22 +29,24 @@ class RandomAgent(_Baseline):
     def reseed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
 
-    def _choose(self, seen: Seen) -> np.ndarray:
-        picks = self._rng.random((len(seen.mask), 1)) * seen.mask.sum(1, keepdims=True)
-        return (seen.mask.cumsum(1) > picks).argmax(1)
+    def choose(self, seen: Seen) -> np.ndarray:
+        picks = self._rng.random((len(seen.action_mask), 1)) * seen.action_mask.sum(
+            1, keepdims=True
+        )
+        return (seen.action_mask.cumsum(1) > picks).argmax(1)
 
-    def _prefer(self, seen: Seen) -> np.ndarray:
-        return seen.mask / np.maximum(seen.mask.sum(1, keepdims=True), 1)
+    def prefer(self, seen: Seen) -> np.ndarray:
+        return seen.action_mask / np.maximum(seen.action_mask.sum(1, keepdims=True), 1)
 
 
 class GreedyAgent(_Baseline):
     """Plays the highest-numbered card that fits, and draws only when none does."""
 
-    def _choose(self, seen: Seen) -> np.ndarray:
-        return greedy_actions(seen.mask)
+    def choose(self, seen: Seen) -> np.ndarray:
+        return greedy_actions(seen.action_mask)
 
-    def _prefer(self, seen: Seen) -> np.ndarray:
-        return np.eye(seen.mask.shape[1])[self._choose(seen)]
+    def prefer(self, seen: Seen) -> np.ndarray:
+        return np.eye(seen.action_mask.shape[1])[self.choose(seen)]
 
 
 def greedy_actions(masks: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.extras import needs_extra
@@ -30,10 +31,10 @@ def free_path(dataset_id: str) -> Path:
     try:
         parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
-        raise ValueError(f"{dataset_id!r} is not a dataset id, such as tripeaks/mine-v0") from None
+        raise InputError(f"{dataset_id!r} is not a dataset id, such as tripeaks/mine-v0") from None
     path = Path(get_dataset_path(dataset_id))
     if path.exists():
-        raise FileExistsError(f"dataset {dataset_id} exists at {path}: choose another --id")
+        raise FileExistsError(f"dataset {dataset_id} exists at {path}: choose another id")
     return path
 
 

@@ -13,12 +13,14 @@ from typing import Any
 from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
 from tripeaks_agents.baselines import GreedyAgent, RandomAgent
+from tripeaks_agents.blame import blaming
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.layouts import LAYOUTS
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike
 
 NAMES = ("random", "greedy", "ppo", "search")
-_IMPORT_PATH = re.compile(r"[\w.]+:[\w.]+")
+_IMPORT_PATH = re.compile(r"\w[\w.]*:[\w.]+")
 
 
 def load(
@@ -59,28 +61,28 @@ def load(
         with _about(name_or_folder):
             agent = agent.playing(Variant.of(**trained.keywords | rules))
     if settings:
-        raise ValueError(f"agent {name_or_folder} has no setting {', '.join(map(repr, settings))}")
+        raise InputError(f"agent {name_or_folder} has no setting {', '.join(map(repr, settings))}")
     return agent
 
 
 def load_sb3(name_or_folder: PathLike, *, device: str = "auto") -> Any:
     """A trained policy as a `MaskablePPO` with its environment attached."""
-    from tripeaks_agents.ppo.training import rebuild_model
+    from tripeaks_agents.ppo.model import rebuild_model
 
     if name_or_folder not in ("random", "greedy"):
         folder = _folder(name_or_folder)
         tensors, description = storage.read_model(folder)
         if description["format"] == storage.POLICY:
             return rebuild_model(tensors, description, folder, device)
-    raise ValueError(f"{name_or_folder} is not a MaskablePPO policy")
+    raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
 
 
 def from_sb3(model: Any, **rules: Any) -> Agent:
     """An agent from an SB3 or sb3-contrib model. `rules` are the environment's, such as `wrap`."""
-    from tripeaks_agents.sb3_player import Sb3Agent
+    from tripeaks_agents.sb3.player import Sb3Agent
 
     if not hasattr(model, "policy"):
-        raise ValueError(f"{type(model).__name__} is not a Stable-Baselines3 model")
+        raise InputError(f"{type(model).__name__} is not a Stable-Baselines3 model")
     actions = getattr(model.action_space, "n", None)
     game = next((name for name in LAYOUTS if LAYOUTS[name].size + 1 == actions), "tripeaks")
     return Sb3Agent(model, Variant.of(rules.pop("game", game), **rules))
@@ -96,11 +98,11 @@ def resolve(name: str, source: Any, variant: Variant) -> Any:
         if isinstance(source, Agent):
             return source.playing(variant)
         if isinstance(source, type):
-            raise ValueError("it is a class; give an instance of it")
+            raise InputError("it is a class; give an instance of it")
         if hasattr(source, "act"):
             return source
         if not hasattr(source, "policy"):
-            raise ValueError("it is neither an SB3 model nor an object with an act method")
+            raise InputError("it is neither an SB3 model nor an object with an act method")
         return from_sb3(source, **variant.keywords)
 
 
@@ -108,8 +110,8 @@ def resolve(name: str, source: Any, variant: Variant) -> Any:
 def _about(name: object) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"agent {name}: {error}") from None
+    except InputError as error:
+        raise InputError(f"agent {name}: {error}") from None
 
 
 def _folder(name_or_folder: PathLike) -> Path:
@@ -117,12 +119,12 @@ def _folder(name_or_folder: PathLike) -> Path:
         return storage.BUNDLED / name_or_folder
     folder = Path(name_or_folder).expanduser()
     if folder.suffix == ".zip":
-        raise ValueError(
+        raise InputError(
             f"{folder} is not opened, because SB3's zip files are pickles: load it in your own "
             "code, and pass the model, or name it as module:attribute"
         )
     if not folder.is_dir():
-        raise ValueError(
+        raise InputError(
             f"there is no agent {str(name_or_folder)!r}: choose {', '.join(NAMES)}, "
             "a folder that `tripeaks train` wrote, or module:attribute"
         )
@@ -134,6 +136,13 @@ def _import(path: str) -> Any:
     if os.getcwd() not in sys.path:  # an installed command does not look here by itself
         sys.path.append(os.getcwd())
     try:
-        return reduce(getattr, attribute.split("."), importlib.import_module(module))
-    except Exception as error:
-        raise ValueError(f"cannot load {path}: {type(error).__name__}: {error}") from error
+        with blaming(path):
+            found = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):  # the module is there, and it failed
+            raise
+        raise InputError(f"cannot load {path}: {error}") from None
+    try:
+        return reduce(getattr, attribute.split("."), found)
+    except AttributeError as error:
+        raise InputError(f"cannot load {path}: {error}") from None

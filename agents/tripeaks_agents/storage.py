@@ -9,6 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.files import parse_document, write_bytes, write_json
 
 POLICY, VALUE, CHECKPOINT = "tripeaks-policy", "tripeaks-value", "tripeaks-checkpoint"
@@ -34,7 +35,7 @@ def save_model(folder: Path, kind: str, tensors: Tensors, description: dict[str,
 def read_model(folder: Path) -> tuple[Tensors, dict[str, Any]]:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
-        raise ValueError(f"{folder} is not a folder that `tripeaks train` wrote: no {path.name}")
+        raise InputError(f"{folder} is not a folder that `tripeaks train` wrote: no {path.name}")
     kinds = {kind: VERSIONS[kind] for kind in (POLICY, VALUE)}
     description = parse_document(path.read_bytes(), path, kinds)
     _check_keys(description, path, settings=dict, rules=dict)
@@ -50,36 +51,37 @@ def save_checkpoint(folder: Path, tensors: Tensors, description: dict[str, Any])
 def read_checkpoint(folder: Path) -> tuple[Tensors, dict[str, Any]]:
     path = folder / CHECKPOINT_FILE
     if not path.is_file():
-        raise ValueError(f"nothing to resume: {path} does not exist")
+        raise InputError(f"nothing to resume: {path} does not exist")
     tensors, metadata = _read_tensors(path)
     text = metadata.get("description", "{}")
     description = parse_document(text, path, {CHECKPOINT: VERSIONS[CHECKPOINT]})
     _check_keys(description, path, settings=dict, rules=dict, plan=dict, curve=list)
+    _check_keys(description, path, steps=int, seconds=int | float)
     return tensors, description
 
 
 def check_shapes(tensors: Tensors, shapes: dict[str, tuple[int, ...]], source: Path) -> None:
     for name, shape in shapes.items():
         if name not in tensors or tensors[name].shape != shape:
-            raise ValueError(f"the weights in {source} are not this agent's: no {name} of {shape}")
+            raise InputError(f"the weights in {source} are not this agent's: no {name} of {shape}")
 
 
-def _check_keys(description: dict[str, Any], path: Path, **types: type) -> None:
+def _check_keys(description: dict[str, Any], path: Path, **types: Any) -> None:
     for key, kind in types.items():
         if not isinstance(description.get(key), kind):
-            raise ValueError(f"{path} is damaged: it has no proper {key!r}")
+            raise InputError(f"{path} is damaged: it has no proper {key!r}")
 
 
 def _read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
     if not path.is_file():
-        raise ValueError(f"{path} is missing")
+        raise InputError(f"{path} is missing")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             names = file.keys()
             tensors = {name: file.get_tensor(name) for name in names}
             metadata = file.metadata() or {}
     except (safetensors.SafetensorError, TypeError) as error:
-        raise ValueError(f"{path} is cut short, or is not a weights file ({error})") from None
+        raise InputError(f"{path} is cut short, or is not a weights file ({error})") from None
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-        raise ValueError(f"{path} is damaged: some of its weights are not numbers")
+        raise InputError(f"{path} is damaged: some of its weights are not numbers")
     return tensors, metadata

@@ -18,3 +18,7 @@ def count(mask: int) -> int:
 def highest(mask: int) -> int:
     """The position of a mask's highest bit; -1 for 0."""
     return mask.bit_length() - 1
+
+
+def members(mask: int) -> list[int]:
+    return [position for position in range(mask.bit_length()) if mask >> position & 1]

@@ -14,6 +14,13 @@ def rank_of(card: int) -> int:
     return card % RANKS + 1
 
 
+def ranks_of(deck: Deck) -> bytearray:
+    return bytearray(deck).translate(_RANK_OF)
+
+
+_RANK_OF = bytes(map(rank_of, range(256)))
+
+
 def suit_of(card: int) -> int:
     return card // RANKS
 

@@ -1,8 +1,11 @@
 """Numbered deals, and the stream of deal numbers that a seed starts. Both are SplitMix64."""
 
+import secrets
 from collections.abc import MutableSequence, Sequence
+from numbers import Integral
 from typing import Any
 
+from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core.bits import remainder, u64
 from tripeaks_env.core.cards import DECK_SIZE, Deck
 
@@ -48,3 +51,21 @@ def shuffled_deck(partners: Sequence[int]) -> Deck:
 
 def numbered_deck(number: int) -> Deck:
     return shuffled_deck([partner(number, place) for place in range(DECK_SIZE)])
+
+
+def deal_number(value: Any) -> int:
+    return whole_number(value, "a deal", 0, DEAL_COUNT - 1)
+
+
+def stream_for(seed: Any) -> int:
+    """Where a seed's stream of deal numbers starts; anywhere, for None."""
+    if seed is None:
+        return secrets.randbits(64)
+    if not isinstance(seed, int | Integral) or seed < 0:
+        raise InputError(f"a seed must be a whole number from 0 up, not {seed!r}")
+    return u64(int(seed))
+
+
+def any_deal(deal: Any) -> int:
+    """This deal's number, checked; a random one for None."""
+    return next_deal(stream_for(None))[1] if deal is None else deal_number(deal)

@@ -3,11 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core import rules
-from tripeaks_env.core.cards import RANKS, Deck, card_name, rank_of
+from tripeaks_env.core.bits import members
+from tripeaks_env.core.cards import Deck, card_name, ranks_of
+from tripeaks_env.core.deals import any_deal, numbered_deck
+from tripeaks_env.core.scoring import SCORE, reward_for
 from tripeaks_env.core.variants import Variant
+
+
+class Start(NamedTuple):
+    """Where a game starts that does not start at its deal."""
+
+    board: int
+    top: int
+    stock: int
 
 
 @dataclass(frozen=True)
@@ -18,32 +30,38 @@ class Game:
     deck: Deck
     actions: tuple[int, ...] = ()
     deal: int | None = None
+    start: Start | None = None
 
-    @cached_property
-    def ranks(self) -> tuple[int, ...]:
-        return tuple(map(rank_of, self.deck))
+    @classmethod
+    def dealt(cls, variant: Variant, deal: Any) -> "Game":
+        """At the start of this deal, or of a random one for None."""
+        number = any_deal(deal)
+        return cls(variant, numbered_deck(number), (), number)
 
-    @cached_property
-    def at_rank(self) -> tuple[int, ...]:
-        positions = [0] * (RANKS + 1)
-        rules.index_ranks(self.ranks, (1 << self.draw) - 1, positions)
-        return tuple(positions)
-
-    @cached_property
-    def states(self) -> tuple[rules.State, ...]:
-        """The state at the deal and after each action; ValueError if an action is illegal."""
-        tables = self.variant.rules
-        states = [rules.start(tables, self.ranks)]
+    def play_through(self, state: rules.State) -> Iterator[int]:
+        """Take a state from the start to the end, giving each action once it is taken."""
+        tables, state.ranks = self.variant.rules, ranks_of(self.deck)
+        if self.start:
+            rules.start_at(tables, state, *self.start)
+        else:
+            rules.start(tables, state)
         for number, action in enumerate(self.actions, 1):
-            legal = rules.legal_actions(tables, self.at_rank, states[-1])
-            if not (0 <= action <= self.draw and legal >> action & 1):
-                raise ValueError(f"move {number} (action {action}) is illegal")
-            states.append(rules.advance(tables, self.ranks, states[-1], action))
-        return tuple(states)
+            if not (0 <= action <= self.draw and rules.legal_actions(tables, state) >> action & 1):
+                raise InputError(f"move {number} (action {action}) is illegal")
+            rules.advance(tables, state, action)
+            yield action
+
+    @cached_property
+    def state(self) -> rules.State:
+        """Not to be changed. InputError if an action is illegal."""
+        state = rules.State()
+        list(self.play_through(state))
+        return state
 
     @property
-    def state(self) -> rules.State:
-        return self.states[-1]
+    def score(self) -> int:
+        tables, state = self.variant.rules, rules.State()
+        return int(sum(reward_for(tables, SCORE, at, state) for at in self.play_through(state)))
 
     @property
     def draw(self) -> int:
@@ -52,8 +70,7 @@ class Game:
 
     @property
     def legal_actions(self) -> list[int]:
-        legal = rules.legal_actions(self.variant.rules, self.at_rank, self.state)
-        return [action for action in range(self.draw + 1) if legal >> action & 1]
+        return members(rules.legal_actions(self.variant.rules, self.state))
 
     @property
     def won(self) -> bool:
@@ -71,8 +88,7 @@ class Game:
 
     @property
     def face_down(self) -> list[int]:
-        down = self.state.board & ~rules.face_up(self.variant.rules, self.state)
-        return [position for position in range(self.draw) if down >> position & 1]
+        return members(self.state.board & ~rules.face_up(self.variant.rules, self.state))
 
     @property
     def in_stock(self) -> range:
@@ -98,3 +114,10 @@ class Game:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    game: Game
+    illegal_actions: int = 0
+    stopped: bool = False  # by an illegal action

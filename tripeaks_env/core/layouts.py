@@ -1,8 +1,11 @@
 """What differs from game to game, as data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core.cards import DECK_SIZE
 
 
@@ -23,13 +26,25 @@ class Layout:
     summits: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise InputError(f"a layout's name is text, not {self.name!r}")
+        for flag in ("hides", "wrap"):
+            check_choice(f"a layout's {flag}", getattr(self, flag), (True, False))
+        for name, depth in (("covered_by", 2), ("places", 2), ("summits", 1)):
+            object.__setattr__(self, name, _tuples(getattr(self, name), depth, name))
+        if any(len(place) != 2 for place in self.places) or len(set(self.places)) < len(
+            self.places
+        ):
+            raise InputError("each of a layout's places is a different (column, row)")
         if not 0 < self.size < DECK_SIZE or len(self.places) != self.size:
-            raise ValueError("a layout has 1 to 51 positions, and a place for each")
+            raise InputError("a layout has 1 to 51 positions, and a place for each")
         for position, coverers in enumerate(self.covered_by):
             if not all(position < coverer < self.size for coverer in coverers):
-                raise ValueError(f"position {position} can only be covered by later positions")
-        if len(self.summits) > 3 or not all(0 <= at < self.size for at in self.summits):
-            raise ValueError("a layout's summits are at most three of its positions")
+                raise InputError(f"position {position} can only be covered by later positions")
+        if len(self.summits) > 3 or len(set(self.summits) & set(range(self.size))) < len(
+            self.summits
+        ):
+            raise InputError("a layout's summits are at most three of its positions")
 
     @property
     def size(self) -> int:
@@ -49,6 +64,15 @@ class Layout:
         """Positions row by row, from the top."""
         numbers = sorted({row for _, row in self.places})
         return [[at for at, (_, row) in enumerate(self.places) if row == n] for n in numbers]
+
+
+def _tuples(value: Any, depth: int, name: str) -> Any:
+    """Lists, ranges and arrays as tuples of integers, which can be hashed."""
+    if not depth:
+        return whole_number(value, f"a number in a layout's {name}", 0, 1_000)
+    if not isinstance(value, Iterable):
+        raise InputError(f"a layout's {name} needs a list where it has {value!r}")
+    return tuple(_tuples(item, depth - 1, name) for item in value)
 
 
 _PEAK_COLUMNS = ((3, 9, 15), (2, 4, 8, 10, 14, 16), range(1, 18, 2), range(0, 19, 2))

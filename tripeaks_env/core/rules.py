@@ -1,14 +1,13 @@
 """The rules of play. A set of positions is a bit mask.
 
-`ranks` holds the deck's ranks in deal order, and `at_rank[r]` the board positions of rank r.
 An action is a position, or `rules.size` to draw.
 """
 
-from collections.abc import MutableSequence, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from tripeaks_env.core.bits import highest
-from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.cards import DECK_SIZE, RANKS
 
 
 class Rules(NamedTuple):
@@ -19,24 +18,28 @@ class Rules(NamedTuple):
     opening: int  # the cards that start exposed
     coverers: tuple[int, ...]  # by position: the cards that lie on it
     beneath: tuple[int, ...]  # by position: the cards that it lies on
+    blocks: tuple[int, ...]  # by position: how many cards wait for it to go
     above: tuple[int, ...]  # by waste rank: the higher rank that fits, or 0
     below: tuple[int, ...]  # by waste rank: the lower rank that fits, or 0
 
 
-class State(NamedTuple):
-    board: int  # the cards still there
-    exposed: int  # those of them that nothing covers
-    top: int  # the waste's rank
-    stock: int  # cards left to draw
-    streak: int
-    longest_streak: int
+def zeros(size: int, kind: type = list) -> Any:
+    """A field of so many integers; a bytearray, if they are small."""
+    return field(default_factory=lambda: kind([0] * size))
 
 
-def index_ranks(ranks: Sequence[int], positions: int, at_rank: MutableSequence[int]) -> None:
-    for rank in range(RANKS + 1):
-        at_rank[rank] = 0
-    for position in range(highest(positions) + 1):
-        at_rank[ranks[position]] |= positions & 1 << position
+@dataclass(slots=True)
+class State:
+    """Changed in place. Compiled code has a NumPy record with the same fields."""
+
+    board: int = 0  # the cards still there
+    exposed: int = 0  # those of them that nothing covers
+    top: int = 0  # the waste's rank
+    stock: int = 0  # cards left to draw
+    streak: int = 0
+    longest_streak: int = 0
+    ranks: bytearray = zeros(DECK_SIZE, bytearray)  # in deal order
+    at_rank: list[int] = zeros(RANKS + 1)  # by rank: its positions on the board
 
 
 def uncovered(rules: Rules, board: int, among: int) -> int:
@@ -55,8 +58,8 @@ def remove(rules: Rules, board: int, exposed: int, position: int) -> tuple[int, 
     return board, (exposed ^ 1 << position) | uncovered(rules, board, rules.beneath[position])
 
 
-def playable(rules: Rules, at_rank: Sequence[int], exposed: int, top: int) -> int:
-    return exposed & (at_rank[rules.above[top]] | at_rank[rules.below[top]])
+def playable(rules: Rules, state: State, exposed: int, top: int) -> int:
+    return exposed & (state.at_rank[rules.above[top]] | state.at_rank[rules.below[top]])
 
 
 def face_up(rules: Rules, state: State) -> int:
@@ -68,26 +71,44 @@ def next_in_stock(rules: Rules, stock: int) -> int:
     return rules.size + 1 + rules.stock_size - stock
 
 
-def start(rules: Rules, ranks: Sequence[int]) -> State:
-    board = (1 << rules.size) - 1
-    return State(board, rules.opening, ranks[rules.size], rules.stock_size, 0, 0)
+def start_at(rules: Rules, state: State, board: int, top: int, stock: int) -> None:
+    """Set up a state whose `ranks` are in place. A rank of 0 is not known."""
+    state.board, state.top, state.stock = board, top, stock
+    state.exposed = rules.opening if board == full_board(rules) else uncovered(rules, board, board)
+    state.streak = state.longest_streak = 0
+    ranks, at_rank = state.ranks, state.at_rank
+    for rank in range(RANKS + 1):
+        at_rank[rank] = 0
+    for position in range(rules.size):
+        at_rank[ranks[position]] |= 1 << position
+    at_rank[0] = 0
+
+
+def start(rules: Rules, state: State) -> None:
+    start_at(rules, state, full_board(rules), state.ranks[rules.size], rules.stock_size)
+
+
+def full_board(rules: Rules) -> int:
+    return (1 << rules.size) - 1
 
 
 def is_won(board: int) -> bool:
     return board == 0
 
 
-def legal_actions(rules: Rules, at_rank: Sequence[int], state: State) -> int:
+def legal_actions(rules: Rules, state: State) -> int:
     """A bit for each legal action; none once the game is won or lost."""
     if is_won(state.board):
         return 0
-    return playable(rules, at_rank, state.exposed, state.top) | (state.stock > 0) << rules.size
+    return playable(rules, state, state.exposed, state.top) | (state.stock > 0) << rules.size
 
 
-def advance(rules: Rules, ranks: Sequence[int], state: State, action: int) -> State:
-    """The state after a legal action."""
-    board, exposed, _, stock, streak, longest = state
+def advance(rules: Rules, state: State, action: int) -> None:
+    """Take a legal action."""
     if action == rules.size:
-        return State(board, exposed, ranks[next_in_stock(rules, stock)], stock - 1, 0, longest)
-    board, exposed = remove(rules, board, exposed, action)
-    return State(board, exposed, ranks[action], stock, streak + 1, max(longest, streak + 1))
+        state.top = state.ranks[next_in_stock(rules, state.stock)]
+        state.stock, state.streak = state.stock - 1, 0
+    else:
+        state.board, state.exposed = remove(rules, state.board, state.exposed, action)
+        state.top, state.streak = state.ranks[action], state.streak + 1
+        state.longest_streak += state.streak > state.longest_streak

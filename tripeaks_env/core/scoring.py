@@ -1,4 +1,4 @@
-"""The three rewards, and what an illegal action costs."""
+"""The rewards."""
 
 from tripeaks_env.core.bits import count
 from tripeaks_env.core.rules import Rules, State, is_won
@@ -6,11 +6,6 @@ from tripeaks_env.core.rules import Rules, State, is_won
 REWARDS = ("progress", "win", "score")
 PROGRESS, WIN, SCORE = range(3)
 SUMMIT_BONUSES = (500, 1_000, 5_000)
-
-ILLEGAL_MODES = ("penalize", "terminate", "raise")
-PENALIZE, TERMINATE, RAISE = range(3)
-ILLEGAL_REWARD = -0.1
-ILLEGAL_LIMIT = 100
 
 
 def reward_for(rules: Rules, kind: int, action: int, after: State) -> float:
@@ -23,8 +18,3 @@ def reward_for(rules: Rules, kind: int, action: int, after: State) -> float:
         return float(points)
     win = 1.0 if is_won(after.board) else 0.0
     return win + 1 / rules.size if kind == PROGRESS else win
-
-
-def after_illegal(mode: int, illegal_so_far: int) -> tuple[bool, bool]:
-    """Whether the episode is terminated, and whether it is truncated."""
-    return mode == TERMINATE, illegal_so_far >= ILLEGAL_LIMIT

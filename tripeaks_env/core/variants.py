@@ -5,15 +5,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
+from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.cards import ACE, DECK_SIZE, KING
 from tripeaks_env.core.layouts import LAYOUTS, Layout
 from tripeaks_env.core.rules import Rules
-
-
-def check_choice(keyword: str, value: object, choices: Iterable[object]) -> None:
-    choices = list(choices)
-    if getattr(value, "ndim", 0) or value not in choices:
-        raise ValueError(f"{keyword} cannot be {value!r}: choose {' or '.join(map(repr, choices))}")
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,7 @@ class Variant:
         try:
             return cls.of(keywords["game"], keywords["wrap"], keywords["play_on_king"])
         except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(
+            raise InputError(
                 f"{source} does not name rules that are known here ({error})"
             ) from None
 
@@ -47,9 +42,14 @@ class Variant:
         """What `of` takes to make this variant again."""
         return {"game": self.layout.name, "wrap": self.wrap, "play_on_king": self.play_on_king}
 
-    def __str__(self) -> str:
+    @property
+    def key(self) -> str:
+        """What stored files call these rules. It never changes, however `str` words them."""
         king = "" if self.play_on_king else ", nothing on a King"
         return f"{self.layout.name} {'with' if self.wrap else 'without'} wrap{king}"
+
+    def __str__(self) -> str:
+        return self.key
 
     @cached_property
     def rules(self) -> Rules:
@@ -69,6 +69,7 @@ class Variant:
                 _mask(under for under in positions if position in layout.covered_by[under])
                 for position in positions
             ),
+            blocks=layout.blocked,
             above=tuple(above),
             below=tuple(below),
         )

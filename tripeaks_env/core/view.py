@@ -1,41 +1,33 @@
 """What the player sees: ranks and face-down flags by position, and unseen counts, Ace first."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.rules import Rules, State, face_up, next_in_stock
 
-Row = Any  # a list or a one-dimensional array, written in place
+#: shown, face_down and unseen: lists or one-dimensional arrays, written in place.
+View = tuple[Any, Any, Any]
 
 
-def fill_view(
-    rules: Rules, ranks: Sequence[int], state: State, shown: Row, face_down: Row, unseen: Row
-) -> None:
+def fill_view(rules: Rules, state: State, view: View) -> None:
+    shown, face_down, unseen = view
     for rank in range(RANKS):
         unseen[rank] = 0
-    up = face_up(rules, state)
+    ranks, up = state.ranks, face_up(rules, state)
     down = state.board & ~up
     for position in range(rules.size):
         shown[position] = ranks[position] * (up >> position & 1)
-        face_down[position] = down >> position & 1
-        if down >> position & 1:
+        face_down[position] = hidden = down >> position & 1
+        if hidden:
             unseen[ranks[position] - 1] += 1
     for index in range(next_in_stock(rules, state.stock), next_in_stock(rules, 0)):
         unseen[ranks[index] - 1] += 1
 
 
-def update_view(
-    rules: Rules,
-    ranks: Sequence[int],
-    action: int,
-    after: State,
-    shown: Row,
-    face_down: Row,
-    unseen: Row,
-) -> None:
+def update_view(rules: Rules, after: State, view: View, action: int) -> None:
     """Bring the view up to date after one action: much less work than filling it again."""
+    shown, face_down, unseen = view
     if action == rules.size:
         unseen[after.top - 1] -= 1
         return
@@ -44,6 +36,6 @@ def update_view(
     while turned:
         position = highest(turned)
         turned ^= 1 << position
-        shown[position] = ranks[position]
+        shown[position] = after.ranks[position]
         face_down[position] = 0
-        unseen[ranks[position] - 1] -= 1
+        unseen[after.ranks[position] - 1] -= 1

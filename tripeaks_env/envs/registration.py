@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.layouts import LAYOUTS, Layout
 
 
@@ -11,7 +12,7 @@ def register_layout(env_id: str, layout: Layout) -> None:
     Wherever a `game` is asked for, the layout's name then works too.
     """
     if LAYOUTS.setdefault(layout.name, layout) != layout:
-        raise ValueError(f"another layout is already named {layout.name!r}")
+        raise InputError(f"another layout is already named {layout.name!r}")
     gym.register(
         env_id,
         entry_point="tripeaks_env.envs.single:TriPeaksEnv",

@@ -2,40 +2,31 @@
 
 import operator
 import random
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from tripeaks_env.core import rules, scoring
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, Deck, rank_of
-from tripeaks_env.core.deals import next_deal, partner, shuffled_deck
-from tripeaks_env.core.game import Game
-from tripeaks_env.core.view import fill_view, update_view
-from tripeaks_env.envs.settings import (
+from tripeaks_env.checks import InputError
+from tripeaks_env.core import episode, rules
+from tripeaks_env.core.cards import DECK_SIZE, RANKS, Deck, ranks_of
+from tripeaks_env.core.deals import next_deal, partner, shuffled_deck, stream_for
+from tripeaks_env.core.game import Game, Snapshot, Start
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.view import fill_view
+from tripeaks_env.engine.fields import Info, Observation, info_of, observation_of
+from tripeaks_env.engine.settings import (
     RENDER_FPS,
     RENDER_MODES,
-    Info,
-    Observation,
     ResetNeededError,
     Settings,
-    chosen_deal,
     illegal_action_error,
-    stream_for,
 )
 
-_RANK_OF = tuple(map(rank_of, range(DECK_SIZE + RANKS)))
 _INT64 = tuple(np.arange(DECK_SIZE + 1))
 _PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    game: Game
-    illegal_actions: int = 0
-    stopped: bool = False  # by an illegal action
 
 
 class TriPeaksEnv(gym.Env[Observation, Any]):
@@ -52,30 +43,35 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
 
-    def __init__(self, render_mode: str | None = None, **keywords: Any) -> None:
-        self._settings = Settings(render_mode=render_mode, **keywords)
-        self._rules = self._settings.variant.rules
-        self.render_mode = render_mode
-        self.action_space = self._settings.action_space()
-        self.observation_space = self._settings.observation_space()
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        game: str = "tripeaks",
+        wrap: bool | None = None,
+        play_on_king: bool = True,
+        observation: str = "visible",
+        reward: str = "progress",
+        illegal_action: str = "penalize",
+    ) -> None:
+        variant = Variant.of(game, wrap, play_on_king)
+        self.settings = Settings(variant, observation, reward, illegal_action, render_mode)
+        self._rules, self.render_mode = variant.rules, render_mode
+        self.action_space = self.settings.action_space()
+        self.observation_space = self.settings.observation_space()
         #: The number of the deal in play; None for a deck that was given.
         self.deal: int | None = None
         self._stream = stream_for(None)
         self._deck: Deck = ()
-        self._over = True
-        self._at_rank = [0] * (RANKS + 1)
-        self._shown = np.zeros(self._rules.size, np.int64)
-        self._face_down = np.zeros(self._rules.size, np.int8)
-        self._unseen = np.zeros(RANKS, np.int8)
-        self._open_view()
-        self._legal = 0
-        self._state = rules.State(0, 0, 0, 0, 0, 0)
+        self._start: Start | None = None
+        self._episode = episode.Episode()
         self._window: Any = None
+        self._make_view()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
-        choice = chosen_deal(options, self._settings.variant.layout)
+        choice = self.settings.choice(options)
         if seed is not None:
             self._stream = stream_for(seed)
             super().reset(seed=int(seed))
@@ -84,61 +80,64 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self.deal = choice if isinstance(choice, int) else None
         if isinstance(choice, int):
             choice = shuffled_deck(partner(choice, _PLACES).tolist())
-        self._take(choice)
-        return self._enter([], rules.start(self._rules, self._ranks), 0, False)
+        self._deck, self._start, self._episode.ranks = choice, None, ranks_of(choice)
+        rules.start(self._rules, self._episode)
+        episode.begin(self._rules, self._episode, self._view)
+        return self._report()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
-        if self._over:
-            raise ResetNeededError("no game is in play: call reset()")
-        tables = self._rules
+        tables, now, settings = self._rules, self._episode, self.settings
+        if now.over:
+            raise ResetNeededError
         try:
             number = operator.index(action)
         except TypeError:
             number = -1
         if not 0 <= number <= tables.size or action.__class__ is bool:
-            raise ValueError(f"an action is a whole number from 0 to {tables.size}, not {action!r}")
-        if not self._legal >> number & 1:
-            return self._refuse(number)
-        state = self._state = rules.advance(tables, self._ranks, self._state, number)
-        self._actions.append(number)
-        shown, face_down, unseen = self._view
-        update_view(tables, self._ranks, number, state, shown, face_down, unseen)
-        self._legal = rules.legal_actions(tables, self._at_rank, state)
-        self._over = not self._legal
-        reward = scoring.reward_for(tables, self._settings.reward, number, state)
-        observation, info = self._report(False)
-        return observation, reward, self._over, False, info
+            raise InputError(f"an action is a whole number from 0 to {tables.size}, not {action!r}")
+        if settings.illegal_mode == episode.RAISE and not now.legal >> number & 1:
+            raise illegal_action_error(number, now.legal)
+        reward, terminated, truncated = episode.step(
+            tables, now, self._view, number, settings.reward_kind, settings.illegal_mode
+        )
+        observation, info = self._report()
+        return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """The legal actions as booleans, for sb3-contrib."""
-        return self._mask().view(np.bool_)
+        return _mask_of(self._episode.legal, self._rules.size).astype(np.bool_)
 
     def undo(self) -> tuple[Observation, Info]:
         """Go back one move."""
         snapshot = self.get_state()
         if not snapshot.game.actions:
-            raise ValueError("there is no move to undo: the game is at its deal")
-        illegal = min(snapshot.illegal_actions, scoring.ILLEGAL_LIMIT - 1)
+            raise InputError("there is no move to undo: the game is at its start")
+        illegal = min(snapshot.illegal_actions, episode.ILLEGAL_LIMIT - 1)
         return self.set_state(Snapshot(snapshot.game.rewound(-1), illegal))
 
     def get_state(self) -> Snapshot:
         """An immutable snapshot of this game, hidden cards included."""
         if not self._deck:
-            raise ResetNeededError("no game is in play: call reset()")
-        game = Game(self._settings.variant, self._deck, tuple(self._actions), self.deal)
-        return Snapshot(game, self._illegal_actions, self._over and self._legal != 0)
+            raise ResetNeededError
+        now = self._episode
+        actions = tuple(now.actions[: now.moves])
+        game = Game(self.settings.variant, self._deck, actions, self.deal, self._start)
+        return Snapshot(game, now.illegal_actions, now.over and now.legal != 0)
 
     def set_state(self, state: Snapshot) -> tuple[Observation, Info]:
         """Go to a snapshot. The deals of later resets stay as they were."""
         if not isinstance(state, Snapshot):
-            raise ValueError(f"set_state takes what get_state returned, not {type(state).__name__}")
+            raise InputError(f"set_state takes what get_state returned, not {type(state).__name__}")
         game = state.game
-        if game.variant != self._settings.variant:
-            raise ValueError(f"that snapshot is of {game.variant}, not {self._settings.variant}")
-        now = game.state
-        self.deal = game.deal
-        self._take(game.deck)
-        return self._enter(list(game.actions), now, state.illegal_actions, state.stopped)
+        if game.variant != self.settings.variant:
+            raise InputError(f"that snapshot is of {game.variant}, not {self.settings.variant}")
+        now = episode.Episode()
+        actions = bytes(game.play_through(now))
+        episode.begin(self._rules, now, self._view)
+        now.moves, now.actions[: len(actions)] = len(actions), actions
+        now.illegal_actions, now.over = state.illegal_actions, now.over or state.stopped
+        self._episode, self._deck, self._start, self.deal = now, game.deck, game.start, game.deal
+        return self._report()
 
     def resample_hidden(self, seed: int | None = None) -> tuple[Observation, Info]:
         """Reshuffle the cards that the player has not seen. The deck then has no number."""
@@ -188,66 +187,28 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._shown, self._face_down = self._shown.copy(), self._face_down.copy()
-        self._unseen = self._unseen.copy()  # an unpickled array may be read-only
-        self._open_view()
+        self._make_view()
+        if self._deck:
+            fill_view(self._rules, self._episode, self._view)
 
-    def _open_view(self) -> None:
-        """Python writes to a memoryview several times faster than to the array behind it."""
-        self._view = self._shown.data, self._face_down.data, self._unseen.data
+    def _make_view(self) -> None:
+        size = self._rules.size
+        self._arrays = np.zeros(size, np.int64), np.zeros(size, np.int8), np.zeros(RANKS, np.int8)
+        # Python writes to a memoryview several times faster than to the array behind it.
+        self._view: Any = tuple(array.data for array in self._arrays)
 
-    def _take(self, deck: Deck) -> None:
-        self._deck, self._ranks = deck, [_RANK_OF[card] for card in deck]
-        rules.index_ranks(self._ranks, (1 << self._rules.size) - 1, self._at_rank)
-
-    def _enter(
-        self, actions: list[int], state: rules.State, illegal_actions: int, stopped: bool
-    ) -> tuple[Observation, Info]:
-        self._actions, self._state, self._illegal_actions = actions, state, illegal_actions
-        fill_view(self._rules, self._ranks, state, *self._view)
-        self._legal = rules.legal_actions(self._rules, self._at_rank, state)
-        self._over = stopped or not self._legal
-        return self._report(False)
-
-    def _refuse(self, action: int) -> tuple[Observation, float, bool, bool, Info]:
-        mode = self._settings.illegal_action
-        if mode == scoring.RAISE:
-            raise illegal_action_error(action, self._mask())
-        self._illegal_actions += 1
-        terminated, truncated = scoring.after_illegal(mode, self._illegal_actions)
-        self._over = terminated or truncated
-        observation, info = self._report(True)
-        return observation, scoring.ILLEGAL_REWARD, terminated, truncated, info
-
-    def _mask(self) -> np.ndarray:
-        return _mask_of(self._legal, self._rules.size).copy()
-
-    def _report(self, illegal: bool) -> tuple[Observation, Info]:
-        board, _, top, stock, streak, longest_streak = self._state
-        observation: Observation = {
-            "face_down": self._face_down.copy(),
-            "ranks": self._shown.copy(),
-            "stock_count": _INT64[stock],
-            "waste_top": _INT64[top],
-        }
-        if self._settings.observation == "counts":
-            observation["unseen"] = self._unseen.astype(np.int64)
-        elif self._settings.observation == "full":
-            ranks = np.array(self._ranks, np.int64)
-            observation["ranks"] += ranks[: self._rules.size] * self._face_down
-            observation["stock"] = np.zeros(self._rules.stock_size, np.int64)
-            observation["stock"][:stock] = ranks[rules.next_in_stock(self._rules, stock) :]
+    def _report(self) -> tuple[Observation, Info]:
         if self.render_mode == "human":
             self.render()
-        return observation, {
-            "action_mask": self._mask(),
-            "unseen": self._unseen.copy(),
-            "streak": streak,
-            "longest_streak": longest_streak,
-            "cards_left": board.bit_count(),
-            "is_success": rules.is_won(board),
-            "illegal_action": illegal,
-        }
+        now, arrays = self._episode, self._arrays
+        top, stock, streak, longest, left = episode.numbers(now)
+        mask, won = _mask_of(now.legal, self._rules.size).copy(), rules.is_won(now.board)
+        return (
+            observation_of(
+                self.settings.observation, arrays, _INT64[top], _INT64[stock], now.ranks
+            ),
+            info_of(mask, arrays[2].copy(), streak, longest, left, won, now.refused),
+        )
 
 
 @lru_cache(4096)

@@ -7,18 +7,15 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from tripeaks_env.core.variants import check_choice
-from tripeaks_env.envs.batch import Batch, Step
-from tripeaks_env.envs.settings import (
-    RENDER_FPS,
-    Info,
-    Observation,
-    ResetNeededError,
-    Settings,
-    stream_for,
-)
+from tripeaks_env.checks import check_choice
+from tripeaks_env.core.deals import stream_for
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.batch import Batch, Step
+from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation
+from tripeaks_env.engine.settings import RENDER_FPS, ResetNeededError, Settings
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
+_PRESENT = [f"_{key}" for key in INFO_KEYS]
 
 
 class TriPeaksVectorEnv(VectorEnv):
@@ -36,12 +33,18 @@ class TriPeaksVectorEnv(VectorEnv):
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
-        **keywords: Any,
+        *,
+        game: str = "tripeaks",
+        wrap: bool | None = None,
+        play_on_king: bool = True,
+        observation: str = "visible",
+        reward: str = "progress",
+        illegal_action: str = "penalize",
     ) -> None:
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         check_choice("autoreset_mode", mode, _MODES)
-        check_choice("a batch's render_mode", render_mode, (None, "ansi", "rgb_array"))
-        settings = Settings(render_mode=render_mode, **keywords)
+        variant = Variant.of(game, wrap, play_on_king)
+        settings = Settings(variant, observation, reward, illegal_action, render_mode)
         self._batch = Batch(num_envs, settings, max_episode_steps)
         self.num_envs, self.render_mode = self._batch.size, render_mode
         self.autoreset_mode = _MODES[mode]
@@ -50,7 +53,7 @@ class TriPeaksVectorEnv(VectorEnv):
         self.single_observation_space = settings.observation_space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self._everywhere = np.ones((7, self.num_envs), np.bool_)
+        self._everywhere = np.ones((len(_PRESENT), self.num_envs), np.bool_)
 
     def reset(
         self,
@@ -87,7 +90,6 @@ class TriPeaksVectorEnv(VectorEnv):
 
     def _deal_again(self, last: Step, ended: np.ndarray) -> Step:
         fresh = self._batch.deal(ended)
-        fresh.info["illegal_action"] = last.info["illegal_action"] & ~ended
         final = np.full(self.num_envs, None, object)
         for row in np.flatnonzero(ended):
             final[row] = {key: rows[row].copy() for key, rows in last.observation.items()}
@@ -101,10 +103,7 @@ class TriPeaksVectorEnv(VectorEnv):
 
     def _for_all(self, info: Info) -> Info:
         """Gymnasium pairs each key with a mask of the rows that have it."""
-        present = self._everywhere.copy()
-        info["_action_mask"], info["_unseen"], info["_streak"] = present[0], present[1], present[2]
-        info["_longest_streak"], info["_cards_left"] = present[3], present[4]
-        info["_is_success"], info["_illegal_action"] = present[5], present[6]
+        info.update(zip(_PRESENT, self._everywhere.copy(), strict=False))
         return info
 
 

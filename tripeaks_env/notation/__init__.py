@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import Deck
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
 from tripeaks_env.files import PathLike
@@ -17,12 +18,12 @@ from tripeaks_env.notation.text import decoded, numbered_lines
 def read_deck_file(
     path: PathLike, *, layout: Layout = TRIPEAKS, order: Iterable[str] = ()
 ) -> Iterator[Deck]:
-    """Each deck as soon as it is read; ValueError at the first fault. "-" is standard input."""
+    """Each deck as soon as it is read; InputError at the first fault. "-" is standard input."""
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
         try:
             yield from assemble(numbered_lines(decoded(file)), layout, order)
         except ValueError as error:
-            raise ValueError(f"{'standard input' if path == '-' else path}: {error}") from None
+            raise InputError(f"{'standard input' if path == '-' else path}: {error}") from None
 
 
 def parse_deck(deck: Any, *, layout: Layout = TRIPEAKS) -> Deck:
@@ -34,8 +35,8 @@ def parse_deck(deck: Any, *, layout: Layout = TRIPEAKS) -> Deck:
     elif isinstance(deck, Iterable):
         text = io.StringIO(" ".join(map(str, deck)), newline=None)
     else:
-        raise ValueError(f"a deck is text or a list of cards, not {deck!r}")
+        raise InputError(f"a deck is text or a list of cards, not {deck!r}")
     first, *others = islice(assemble(numbered_lines(text), layout, ()), 2)
     if others:
-        raise ValueError("this holds more than one deck")
+        raise InputError("this holds more than one deck")
     return first

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, Deck, card_name, make_card, rank_of
 from tripeaks_env.core.layouts import Layout
-from tripeaks_env.core.variants import check_choice
 from tripeaks_env.notation.lines import BOARD, STOCK, WASTE, Piece, pieces
 from tripeaks_env.notation.words import ZERO, cards_in, has_suit, is_suited
 
@@ -59,7 +59,7 @@ def assemble(
     if groups:
         raise _wrong_count(groups, title)
     if not decks:
-        raise ValueError(f"line 1: no cards were found, so the deck is empty{title}")
+        raise InputError(f"line 1: no cards were found, so the deck is empty{title}")
 
 
 def _count(groups: list[_Group]) -> int:
@@ -80,7 +80,7 @@ def _cards(piece: Piece, held: int) -> list[int]:
         if not (found := cards_in(word)):
             unknown = not word.upper().strip("?X")
             cause = "an unknown card: every card must be given, face-down ones too"
-            raise ValueError(
+            raise InputError(
                 f"line {piece.line}, card {(held + len(cards)) % DECK_SIZE + 1}: "
                 f"{word[:30]!r} is {cause if unknown else 'not a card'}"
             )
@@ -88,7 +88,7 @@ def _cards(piece: Piece, held: int) -> list[int]:
     return cards
 
 
-def _wrong_count(groups: list[_Group], note: str) -> ValueError:
+def _wrong_count(groups: list[_Group], note: str) -> InputError:
     first, last = groups[0].line, groups[-1].line
     cards = [card for group in groups for card in group.cards]
     if all(map(has_suit, cards)):
@@ -101,7 +101,7 @@ def _wrong_count(groups: list[_Group], note: str) -> ValueError:
     for name, odd in (("missing", wanted - found), ("extra", found - wanted)):
         if 0 < odd.total() < 7:
             message += f"; {name}: {' '.join(map(card_name, odd.elements()))}"
-    return ValueError(message + (note if len(cards) < DECK_SIZE else ""))
+    return InputError(message + (note if len(cards) < DECK_SIZE else ""))
 
 
 def _checked(groups: list[_Group]) -> list[_Group]:
@@ -112,7 +112,7 @@ def _checked(groups: list[_Group]) -> list[_Group]:
     if ZERO in cards:
         # With four of them and no other ten, even an unknown card could only be a ten.
         if cards.count(ZERO) != 4 or any(card != ZERO and rank_of(card) == 10 for card in cards):
-            raise ValueError(
+            raise InputError(
                 f"line {placed[cards.index(ZERO)][0]}, card {cards.index(ZERO) + 1}: '0' is "
                 "ambiguous here, a ten or an unknown card; write a ten as T, and an Ace as A"
             )
@@ -124,12 +124,12 @@ def _checked(groups: list[_Group]) -> list[_Group]:
     for index, (line, card) in enumerate(placed):
         where, name = f"line {line}, card {index + 1}", card_name(card)
         if has_suit(card) and cards.index(card) < index:
-            raise ValueError(
+            raise InputError(
                 f"{where}: {name} appears twice, first as card {cards.index(card) + 1}"
             )
         ranks[rank_of(card)] += 1
         if ranks[rank_of(card)] > 4:
-            raise ValueError(f"{where}: {name} is the fifth of its rank, and a deck has four")
+            raise InputError(f"{where}: {name} is the fifth of its rank, and a deck has four")
     return groups
 
 
@@ -143,7 +143,7 @@ def _in_deal_order(groups: list[_Group], layout: Layout, order: set[str]) -> Dec
     last_is_alone = len(rest) == 2 and len(rest[1]) == 1
     loose = [card for cards in rest for card in cards]
     if len(board) != layout.size or len(waste) > 1 or (stock and len(loose + waste) > 1):
-        raise ValueError(
+        raise InputError(
             f"line {groups[0].line}: this deck's labels put {len(waste)} cards in the waste and "
             f"{len(stock)} in the stock; it needs 1 and {DECK_SIZE - layout.size - 1}"
         )

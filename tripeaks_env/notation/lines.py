@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, card_name
 from tripeaks_env.notation.text import MAX_LINE
 from tripeaks_env.notation.words import (
@@ -104,7 +105,7 @@ def _check_column_order(number: int, line: str) -> None:
     numbers = [int(digits) for _, digits in columns]
     one_series = len(set(numbers)) == DECK_SIZE and len({name for name, _ in columns}) == 1
     if one_series and numbers != sorted(numbers):
-        raise ValueError(f"line {number}: the numbered columns are out of order: sort them first")
+        raise InputError(f"line {number}: the numbered columns are out of order: sort them first")
 
 
 def _is_prose(word: str) -> bool:

@@ -5,6 +5,8 @@ import io
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from tripeaks_env.checks import InputError
+
 MAX_LINE = 65_536
 
 _MARKS = {
@@ -27,7 +29,7 @@ def decoded(file: Any) -> TextIO:
     buffered = file if hasattr(file, "peek") else io.BufferedReader(file)
     head = buffered.peek(64)[:64]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"\x89PNG")):
-        raise ValueError("this is not a text file: save the decks as plain text or CSV")
+        raise InputError("this is not a text file: save the decks as plain text or CSV")
     encoding = next((name for mark, name in _MARKS.items() if head.startswith(mark)), "utf-8")
     if encoding == "utf-8" and head.count(0) > len(head) // 4:
         bits = 32 if head.count(0) > len(head) // 2 else 16
@@ -40,5 +42,5 @@ def numbered_lines(text: TextIO) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
         line = line.rstrip("\n")
         if len(line) > MAX_LINE:
-            raise ValueError(f"line {number}: longer than the limit of {MAX_LINE:,} characters")
+            raise InputError(f"line {number}: longer than the limit of {MAX_LINE:,} characters")
         yield number, line

@@ -8,11 +8,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core.game import Game
+from tripeaks_env.core.game import Game, Snapshot
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import dealt_game
-from tripeaks_env.envs.single import Snapshot
 from tripeaks_env.notation import parse_deck
 from tripeaks_env.solver import sweep
 
@@ -69,11 +68,11 @@ def _as_game(source: Any, rules: dict[str, Any]) -> Game:
         source = source.game
     if isinstance(source, Game):
         if rules and Variant.of(**source.variant.keywords | rules) != source.variant:
-            raise ValueError(f"a game in progress keeps its own rules: {source.variant}")
+            raise InputError(f"a game in progress keeps its own rules: {source.variant}")
         return source
     variant = Variant.of(**rules)
     if isinstance(source, int | np.integer):
-        return dealt_game(variant, source)
+        return Game.dealt(variant, source)
     return Game(variant, parse_deck(source, layout=variant.layout))
 
 
@@ -87,14 +86,18 @@ class _Memory(threading.local):
         self._nodes, self._table = np.zeros(boards, sweep.NODE), np.zeros(2 * boards, np.int32)
 
     def search(self, game: Game, fewest_draws: bool) -> tuple[int, tuple[int, ...]]:
-        self._ranks[:] = game.ranks
-        rules, start = pack_rules(game.variant.rules), game.state[:4]
+        state = game.state
+        self._ranks[:] = state.ranks
+        rules, start = (
+            pack_rules(game.variant.rules),
+            (state.board, state.exposed, state.top, state.stock),
+        )
         while True:
             left = sweep.find_line(rules, self._work, self._nodes, self._table, start, fewest_draws)
             if left != sweep.OUT_OF_ROOM:
                 return left, tuple(self._line[: self._work["length"][0]][::-1].tolist())
             if len(self._nodes) >= MAX_BOARDS:
-                raise ValueError(f"this layout has more than the solver's {MAX_BOARDS:,} boards")
+                raise InputError(f"this layout has more than the solver's {MAX_BOARDS:,} boards")
             self._make_room(4 * len(self._nodes))
 
 

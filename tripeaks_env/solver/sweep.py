@@ -34,8 +34,8 @@ WORK = np.dtype(
 OUT_OF_ROOM = -1
 
 _NEVER = 127
-_NARROW = (4, 32, 160)
 _FULL = 2**62
+_WIDTHS = (4, 32, 160, _FULL)
 
 
 @helper
@@ -176,7 +176,7 @@ def find_line(
         work.next_fit[drawn, rules.above[top]] = work.next_fit[drawn, rules.below[top]] = drawn + 1
 
     won, most_draws = False, stock
-    for width in (*_NARROW, _FULL):
+    for width in _WIDTHS:
         end = _sweep(rules, work, nodes, table, start, most_draws, width)
         if end == OUT_OF_ROOM:
             return OUT_OF_ROOM

@@ -22,7 +22,7 @@ _VARIANTS = Variant.of(wrap=True), Variant.of(wrap=False)
 @cache
 def stored_verdicts(variant: Variant) -> np.ndarray:
     """A boolean for each deal from 0 up; empty for a variant that has none stored."""
-    bits = parse_document(_PATH.read_bytes(), _PATH, {FORMAT: VERSION}).get(str(variant), "")
+    bits = parse_document(_PATH.read_bytes(), _PATH, {FORMAT: VERSION}).get(variant.key, "")
     return np.unpackbits(np.frombuffer(base64.b64decode(bits), np.uint8)).view(np.bool_)
 
 
@@ -30,7 +30,7 @@ def rebuild() -> None:
     document: dict[str, object] = {"format": FORMAT, "version": VERSION}
     for variant in _VARIANTS:
         verdicts = [solve(deal, **variant.keywords).winnable for deal in range(BENCHMARK_DEALS)]
-        document[str(variant)] = base64.b64encode(np.packbits(verdicts).tobytes()).decode()
+        document[variant.key] = base64.b64encode(np.packbits(verdicts).tobytes()).decode()
     write_json(_PATH, document, overwrite=True)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import dealt_game
 from tripeaks_env.envs.single import observe
 from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import PathLike
@@ -32,7 +32,7 @@ class _Table(anywidget.AnyWidget):
 
     def __init__(self, game: Game, agent: Any) -> None:
         if agent is not None and not hasattr(agent, "act"):
-            raise ValueError(
+            raise InputError(
                 f"agent must have an act method, as tripeaks_agents.load({agent!r}) has"
             )
         super().__init__()
@@ -91,8 +91,16 @@ class _Table(anywidget.AnyWidget):
 class Board(_Table):
     """Click a card to play it and the stock to draw. An `agent` adds its preferences."""
 
-    def __init__(self, deal: int | None = None, *, agent: Any = None, **rules: Any) -> None:
-        super().__init__(dealt_game(Variant.of(**rules), deal), agent)
+    def __init__(
+        self,
+        deal: int | None = None,
+        *,
+        agent: Any = None,
+        game: str = "tripeaks",
+        wrap: bool | None = None,
+        play_on_king: bool = True,
+    ) -> None:
+        super().__init__(Game.dealt(Variant.of(game, wrap, play_on_king), deal), agent)
         self.on_msg(self._receive)
 
     def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:

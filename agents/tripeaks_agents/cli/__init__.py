@@ -5,9 +5,20 @@ import sys
 
 import typer
 
+from tripeaks_agents.blame import is_blamed
 from tripeaks_agents.cli import dataset, evaluate, hint, play, solve, train, watch
-from tripeaks_agents.workers import WorkerError
+from tripeaks_agents.evaluation.processes import WorkerError
+from tripeaks_env.checks import InputError
 from tripeaks_env.extras import MissingExtraError
+
+_BAD_PATH = (
+    FileExistsError,
+    FileNotFoundError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
+_BAD_INPUT = InputError, MissingExtraError, *_BAD_PATH
 
 app = typer.Typer(
     help="TriPeaks solitaire for reinforcement learning.",
@@ -37,9 +48,13 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
-    except (ValueError, OSError, MissingExtraError, WorkerError) as error:
+    except (InputError, OSError, MissingExtraError, WorkerError) as error:
+        if is_blamed(error):
+            raise
         cause = str(error)
         if isinstance(error, OSError) and error.strerror:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        print(f"tripeaks: {cause}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, WorkerError) else 2)
+        # The library says "pass resume=True", where this is a flag.
+        cause = cause.replace("pass resume=True", "pass --resume")
+        print(f"tripeaks: {cause.replace('pass overwrite=True', 'pass --force')}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, _BAD_INPUT) else 1)

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
+from tripeaks_env.checks import InputError
 from tripeaks_env.files import check_free
 
 
@@ -32,23 +33,23 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Compare agents on the same deals: by default random, greedy and ppo."""
-    from tripeaks_agents import evaluate as run
-    from tripeaks_agents import load
+    from tripeaks_agents.evaluation.tournament import evaluate as run
+    from tripeaks_agents.loading import load
 
     to_stdout = str(out) == "-"
     if to_stdout and as_json:
-        raise ValueError("--out - and --json both want standard output")
+        raise InputError("--out - and --json both want standard output")
     if out and not to_stdout:
-        check_free(out, force, options.FORCE_HINT)
+        check_free(out, force)
     if replays and (replays.is_file() or (any(replays.glob("*")) and not force)):
         raise FileExistsError(f"{replays} is in use: choose another folder, or pass --force")
     names = agents or ["random", "greedy", *(["ppo"] if game == "tripeaks" else [])]
     if len(set(names)) < len(names):
-        raise ValueError("name each agent only once")
+        raise InputError("name each agent only once")
     players: dict[str, object] = {name: name for name in names}
     if nodes is not None:
         if "search" not in names:
-            raise ValueError("--nodes is for the agent search, which is not among these")
+            raise InputError("--nodes is for the agent search, which is not among these")
         players["search"] = load(
             "search", nodes=nodes, game=game, wrap=wrap, play_on_king=play_on_king
         )

@@ -24,7 +24,7 @@ def hint(
     as_json: options.Json = False,
 ) -> None:
     """Rate each legal move in the position in front of you."""
-    from tripeaks_agents.search import hints
+    from tripeaks_agents.analysis import hints
 
     if board == "-":
         board = decoded(sys.stdin.buffer).read(MAX_LINE)

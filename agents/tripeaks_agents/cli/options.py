@@ -23,7 +23,6 @@ Order = Annotated[
 ]
 Deal = Annotated[int | None, Option(help="A numbered deal.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
-FORCE_HINT = "pass --force"
 
 
 def orders(given: list[str] | None) -> list[str]:

@@ -1,11 +1,10 @@
 from tripeaks_agents.cli import options
+from tripeaks_agents.cli.personal_bests import PersonalBests
 from tripeaks_agents.cli.watch import show, what_went_wrong
-from tripeaks_agents.personal_bests import PersonalBests, measure
 from tripeaks_env.core.cards import rank_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.layouts import TRIPEAKS
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import dealt_game
 from tripeaks_env.envs.single import observe
 from tripeaks_env.notation.words import cards_in, has_suit, normalise
 from tripeaks_env.render.scene import card_label
@@ -21,11 +20,11 @@ def play(
     play_on_king: options.PlayOnKing = True,
 ) -> None:
     """Play in the terminal."""
-    now = dealt_game(Variant.of(game, wrap, play_on_king), deal)
+    now = Game.dealt(Variant.of(game, wrap, play_on_king), deal)
     bests, message = PersonalBests(), ""
     while True:
         best = bests.record(now)
-        show(f"Deal {now.deal}   Score {measure(now)['score']:,}", now)
+        show(f"Deal {now.deal}   Score {now.score:,}", now)
         print(
             f"Personal best: streak {best['longest_streak']}, {best['cards_cleared']} cards, "
             f"score {best['score']:,}"
@@ -53,7 +52,7 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
     if typed in ("r", "restart"):
         return game.rewound(0), ""
     if typed in ("n", "new"):
-        return dealt_game(game.variant, None), ""
+        return Game.dealt(game.variant, None), ""
     if not game.legal_actions:
         return game, "The game is over."
     if typed in ("h", "?", "hint"):
@@ -79,8 +78,8 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
 
 def _hint(game: Game) -> str:
     """From what the player has seen: it does not peek."""
-    from tripeaks_agents import load
-    from tripeaks_agents.search.hints import HINT_NODES
+    from tripeaks_agents.analysis.hints import HINT_NODES
+    from tripeaks_agents.loading import load
 
     def name(action: int) -> str:
         return "draw" if action == game.draw else card_label(game.deck[action])

@@ -7,13 +7,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
+from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.progress import progress_bar
-from tripeaks_agents.workers import in_order
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import Deck, card_name, deck_text
-from tripeaks_env.core.deals import numbered_deck
+from tripeaks_env.core.deals import deal_number, numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import deal_number
 from tripeaks_env.notation import read_deck_file
 from tripeaks_env.render.text import board_text
 
@@ -35,7 +35,7 @@ def solve(
     """Say whether a deal can be won, seeing every card, and how."""
     variant = Variant.of(game, wrap, play_on_king)
     if (file is None) == (deal is None):
-        raise ValueError("give either a FILE or --deal N")
+        raise InputError("give either a FILE or --deal N")
     decks: Iterable[Deck]
     if file is None:
         decks = [numbered_deck(deal_number(deal))]
@@ -63,7 +63,7 @@ def _parts(decks: Iterable[Deck], size: int) -> Iterator[list[Deck]]:
             if len(part) == size:
                 yield part
                 part = []
-    except ValueError:
+    except InputError:
         if part:  # the decks before a fault are answered, whatever the size
             yield part
         raise

@@ -8,9 +8,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.deals import any_deal, deal_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import any_deal, deal_number, dealt_game
 from tripeaks_env.files import check_free, write_bytes
 from tripeaks_env.render.text import board_text
 
@@ -29,11 +30,11 @@ def watch(
     from tripeaks_env.replay import Replay
 
     if gif:
-        check_free(gif, force, options.FORCE_HINT)
+        check_free(gif, force)
     played: Game
     if Path(source).is_file() or source.lower().endswith(".json"):
         if deal is not None:
-            raise ValueError("a replay has its own deal: leave out --deal")
+            raise InputError("a replay has its own deal: leave out --deal")
         played = Replay.load(source)
     else:
         played = next(games_of(source, Variant.of(game, wrap, play_on_king), any_deal(deal), 1))
@@ -54,7 +55,7 @@ def watch(
 
 def games_of(player: str, variant: Variant, first: int, count: int) -> Iterator[Game]:
     """Whole games by an agent or by the solver."""
-    from tripeaks_agents import evaluate
+    from tripeaks_agents.evaluation.tournament import evaluate
     from tripeaks_env.solver import solve
 
     deals = range(first, deal_number(first + count - 1) + 1)
@@ -65,7 +66,7 @@ def games_of(player: str, variant: Variant, first: int, count: int) -> Iterator[
         yield from (results.replay(player, deal) for deal in deals)
         return
     for deal in deals:
-        game = dealt_game(variant, deal)
+        game = Game.dealt(variant, deal)
         game = game.after(*solve(game).actions)
         yield game if game.won else game.after(*[game.draw] * game.state.stock)
 

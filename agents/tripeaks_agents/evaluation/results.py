@@ -9,7 +9,8 @@ import numpy as np
 from tripeaks_agents.evaluation import results_file
 from tripeaks_agents.evaluation.intervals import Estimate, paired_difference, rate
 from tripeaks_agents.evaluation.record import Deals
-from tripeaks_env.core.variants import Variant, check_choice
+from tripeaks_env.checks import InputError, check_choice
+from tripeaks_env.core.variants import Variant
 from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
@@ -41,7 +42,7 @@ class Results:
         """
         if isinstance(other, Results):
             if not self.deals.same_as(other.deals):
-                raise ValueError("a paired difference needs results on the same deals")
+                raise InputError("a paired difference needs results on the same deals")
             theirs = other._of(agent)["won"]
         else:
             theirs = self.greedy_won if other is None else self._of(other)["won"]
@@ -50,7 +51,7 @@ class Results:
     def replay(self, agent: str, deal: int) -> Replay:
         """One game, by its number in the `deal` column."""
         if deal not in self.deals.numbers:
-            raise ValueError(f"deal {deal!r} is not among these results")
+            raise InputError(f"deal {deal!r} is not among these results")
         index = self.deals.numbers.index(int(deal))
         actions = self._of(agent)["actions"][index]
         number = int(deal) if self.deals.decks is None else None

@@ -12,6 +12,7 @@ from unicodedata import normalize
 import numpy as np
 
 from tripeaks_agents.evaluation.record import OUTCOME, Deals
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import NewerFormatError, PathLike, atomic_file
@@ -80,23 +81,23 @@ def read(path: PathLike) -> dict[str, Any]:
             )
             agent, deal = normalize("NFC", row["agent"]).removeprefix("'"), _whole(row["deal"])
             if deal in games.setdefault(agent, {}):
-                raise ValueError(f"agent {agent} has deal {deal} twice")
+                raise InputError(f"agent {agent} has deal {deal} twice")
             games[agent][deal] = _outcome(row, variant)
             deck = parse_deck(row["deck"], layout=variant.layout) if row["deck"] else None
             winnable = _flag(row["winnable"]) if row["winnable"] else None
             fact = _flag(row["greedy_won"]), winnable, deck
             variants.add((variant, winnable is None, deck is None))
             if facts.setdefault(deal, fact) != fact or len(variants) > 1:
-                raise ValueError("this row is from another evaluation than the rows before it")
+                raise InputError("this row is from another evaluation than the rows before it")
             seconds[agent] = float(row["seconds_a_game"].replace(",", "."))
         except (ValueError, OverflowError) as error:
-            raise ValueError(f"{path}, line {line}: {error}") from None
+            raise InputError(f"{path}, line {line}: {error}") from None
     if not games:
-        raise ValueError(f"{path} has no results in it")
+        raise InputError(f"{path} has no results in it")
     numbers = sorted(facts)
     for agent in games:
         if missing := facts.keys() - games[agent].keys():
-            raise ValueError(f"{path}: agent {agent} has no row for deal {min(missing)}")
+            raise InputError(f"{path}: agent {agent} has no row for deal {min(missing)}")
     greedy_won, verdicts, decks = zip(*(facts[deal] for deal in numbers), strict=True)
     return {
         "variant": variant,
@@ -116,7 +117,7 @@ def _read_rows(path: PathLike) -> Iterator[tuple[int, dict[str, str]]]:
         reader = csv.reader(texts, delimiter=max(",;\t|", key=header.count), skipinitialspace=True)
         names = [name.strip().lower().replace(" ", "_") for name in next(reader, [])]
         if missing := [column for column in COLUMNS if column not in names]:
-            raise ValueError(f"{path} is not a file of results: it has no column {missing[0]!r}")
+            raise InputError(f"{path} is not a file of results: it has no column {missing[0]!r}")
         for cells in reader:
             row = dict.fromkeys(COLUMNS, "") | dict(zip(names, map(str.strip, cells), strict=False))
             if any(row[column] for column in COLUMNS[1:]):
@@ -129,17 +130,17 @@ def _outcome(row: dict[str, str], variant: Variant) -> tuple[Any, ...]:
     cleared = len(actions) - actions.count(variant.layout.size)
     sound = len(actions) <= room and all(0 <= n <= room for n in actions + counts)
     if not sound or cleared != counts[0] or won != (cleared == variant.layout.size):
-        raise ValueError("its actions, won and cards_cleared do not agree")
+        raise InputError("its actions, won and cards_cleared do not agree")
     return won, *counts, actions + [-1] * (room - len(actions))
 
 
 def _flag(cell: str) -> bool:
     if cell.lower() not in _BOOLEANS:
-        raise ValueError(f"{cell!r} is not True or False")
+        raise InputError(f"{cell!r} is not True or False")
     return _BOOLEANS[cell.lower()]
 
 
 def _whole(cell: str) -> int:
     if not (match := re.fullmatch(r"(\d+)(?:[.,]00?)?", cell)):
-        raise ValueError(f"{cell!r} is not a whole number")
+        raise InputError(f"{cell!r} is not a whole number")
     return int(match[1])

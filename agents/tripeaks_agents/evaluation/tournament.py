@@ -12,12 +12,12 @@ from tripeaks_agents.baselines import GreedyAgent
 from tripeaks_agents.evaluation import games
 from tripeaks_agents.evaluation.record import OUTCOME, Deals
 from tripeaks_agents.evaluation.results import Results
+from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.loading import resolve
 from tripeaks_agents.progress import progress_bar
-from tripeaks_agents.workers import in_order
-from tripeaks_env.core.deals import DEAL_COUNT
+from tripeaks_env.checks import InputError, whole_number
+from tripeaks_env.core.deals import DEAL_COUNT, deal_number, stream_for
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import deal_number, stream_for, whole_number
 from tripeaks_env.files import PathLike
 from tripeaks_env.notation import read_deck_file
 from tripeaks_env.solver.verdicts import stored_verdicts
@@ -39,14 +39,16 @@ def evaluate(
     workers: int = 1,
     ray: str | None = None,
     progress: bool = False,
-    **rules: Any,
+    game: str = "tripeaks",
+    wrap: bool | None = None,
+    play_on_king: bool = True,
 ) -> Results:
     """Play every agent on the same deals: by default the benchmark's first 10,000.
 
     An agent is a name, a folder, "module:attribute", an SB3 model or an object with a batched
-    `act`. `rules` are `wrap`, `game` and `play_on_king`.
+    `act`.
     """
-    variant, seed = Variant.of(**rules), stream_for(seed)
+    variant, seed = Variant.of(game, wrap, play_on_king), stream_for(seed)
     chosen = _choose_deals(deals, first_deal, deal_file, order, variant)
     players = {name: resolve(name, source, variant) for name, source in _named(agents).items()}
     greedy = next((name for name in players if type(players[name]) is GreedyAgent), None)
@@ -107,7 +109,7 @@ def _named(agents: Any) -> dict[str, Any]:
             for source in (agents if many else [agents])
         ]
     if not pairs or len(dict(pairs)) < len(pairs):
-        raise ValueError("give at least one agent, and each only once")
+        raise InputError("give at least one agent, and each only once")
     return dict(pairs)
 
 
@@ -116,7 +118,7 @@ def _choose_deals(
 ) -> Deals:
     if path is not None:
         if count is not None or first is not None:
-            raise ValueError("give either --deal-file or --deals and --first-deal, not both")
+            raise InputError("give either deal_file or deals and first_deal, not both")
         return Deals.of_decks(read_deck_file(path, layout=variant.layout, order=order))
     first = deal_number(0 if first is None else first)
     count = DEFAULT_DEALS if count is None else count

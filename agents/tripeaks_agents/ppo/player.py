@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from tripeaks_agents import storage
-from tripeaks_agents.agent import Agent, Seen
-from tripeaks_agents.ppo import features
+from tripeaks_agents.agent import Agent
+from tripeaks_env.checks import InputError
+from tripeaks_env.core import features
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.seen import Seen, feature_space
 
 
 class PolicyAgent(Agent):
@@ -19,9 +21,9 @@ class PolicyAgent(Agent):
         self, variant: Variant, tensors: storage.Tensors, settings: dict[str, Any], source: Path
     ) -> None:
         super().__init__(variant)
-        width, sizes = features.row_width(variant), settings.get("actor")
+        width, sizes = feature_space(variant).shape[1], settings.get("actor")
         if not isinstance(sizes, list):
-            raise ValueError(f"{source} is damaged: its settings do not give the actor's layers")
+            raise InputError(f"{source} is damaged: its settings do not give the actor's layers")
         shapes: dict[str, tuple[int, ...]] = {"mlp_extractor.draw_bias": (1,)}
         names = []
         for index, (inputs, outputs) in enumerate(pairwise([width, *sizes, 1])):
@@ -30,22 +32,23 @@ class PolicyAgent(Agent):
         for name, size in zip(names, sizes, strict=False):
             shapes[f"{name}.bias"] = (size,)
         storage.check_shapes(tensors, shapes, source)
-        self._scales, self._draw_bias = features.scales(width), tensors["mlp_extractor.draw_bias"]
+        self._scales = 1 / np.array(features.usual_sizes(width), np.float32)
+        self._draw_bias = tensors["mlp_extractor.draw_bias"]
         self._hidden = [(tensors[f"{n}.weight"].T, tensors[f"{n}.bias"]) for n in names[:-1]]
         self._last = tensors[f"{names[-1]}.weight"][0]
 
-    def _choose(self, seen: Seen) -> np.ndarray:
+    def choose(self, seen: Seen) -> np.ndarray:
         return self._logits(seen).argmax(1)
 
-    def _prefer(self, seen: Seen) -> np.ndarray:
+    def prefer(self, seen: Seen) -> np.ndarray:
         logits = self._logits(seen)
         odds = np.exp(logits - logits.max(1, keepdims=True))
         return odds / odds.sum(1, keepdims=True)
 
     def _logits(self, seen: Seen) -> np.ndarray:
-        logits = np.where(seen.mask, np.float32(0), np.float32(-1e9))
-        choosing = np.flatnonzero(seen.mask.sum(1) > 1)
-        rows = features.features_of(self.variant, tuple(values[choosing] for values in seen))
+        logits = np.where(seen.action_mask, np.float32(0), np.float32(-1e9))
+        choosing = np.flatnonzero(seen.action_mask.sum(1) > 1)
+        rows = seen.rows(choosing).features(self.variant)
         game, row = np.nonzero(rows[:, :, features.ACTION])
         rows = rows[game, row]
         values = rows * self._scales

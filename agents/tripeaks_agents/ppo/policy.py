@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from tripeaks_agents.ppo import features
+from tripeaks_env.checks import InputError
+from tripeaks_env.core import features
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
@@ -22,7 +23,9 @@ class _Networks(nn.Module):
     def __init__(self, width: int, actions: int, actor: Sequence[int], critic: Sequence[int]):
         super().__init__()
         self.latent_dim_pi, self.latent_dim_vf = actions, critic[-1]
-        self.register_buffer("scales", torch.from_numpy(features.scales(width)), persistent=False)
+        self.register_buffer(
+            "scales", 1 / torch.tensor(features.usual_sizes(width)), persistent=False
+        )
         self.actor = nn.Sequential(*_layers(width, actor), nn.Linear(actor[-1], 1, bias=False))
         self.critic = nn.Sequential(*_layers(width, critic))
         # With wrap these inputs are always 0 and never trained: they must not be noise without it.
@@ -109,7 +112,7 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
 
     def __init__(self, observation_space: Any, *args: Any, **keywords: Any) -> None:
         if (observation_space.shape or (0,))[0] != features.ROWS:
-            raise ValueError(
+            raise InputError(
                 "TriPeaksPolicy needs its features: use FeatureVecEnv or FeatureWrapper"
             )
         keywords["net_arch"] = keywords.get("net_arch") or {"pi": [128, 64], "vf": [128, 64]}

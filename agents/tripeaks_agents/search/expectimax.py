@@ -2,26 +2,16 @@
 
 import math
 
-import numba
 import numpy as np
 
-from tripeaks_agents.search.network import NETWORK, estimate
-from tripeaks_agents.search.position import (
-    DRAW,
-    POSITION,
-    fingerprint,
-    hide,
-    make_move,
-    moves,
-    set_position,
-    show,
-    take_back,
-    waiting,
-)
+from tripeaks_agents.search.network import NETWORK, SIZE, estimate
 from tripeaks_env.compiled import RULES, Record, helper, kernel
 from tripeaks_env.core.bits import count, highest, u64
 from tripeaks_env.core.cards import RANKS
-from tripeaks_env.core.rules import is_won
+from tripeaks_env.core.deals import mix
+from tripeaks_env.core.knowledge import hide, make_move, show, take_back, waiting
+from tripeaks_env.core.rules import is_won, legal_actions
+from tripeaks_env.engine.seen import KNOWLEDGE
 
 #: Endgames this small are searched to the end, whatever the budget.
 EXACT_UNSEEN, EXACT_CARDS = 6, 8
@@ -38,11 +28,10 @@ MEMORY = np.dtype(
     + [
         ("keys", np.uint64, _SLOTS),
         ("values", np.float64, _SLOTS),
-        ("trial", np.float64, DRAW + 1),
+        ("trial", np.float64, SIZE + 1),
     ],
     align=True,
 )
-_RECORDS = [numba.from_dtype(dtype) for dtype in (RULES, POSITION, NETWORK, MEMORY)]
 
 
 @helper
@@ -52,25 +41,38 @@ def _margin(best: float, depth: int) -> float:
 
 
 @helper
+def _fingerprint(at: Record, depth: int) -> int:
+    """64 bits that tell apart the positions of one search."""
+    key = mix(u64(at.board | at.top << 28 | at.stock << 32 | depth << 40))
+    key = mix(key ^ u64(at.unseen_code))
+    cards, ranks = at.exposed & at.known, 0
+    while cards:  # at most ten, so their ranks fit in 40 bits
+        position = highest(cards)
+        cards ^= 1 << position
+        ranks = ranks << 4 | at.ranks[position]
+    return mix(key ^ u64(ranks))
+
+
+@helper
 def begin_search(memory: Record) -> None:
     """Forget earlier searches, so that a result depends on the position alone."""
     memory.search += 1
     memory.nodes, memory.limit = 0, _NO_LIMIT
 
 
-@kernel(numba.float64(*_RECORDS, numba.int64))
+@kernel(np.float64, RULES, KNOWLEDGE, NETWORK, MEMORY, np.int64)
 def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) -> float:
     """The chance of winning, looking through `depth` more cards. Meaningless past the limit."""
     if is_won(at.board):
         return 1.0
     if memory.nodes > memory.limit:
         return 0.0
-    key = fingerprint(at, depth) + u64(memory.search)
+    key = _fingerprint(at, depth) + u64(memory.search)
     slot = key >> u64(49)
     if memory.keys[slot] == key:
         return memory.values[slot]
 
-    result, place = 0.0, waiting(at)
+    result, place = 0.0, waiting(rules, at)
     if place >= 0 and depth == 0:
         memory.nodes += 1
         result = estimate(rules, at, net)
@@ -79,12 +81,12 @@ def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) ->
         for rank in range(1, RANKS + 1):
             copies = at.unseen[rank]
             if copies:
-                show(at, place, rank)
+                show(rules, at, place, rank)
                 result += copies * value(rules, at, net, memory, deeper)
-                hide(at, place, rank)
+                hide(rules, at, place, rank)
         result /= at.unseen_total
     else:
-        left, floor = moves(rules, at), -1.0
+        left, floor = legal_actions(rules, at), -1.0
         no_depth = np.int64(0)  # a literal 0 would name another signature, which is never cached
         if 0 < depth < EXACT and count(left) > 1:
             glance = value(rules, at, net, memory, no_depth)
@@ -112,7 +114,7 @@ def rate(
         before = make_move(rules, at, action)
         out[action] = value(rules, at, net, memory, depth)
         take_back(at, before)
-        if best < 0 or out[action] > out[best] or (best == DRAW and out[action] == out[best]):
+        if best < 0 or out[action] > out[best] or (best == rules.size and out[action] == out[best]):
             best = action
     return best
 
@@ -123,13 +125,13 @@ def _deepen(
 ) -> int:
     """Look one card further at a time, at the moves still in doubt, while the budget lasts."""
     begin_search(memory)
-    doubtful = moves(rules, at)
+    doubtful = legal_actions(rules, at)
     exact = at.unseen_total <= EXACT_UNSEEN and count(at.board) <= EXACT_CARDS
     best = rate(rules, at, net, memory, doubtful, EXACT if exact else 0, out)
     memory.limit, cost = budget, memory.nodes
     for depth in range(0 if exact else at.unseen_total):
         rated = count(doubtful)
-        for action in range(0 if every else DRAW + 1):
+        for action in range(0 if every else rules.size + 1):
             if out[action] < out[best] - _margin(out[best], depth):
                 doubtful &= ~(1 << action)
         expected = cost * _GROWTH * count(doubtful) // rated
@@ -140,7 +142,7 @@ def _deepen(
         if memory.nodes > budget:
             break
         best, cost = choice, memory.nodes - spent
-        for action in range(DRAW + 1):
+        for action in range(rules.size + 1):
             if doubtful >> action & 1:
                 out[action] = memory.trial[action]
     return best
@@ -149,19 +151,18 @@ def _deepen(
 @kernel()
 def search_rows(
     records: tuple[np.ndarray, ...],
-    seen: tuple[np.ndarray, ...],
+    positions: np.ndarray,
     budget: int,
     every: bool,
     chances: np.ndarray,
     choices: np.ndarray,
 ) -> None:
     """Choose a move for each row. With `every`, all legal moves get the same depth."""
-    rules, at, net, memory = records[0][0], records[1][0], records[2][0], records[3][0]
-    ranks, face_down, top, stock, unseen = seen
+    rules, net, memory = records[0][0], records[1][0], records[2][0]
     for row in range(len(choices)):
-        set_position(rules, at, ranks[row], face_down[row], top[row], stock[row], unseen[row])
-        legal = 0 if is_won(at.board) else moves(rules, at)
+        at = positions[row]
+        legal = legal_actions(rules, at)
         if count(legal) > 1 or (every and legal):
             choices[row] = _deepen(rules, at, net, memory, budget, every, chances[row])
         else:
-            choices[row] = highest(legal) if legal else DRAW
+            choices[row] = highest(legal) if legal else rules.size

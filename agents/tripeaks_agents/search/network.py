@@ -2,19 +2,20 @@
 
 The thirteen ranks form a ring, and one small network looks round it from each rank in turn.
 Its outputs are pooled three ways (all ranks, by the odds of turning up, at the waste's rank)
-and join a summary of the board's shape. `training.ValueNetwork` is the same network in torch.
+and join a summary of the board's shape. `training.value` has the same network in torch.
 """
 
 import math
 
 import numpy as np
 
-from tripeaks_agents.search.position import SIZE
-from tripeaks_agents.search.simd import layer
 from tripeaks_env.compiled import Record, helper
+from tripeaks_env.compiled.simd import layer
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import ACE, RANKS
 from tripeaks_env.core.layouts import TRIPEAKS
+
+SIZE = TRIPEAKS.size
 
 # What is known of each rank.
 (
@@ -84,7 +85,6 @@ NETWORK = np.dtype(
     align=True,
 )
 
-_BLOCKED = np.array(TRIPEAKS.blocked, np.float32) / 4
 _RING_STARTS = np.array(
     [(2 * c * RANKS + RANKS - rank) * WIDTH for rank in range(RANKS) for c in range(CHANNELS)]
 )
@@ -136,7 +136,7 @@ def describe_ranks(rules: Record, at: Record, inputs: np.ndarray) -> None:
         cards ^= 1 << position
         rank, beneath, turns = at.ranks[position], rules.beneath[position], 0
         row = (rank - 1) * CHANNELS
-        inputs[row + BLOCKS] += _BLOCKED[position]
+        inputs[row + BLOCKS] += rules.blocks[position] / 4
         inputs[row + SUMMITS] += beneath == 0
         while beneath:
             under = highest(beneath)

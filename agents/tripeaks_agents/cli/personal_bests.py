@@ -6,7 +6,6 @@ from typing import Any
 
 import platformdirs
 
-from tripeaks_env.core import scoring
 from tripeaks_env.core.game import Game
 from tripeaks_env.files import NewerFormatError, parse_document, write_json
 
@@ -15,9 +14,7 @@ MEASURES = "longest_streak", "cards_cleared", "score"
 
 
 def measure(game: Game) -> dict[str, int]:
-    moves, rules = zip(game.actions, game.states[1:], strict=True), game.variant.rules
-    score = sum(scoring.reward_for(rules, scoring.SCORE, *move) for move in moves)
-    values = game.state.longest_streak, game.draw - game.cards_left, int(score)
+    values = game.state.longest_streak, game.draw - game.cards_left, game.score
     return dict(zip(MEASURES, values, strict=True))
 
 
@@ -34,11 +31,11 @@ class PersonalBests:
         try:
             # Read each time, so that two games at once do not undo each other's records.
             bests = self._read()
-            old = bests.get(str(game.variant), dict.fromkeys(MEASURES, 0))
+            old = bests.get(game.variant.key, dict.fromkeys(MEASURES, 0))
             best = {name: max(best[name], old[name]) for name in MEASURES}
             if best != old:
                 document = {"format": FORMAT, "version": VERSION}
-                bests[str(game.variant)] = best
+                bests[game.variant.key] = best
                 write_json(self.path, document | {"bests": bests}, overwrite=True)
         except (OSError, NewerFormatError) as error:
             self.notice = f"Personal bests are not being saved: {error}"

@@ -5,10 +5,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tripeaks_agents.agent import Agent, Seen
-from tripeaks_agents.ppo.features import ROWS, features_of, row_width
+from tripeaks_agents.agent import Agent
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import OBSERVATIONS, Settings
+from tripeaks_env.engine.fields import OBSERVATIONS
+from tripeaks_env.engine.seen import Seen, feature_space
+from tripeaks_env.engine.settings import Settings
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
@@ -21,30 +23,29 @@ class Sb3Agent(Agent):
     def __init__(self, model: Any, variant: Variant) -> None:
         super().__init__(variant)
         if model.action_space != gym.spaces.Discrete(variant.layout.size + 1):
-            raise ValueError(
+            raise InputError(
                 f"this model's actions, {model.action_space}, are not those of {variant}"
             )
         self._policy, self._normaliser = model.policy, model.get_vec_normalize_env()
         self._spaces, self._flat = _inputs(model.observation_space, variant)
         self._memory: Any = None
 
-    def _prefer(self, seen: Seen) -> np.ndarray:
+    def prefer(self, seen: Seen) -> np.ndarray:
         obs = self._observation(seen)
         if self._normaliser is not None:
             obs = self._normaliser.normalize_obs(obs)
         self._policy.set_training_mode(False)
         with torch.no_grad():
             scores = self._scores(self._policy.obs_to_tensor(obs)[0], seen).cpu().double()
-        return scores.masked_fill(torch.from_numpy(~seen.mask), -1e300).softmax(1).numpy()
+        return scores.masked_fill(torch.from_numpy(~seen.action_mask), -1e300).softmax(1).numpy()
 
     def _observation(self, seen: Seen) -> Any:
         if self._spaces is None:
-            return features_of(self.variant, seen)
-        keys = "ranks", "face_down", "waste_top", "stock_count", "unseen"
-        obs = {key: values for key, values in zip(keys, seen, strict=False) if key in self._spaces}
+            return seen.features(self.variant)
+        obs = {key: getattr(seen, key).astype(self._spaces[key].dtype) for key in self._spaces}
         if not self._flat:
             return obs
-        space, rows = gym.spaces.Dict(self._spaces), range(len(seen.top))
+        space, rows = gym.spaces.Dict(self._spaces), range(len(seen.waste_top))
         return np.array([gym.spaces.flatten(space, {k: obs[k][row] for k in obs}) for row in rows])
 
     def _scores(self, obs: Any, seen: Seen) -> torch.Tensor:
@@ -62,10 +63,12 @@ class Sb3Agent(Agent):
     def _recurrent_scores(self, obs: Any, seen: Seen) -> torch.Tensor:
         """Each row is taken to be the same game as in the last call, until it shows a new deal."""
         layers, _, width = self._policy.lstm_hidden_state_shape
-        if self._memory is None or self._memory[0].shape[1] != len(seen.top):
-            self._memory = (torch.zeros(layers, len(seen.top), width).to(self._policy.device),) * 2
+        if self._memory is None or self._memory[0].shape[1] != len(seen.waste_top):
+            self._memory = (
+                torch.zeros(layers, len(seen.waste_top), width).to(self._policy.device),
+            ) * 2
         untouched = (seen.ranks + seen.face_down).all(1) & (
-            seen.stock == self.variant.rules.stock_size
+            seen.stock_count == self.variant.rules.stock_size
         )
         starts = torch.from_numpy(untouched).float().to(self._policy.device)
         distribution, self._memory = self._policy.get_distribution(obs, self._memory, starts)
@@ -74,14 +77,14 @@ class Sb3Agent(Agent):
 
 def _inputs(space: gym.Space, variant: Variant) -> tuple[dict[str, gym.Space] | None, bool]:
     """The keys that a model reads (None for our features), and whether it wants them flattened."""
-    if space.shape == (ROWS, row_width(variant)):
+    if space.shape == feature_space(variant).shape:
         return None, False
     for observation in OBSERVATIONS:
-        ours = Settings(observation=observation, **variant.keywords).observation_space()
+        ours = Settings(variant, observation).observation_space()
         flat = space.shape == (gym.spaces.flatdim(ours),)
         theirs = ours.spaces if flat else getattr(space, "spaces", None)
         if isinstance(theirs, dict) and all(ours.spaces.get(key) == theirs[key] for key in theirs):
             if observation == "full":
-                raise ValueError('this model needs observation="full": it peeks at hidden cards')
+                raise InputError('this model needs observation="full": it peeks at hidden cards')
             return dict(theirs), flat
-    raise ValueError(f"this model was not trained on our observations or features, but on {space}")
+    raise InputError(f"this model was not trained on our observations or features, but on {space}")

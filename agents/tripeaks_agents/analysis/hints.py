@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_agents.loading import load
+from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core import rules
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, make_card, rank_of
+from tripeaks_env.core.knowledge import Knowledge, check_board, learn
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.settings import whole_number
 from tripeaks_env.notation.words import ZERO, cards_in, has_suit, normalise, split_words
 
 HINT_NODES = 40_000
@@ -46,29 +47,29 @@ def hint(
     nodes = whole_number(nodes, "nodes", 0, 10**9)
     cards, tops, buried = _read_board(board, variant), _read(waste, "waste"), _read(seen, "seen")
     if len(tops) != 1 or min(tops + buried) < 0:
-        raise ValueError("the waste is one face-up card, and the seen cards are all face up")
+        raise InputError("the waste is one face-up card, and the seen cards are all face up")
     room = cards.count(_GONE) + tables.stock_size - stock
     same = [card for card in buried if rank_of(card) == rank_of(tops[0])]
     if len(buried) == room + 1 and same:  # the top card was listed with the others
         buried.remove(tops[0] if tops[0] in same else same[-1])
     if len(buried) > room:
-        raise ValueError(
+        raise InputError(
             f"{len(buried)} cards are given as seen, but only {room} lie under the waste"
         )
     pool = _not_shown([card for card in cards if card >= 0] + tops + buried)
 
     ranks = [rank_of(card) if card >= 0 else 0 for card in cards]
-    at_rank, (present, exposed) = [0] * (RANKS + 1), _check_shape(cards, tables)
-    rules.index_ranks(ranks, exposed, at_rank)
-    state = rules.State(present, exposed, rank_of(tops[0]), stock, 0, 0)
-    legal = rules.legal_actions(tables, at_rank, state)
+    face_down, state = [card == _FACE_DOWN for card in cards], Knowledge()
+    learn(tables, state, (ranks, face_down, [0] * RANKS), rank_of(tops[0]), stock)
+    check_board(tables, state)
+    legal = rules.legal_actions(tables, state)
     mask = [legal >> action & 1 for action in range(tables.size + 1)]
 
     rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
     unseen = [rng.permutation(pool)[room - len(buried) :] for _ in range(guesses)]
     obs = {
         "ranks": [ranks] * guesses,
-        "face_down": [[card == _FACE_DOWN for card in cards]] * guesses,
+        "face_down": [face_down] * guesses,
         "waste_top": [state.top] * guesses,
         "stock_count": [stock] * guesses,
     }
@@ -91,7 +92,7 @@ def _read(typed: Any, what: str) -> list[int]:
             continue
         for word in split_words(part):
             if not cards_in(word) or ZERO in cards_in(word):
-                raise ValueError(f"{what}: {word[:30]!r} is not a card, '?' or '.'")
+                raise InputError(f"{what}: {word[:30]!r} is not a card, '?' or '.'")
             cards += cards_in(word)
     return cards
 
@@ -104,36 +105,23 @@ def _read_board(board: Any, variant: Variant) -> list[int]:
         rows.reverse()
     cards = [card for row in rows for card in row]
     if len(cards) != layout.size:
-        raise ValueError(
+        raise InputError(
             f"the board has {len(cards)} positions, not {layout.size}: type rows of 3, 6, 9, 10, "
             "with spaces between, '?' for face down and '.' for gone"
         )
     return cards
 
 
-def _check_shape(cards: list[int], tables: rules.Rules) -> tuple[int, int]:
-    """The board and its exposed cards, if play could have left it so."""
-    board = sum(1 << position for position, card in enumerate(cards) if card != _GONE)
-    free = rules.uncovered(tables, board, (1 << tables.size) - 1)
-    for position, card in enumerate(cards):
-        if free >> position & 1 and card == _FACE_DOWN:
-            raise ValueError(f"position {position} is face down, but nothing covers it")
-        if not free >> position & 1 and card != _FACE_DOWN:
-            state = "gone" if card == _GONE else "face up"
-            raise ValueError(f"position {position} is {state}, but a card still covers it")
-    return board, board & free
-
-
 def _not_shown(shown: list[int]) -> np.ndarray:
     """The ranks of the rest of the deck."""
     for card, copies in Counter(filter(has_suit, shown)).items():
         if copies > 1:
-            raise ValueError(f"{card_name(card)} appears twice")
+            raise InputError(f"{card_name(card)} appears twice")
     left = Counter(map(rank_of, range(DECK_SIZE)))
     left.subtract(map(rank_of, shown))
     for rank, copies in left.items():
         if copies < 0:
-            raise ValueError(
+            raise InputError(
                 f"{4 - copies} cards have rank {card_name(make_card(rank))}: a deck has 4"
             )
     return np.array(list(left.elements()), np.int64)

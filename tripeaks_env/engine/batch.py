@@ -5,25 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core import scoring
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, Deck
+from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.deals import stream_for
+from tripeaks_env.core.episode import RAISE, numbers
 from tripeaks_env.core.game import Game
-from tripeaks_env.envs import kernels
-from tripeaks_env.envs.settings import (
-    Info,
-    Observation,
-    ResetNeededError,
-    Settings,
-    chosen_deal,
-    illegal_action_error,
-    stream_for,
-    whole_number,
-)
+from tripeaks_env.core.rules import State
+from tripeaks_env.engine import kernels
+from tripeaks_env.engine.fields import Info, Observation, info_of, observation_of
+from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.settings import Choice, ResetNeededError, Settings, illegal_action_error
 
 MAX_ENVS = 2**20
-
-Choice = int | Deck | None
+_NUMBERS = len(numbers(State()))
 
 
 class Step(NamedTuple):
@@ -39,6 +34,7 @@ class Batch:
 
     def __init__(self, size: int, settings: Settings, step_limit: int | None = None) -> None:
         self.size = size = whole_number(size, "num_envs", 1, MAX_ENVS)
+        check_choice("a batch's render_mode", settings.render_mode, (None, "ansi", "rgb_array"))
         self.settings = settings
         self._step_limit = 0
         if step_limit is not None:
@@ -47,27 +43,27 @@ class Batch:
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
         self._games["stream"] = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
-        self._view = tuple(np.zeros((size, width), np.int8) for width in (draw, draw, RANKS))
+        self._view: Any = tuple(np.zeros((size, width), np.int8) for width in (draw, draw, RANKS))
         self._started = False
 
     @property
     def over(self) -> np.ndarray:
-        return self._games["over"] != 0
+        return self._games["over"].copy()
 
     def choices(self, options: Mapping[str, Any] | None) -> list[Choice] | None:
         """The deal that these reset options ask for in each row; None if they ask for nothing."""
-        options, layout = options or {}, self.settings.variant.layout
+        options = options or {}
         given = [key for key in ("deal", "deck", "deals", "decks") if options.get(key) is not None]
         if not given:
             return None
         if len(given) > 1:
-            raise ValueError(f"give only one of {' and '.join(map(repr, given))}")
+            raise InputError(f"give only one of {' and '.join(map(repr, given))}")
         key, values = given[0], options[given[0]]
         if key in ("deal", "deck"):
-            return [chosen_deal(options, layout)] * self.size
+            return [self.settings.choice(options)] * self.size
         if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != self.size:
-            raise ValueError(f"{key!r} must be a list with one for each of the {self.size} rows")
-        return [chosen_deal({key[:-1]: value}, layout) for value in values]
+            raise InputError(f"{key!r} must be a list with one for each of the {self.size} rows")
+        return [self.settings.choice({key[:-1]: value}) for value in values]
 
     def deal(
         self,
@@ -78,12 +74,12 @@ class Batch:
         """Start new games in these rows, or in all."""
         which = np.ones(self.size, np.bool_) if which is None else np.asarray(which)
         if which.shape != (self.size,) or which.dtype != np.bool_:
-            raise ValueError(f"a reset mask is an array of {self.size} booleans")
+            raise InputError(f"a reset mask is an array of {self.size} booleans")
         if not self._started and not which.all():
             raise ResetNeededError("the first reset() must start every row")
         if seeds is not None:
             if len(seeds) != self.size:
-                raise ValueError(f"{self.size} rows need {self.size} seeds, not {len(seeds)}")
+                raise InputError(f"{self.size} rows need {self.size} seeds, not {len(seeds)}")
             rows = [row for row, seed in enumerate(seeds) if seed is not None and which[row]]
             streams = [stream_for(seeds[row]) for row in rows]
             self._games["stream"][rows] = np.array(streams, np.uint64)
@@ -101,10 +97,15 @@ class Batch:
     def step(self, actions: Any, redeal: bool = False) -> Step:
         """With `redeal`, a row whose episode was over starts a new one instead of acting."""
         if not self._started:
-            raise ResetNeededError("no game is in play: call reset()")
+            raise ResetNeededError
         actions = self._checked(actions)
         report = self._blank_report()
-        settings = self.settings.reward, self.settings.illegal_action, self._step_limit, int(redeal)
+        settings = (
+            self.settings.reward_kind,
+            self.settings.illegal_mode,
+            self._step_limit,
+            int(redeal),
+        )
         kernels.step_rows(self._rules, self._games, self._view, actions, settings, report)
         return self._publish(report)
 
@@ -112,9 +113,15 @@ class Batch:
         legal = self._games["legal"].astype("<i8").view(np.uint8).reshape(self.size, 8)
         return np.unpackbits(legal, 1, self._draw + 1, "little").view(np.bool_)
 
+    def seen(self) -> Seen:
+        """What the players see now. The next step changes it."""
+        shown, face_down, unseen = self._view
+        top, stock = (self._games[name].astype(np.int8) for name in ("top", "stock"))
+        return Seen(shown, face_down.view(np.bool_), top, stock, unseen, self.masks())
+
     def game(self, row: int) -> Game:
         if not self._started:
-            raise ResetNeededError("no game is in play: call reset()")
+            raise ResetNeededError
         game = self._games[row]
         actions = game["actions"][: game["moves"]].tolist()
         return Game(self.settings.variant, tuple(game["deck"].tolist()), tuple(actions))
@@ -129,7 +136,7 @@ class Batch:
     def _checked(self, given: Any) -> np.ndarray:
         actions = np.asarray(given)
         if actions.shape != (self.size,) or actions.dtype.kind not in "iu":
-            raise ValueError(
+            raise InputError(
                 f"actions must be {self.size} whole numbers, "
                 f"not {actions.dtype} of shape {actions.shape}"
             )
@@ -138,49 +145,34 @@ class Batch:
         if actions.view(np.uint64).max() > self._draw:
             actions[self.over] = 0
             for row in np.flatnonzero((actions < 0) | (actions > self._draw)):
-                raise ValueError(
+                raise InputError(
                     f"an action is a whole number from 0 to {self._draw}, "
                     f"not {given[row]} (row {row})"
                 )
-        if self.settings.illegal_action == scoring.RAISE:
+        if self.settings.illegal_mode == RAISE:
             for row in np.flatnonzero((self._games["legal"] >> actions & 1 == 0) & ~self.over):
-                raise illegal_action_error(actions[row], self.masks()[row], f" in row {row}")
+                raise illegal_action_error(
+                    actions[row], int(self._games["legal"][row]), f" in row {row}"
+                )
         return actions
 
     def _blank_report(self) -> kernels.Report:
         size = self.size
         return (
             np.empty((size, self._draw + 1), np.int8),
-            np.empty((kernels.NUMBERS, size), np.int64),
+            np.empty((_NUMBERS, size), np.int64),
             np.zeros((kernels.FLAGS, size), np.bool_),
             np.zeros(size),
         )
 
     def _publish(self, report: kernels.Report) -> Step:
-        masks, numbers, flags, rewards = report
-        shown, face_down, unseen = self._view
-        observation = {
-            "face_down": face_down.copy(),
-            "ranks": shown.astype(np.int64),
-            "stock_count": numbers[kernels.STOCK],
-            "waste_top": numbers[kernels.TOP],
-        }
-        if self.settings.observation == "counts":
-            observation["unseen"] = unseen.astype(np.int64)
-        elif self.settings.observation == "full":
-            ranks = self._games["ranks"]
-            observation["ranks"] += ranks[:, : self._draw] * face_down
-            stock_size = self.settings.variant.rules.stock_size
-            places = DECK_SIZE - numbers[kernels.STOCK, :, None] + np.arange(stock_size)
-            stock = np.take_along_axis(ranks, places % DECK_SIZE, 1) * (places < DECK_SIZE)
-            observation["stock"] = stock.astype(np.int64)
-        info = {
-            "action_mask": masks,
-            "unseen": unseen.copy(),
-            "streak": numbers[kernels.STREAK],
-            "longest_streak": numbers[kernels.LONGEST_STREAK],
-            "cards_left": numbers[kernels.CARDS_LEFT],
-            "is_success": flags[kernels.SUCCESS],
-            "illegal_action": flags[kernels.ILLEGAL],
-        }
-        return Step(observation, rewards, flags[kernels.TERMINATED], flags[kernels.TRUNCATED], info)
+        (
+            masks,
+            (top, stock, streak, longest, left),
+            (terminated, truncated, won, refused),
+            rewards,
+        ) = report
+        kind, ranks = self.settings.observation, self._games["ranks"]
+        observation = observation_of(kind, self._view, top, stock, ranks)
+        info = info_of(masks, self._view[2].copy(), streak, longest, left, won, refused)
+        return Step(observation, rewards, terminated, truncated, info)

@@ -4,23 +4,20 @@ import math
 
 import numpy as np
 
-from tripeaks_agents.runs import Run
 from tripeaks_agents.search import network
 from tripeaks_agents.search.expectimax import MEMORY
-from tripeaks_agents.search.position import POSITION, SIZE
-from tripeaks_agents.search.self_play import play_games
+from tripeaks_agents.training.runs import Run
+from tripeaks_agents.training.self_play import play_games
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import RANKS
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.seen import KNOWLEDGE
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
     import torch
 
-SETTINGS = {"learning_rate": 2e-3, "examples": 16_384, "batch_size": 256, "epochs": 2}
-
 #: The ranks, face-down flags and unseen counts before any card is shown.
-UNDEALT = np.zeros(SIZE, np.int64), np.ones(SIZE, np.int64), np.full(RANKS, 4)
+UNDEALT = np.zeros(network.SIZE, np.int64), np.ones(network.SIZE, np.int64), np.full(RANKS, 4)
 
 _ROWS = torch.arange(network.CHANNELS * RANKS).view(-1, RANKS)
 _ROTATIONS = torch.stack([_ROWS.roll(rank, 1) for rank in range(RANKS)]).flatten()
@@ -57,29 +54,30 @@ def blank_examples(size: int) -> tuple[np.ndarray, ...]:
 
 
 def train_value(run: Run) -> None:
-    settings, size = run.settings, run.settings["examples"]
-    torch.manual_seed(run.plan.seed)
+    settings, size = run.settings, run.settings.examples
     model = ValueNetwork()
     optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
-    rules = pack_rules(Variant.of(**run.rules).rules)
-    position, memory = np.zeros(1, POSITION), np.zeros(1, MEMORY)
+    rules = pack_rules(settings.variant.rules)
+    position, memory = np.zeros(1, KNOWLEDGE), np.zeros(1, MEMORY)
 
-    def learn_a_little() -> tuple[int, float]:
-        rng = np.random.default_rng([run.plan.seed, run.steps])
+    def learn_a_little() -> tuple[int, float, dict[str, float]]:
+        rng = np.random.default_rng([settings.seed, run.steps])
         packed = network.pack_network({name: model[name].detach().numpy() for name in model})
         examples = blank_examples(size)
         records = rules, position, packed, memory
         made, win_rate = play_games(records, UNDEALT, rng.integers(2**32), examples)
         inputs, flags, targets = map(torch.from_numpy, examples[:3])
-        optimizer.param_groups[0]["lr"] = settings["learning_rate"] * (1 - run.done) ** 2
-        for _ in range(settings["epochs"]):
+        optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - run.done) ** 2
+        for _ in range(settings.epochs):
             order = torch.from_numpy(rng.permutation(made))
-            for rows in order.tensor_split(size // settings["batch_size"]):
+            for rows in order.tensor_split(size // settings.batch_size):
                 logits = model.logits(inputs[rows], flags[rows])
                 loss = torch.binary_cross_entropy_with_logits(logits, targets[rows].clamp(0, 1))
                 optimizer.zero_grad()
                 loss.mean().backward()
                 optimizer.step()
-        return made, win_rate
+        return made, win_rate, {"train/value_loss": loss.mean().item()}
 
-    run.drive(model, optimizer, learn_a_little)
+    with run.learning(model, optimizer) as report:
+        while report(*learn_a_little()):
+            pass

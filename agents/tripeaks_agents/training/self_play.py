@@ -7,10 +7,11 @@ import numpy as np
 
 from tripeaks_agents.search.expectimax import begin_search, rate, value
 from tripeaks_agents.search.network import describe_board, describe_ranks
-from tripeaks_agents.search.position import SIZE, make_move, moves, set_position, show, waiting
 from tripeaks_env.compiled import Record, helper, kernel
 from tripeaks_env.core.bits import count, highest
-from tripeaks_env.core.rules import is_won
+from tripeaks_env.core.knowledge import learn, make_move, show, waiting
+from tripeaks_env.core.rules import is_won, legal_actions
+from tripeaks_env.core.view import View
 
 TRACE = 0.7  # how much of the next example's error is passed back
 EXPLORATION = 0.06
@@ -18,12 +19,12 @@ MOST_EXAMPLES_A_GAME = 52
 
 
 @helper
-def _show_at_random(at: Record) -> None:
+def _show_at_random(rules: Record, at: Record) -> None:
     pick, rank = np.random.randint(at.unseen_total), 1
     while pick >= at.unseen[rank]:
         pick -= at.unseen[rank]
         rank += 1
-    show(at, waiting(at), rank)
+    show(rules, at, waiting(rules, at), rank)
 
 
 @helper
@@ -36,7 +37,7 @@ def _any_move(legal: int) -> int:
 @kernel()
 def play_games(
     records: tuple[np.ndarray, ...],
-    undealt: tuple[np.ndarray, ...],
+    undealt: View,
     seed: int,
     examples: tuple[np.ndarray, ...],
 ) -> tuple[int, float]:
@@ -49,13 +50,13 @@ def play_games(
     np.random.seed(seed)
     made, games, total = 0, 0, 0.0
     while made + MOST_EXAMPLES_A_GAME <= len(targets):
-        set_position(rules, at, undealt[0], undealt[1], 0, rules.stock_size, undealt[2])
-        while at.unseen_total > SIZE + rules.stock_size - count(at.exposed) + 1:
-            _show_at_random(at)
+        learn(rules, at, undealt, 0, rules.stock_size)
+        while at.unseen_total > rules.size + rules.stock_size - count(at.exposed) + 1:
+            _show_at_random(rules, at)
         first, explored = made, False
-        while not is_won(at.board) and (waiting(at) >= 0 or moves(rules, at)):
+        while not is_won(at.board) and (waiting(rules, at) >= 0 or legal_actions(rules, at)):
             begin_search(memory)
-            if waiting(at) >= 0:
+            if waiting(rules, at) >= 0:
                 describe_ranks(rules, at, inputs[made])
                 for i in range(describe_board(at, net.flags)):
                     flags[made, net.flags[i]] = 1
@@ -63,11 +64,11 @@ def play_games(
                 targets[made] = value(rules, at, net, memory, 1)
                 traces[made] = 0 if explored else TRACE
                 made, explored = made + 1, False
-                _show_at_random(at)
+                _show_at_random(rules, at)
                 continue
-            best = action = rate(rules, at, net, memory, moves(rules, at), 0, memory.trial)
+            best = action = rate(rules, at, net, memory, legal_actions(rules, at), 0, memory.trial)
             if np.random.random() < EXPLORATION:
-                action = _any_move(moves(rules, at))
+                action = _any_move(legal_actions(rules, at))
             explored |= action != best
             make_move(rules, at, action)
         for i in range(made - 1, first, -1):

@@ -1,0 +1,1 @@
+"""What the search has to say about a position or a game."""

@@ -1,0 +1,1 @@
+"""A user's Stable-Baselines3 model as an agent."""

@@ -1,0 +1,61 @@
+"""A head start for PPO: the policy plays, and learns how the search rates each of its moves."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tripeaks_agents.loading import load
+from tripeaks_agents.training.settings import RunSettings
+from tripeaks_env.engine.batch import Batch
+from tripeaks_env.engine.settings import Settings
+from tripeaks_env.extras import needs_extra
+
+with needs_extra("train"):
+    import torch
+
+_GAMES, _MOVES = 512, 48
+
+
+class Imitation:
+    def __init__(self, policy: Any, settings: RunSettings, seed: int) -> None:
+        self._policy, self._settings = policy, settings.imitation or {}
+        self._teacher = load("search", nodes=self._settings["nodes"], **settings.variant.keywords)
+        self._batch = Batch(_GAMES, Settings(settings.variant))
+        self._batch.deal(seeds=range(seed, seed + _GAMES))
+
+    def learn_a_little(self, done: float) -> tuple[int, float, dict[str, float]]:
+        (rows, masks, chances), win_rate = self._play()
+        policy, settings = self._policy, self._settings
+        targets = (chances / settings["temperature"]).softmax(1)
+        policy.optimizer.param_groups[0]["lr"] = settings["learning_rate"] * (1 - done) ** 2
+        for part in torch.randperm(len(rows)).tensor_split(len(rows) // settings["batch_size"]):
+            logits, summary = policy.mlp_extractor(rows[part])
+            loss = torch.nn.functional.cross_entropy(logits.where(masks[part], -1e4), targets[part])
+            loss += (policy.value_net(summary).squeeze(1) - chances[part].amax(1)).square().mean()
+            policy.optimizer.zero_grad()
+            loss.backward()
+            policy.optimizer.step()
+        return _GAMES * _MOVES, win_rate, {"train/imitation_loss": loss.item()}
+
+    def _play(self) -> tuple[list[torch.Tensor], float]:
+        """Positions with a choice in them, as features, masks and chances; and the win rate."""
+        variant, examples, ended, wins = self._teacher.variant, [], 0, 0
+        for _ in range(_MOVES):
+            seen = self._batch.seen()
+            actions, choosing = seen.action_mask.argmax(1), seen.action_mask.sum(1) > 1
+            if choosing.any():
+                seen = seen.rows(choosing)
+                chances = np.where(seen.action_mask, self._teacher.prefer(seen), -1).astype(
+                    np.float32
+                )
+                arrays = seen.features(variant), seen.action_mask, chances
+                examples.append([torch.from_numpy(a).to(self._policy.device) for a in arrays])
+                with torch.no_grad():
+                    choice = self._policy.get_distribution(*examples[-1][:2]).sample()
+                actions[choosing] = choice.cpu().numpy()
+            step = self._batch.step(actions, redeal=True)
+            ended += int(step.terminated.sum())
+            wins += int(step.info["is_success"].sum())
+        win_rate = wins / ended if ended else math.nan
+        return [torch.cat(parts) for parts in zip(*examples, strict=True)], win_rate

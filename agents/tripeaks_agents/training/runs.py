@@ -1,0 +1,145 @@
+"""What every training run has: checkpoints, a learning curve and a progress bar."""
+
+import csv
+import io
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tripeaks_agents import storage
+from tripeaks_agents.ppo.model import load_weights
+from tripeaks_agents.progress import progress_bar
+from tripeaks_agents.training.settings import RunSettings
+from tripeaks_env.extras import needs_extra
+from tripeaks_env.files import write_bytes
+
+with needs_extra("train"):
+    import torch
+    from torch.utils.tensorboard import SummaryWriter
+
+CHECKPOINT_SECONDS = 20
+CURVE_POINTS = 200
+
+#: Takes an update's steps, win rate and losses, and says whether to go on.
+Report = Callable[[int, float, dict[str, float]], bool]
+
+
+@dataclass
+class Run:
+    folder: Path
+    settings: RunSettings = field(repr=False)
+    steps: int = 0
+    seconds: float = 0.0
+    curve: list[dict[str, float]] = field(default_factory=list, repr=False)
+    #: The checkpoint that this run goes on from, if any.
+    restored: storage.Tensors | None = field(default=None, repr=False)
+    progress: bool = field(default=False, repr=False)
+
+    @classmethod
+    def begin(cls, folder: Path, settings: RunSettings) -> "Run":
+        if folder.is_file() or any(path.suffix != ".partial" for path in folder.glob("*")):
+            raise FileExistsError(f"{folder} is in use: choose another folder, or pass resume=True")
+        return cls(folder, settings)
+
+    @classmethod
+    def resume(cls, folder: Path, given: dict[str, Any]) -> "Run":
+        tensors, saved = storage.read_checkpoint(folder)
+        settings = RunSettings.stored(saved, folder).resumed(**given)
+        return cls(folder, settings, saved["steps"], saved["seconds"], saved["curve"], tensors)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def done(self) -> float:
+        """The share of the run that is behind us."""
+        if self.settings.steps:
+            return min(self.steps / self.settings.steps, 1)
+        return min(self.seconds / 60 / (self.settings.minutes or 1), 1)
+
+    @contextmanager
+    def learning(
+        self, network: torch.nn.Module, optimizer: torch.optim.Optimizer
+    ) -> Iterator[Report]:
+        """Restore the checkpoint, keep it up to date, and give the learner a way to report."""
+        self._restore(network, optimizer)
+        self._save(network, optimizer)
+        started, saved_at = time.monotonic() - self.seconds, self.seconds
+        charted = int(self.done * CURVE_POINTS)
+        rates: list[float] = []
+
+        def report(steps: int, win_rate: float, losses: dict[str, float]) -> bool:
+            nonlocal charted, saved_at
+            self.steps, self.seconds = self.steps + steps, time.monotonic() - started
+            for name, value in losses.items():
+                board.add_scalar(name, value, self.steps)
+            rates.extend([] if math.isnan(win_rate) else [win_rate])
+            if rates and int(self.done * CURVE_POINTS) > charted:
+                charted, mean = int(self.done * CURVE_POINTS), sum(rates) / len(rates)
+                point = {"steps": self.steps, "seconds": round(self.seconds, 1)}
+                self.curve.append(point | {"win_rate": round(mean, 4)})
+                board.add_scalar("rollout/win_rate", mean, self.steps)
+                show(self.done, f"{self.steps:,} steps, winning {mean:.1%}")
+                rates.clear()
+            if self.seconds - saved_at >= CHECKPOINT_SECONDS:
+                self._save(network, optimizer)
+                saved_at = self.seconds
+            return self.done < 1 and not interrupted.is_set()
+
+        with (
+            SummaryWriter(str(self.folder / "tensorboard"), purge_step=self.steps + 1) as board,
+            progress_bar("training", 1, self.progress) as show,
+            _deferred_interrupt() as interrupted,
+        ):
+            yield report
+            self._save(network, optimizer)
+        if self.done < 1:
+            raise KeyboardInterrupt
+
+    def _save(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+        moments = {
+            f"optimizer.{name}.{key}": tensor.cpu().numpy()
+            for name, parameter in network.named_parameters()
+            for key, tensor in optimizer.state.get(parameter, {}).items()
+        }
+        facts = self.settings.description | {"steps": self.steps, "seconds": round(self.seconds, 1)}
+        extra = {"trains": self.settings.kind, "curve": self.curve}
+        storage.save_checkpoint(self.folder, weights | moments, facts | extra)
+        storage.save_model(self.folder, self.settings.kind, weights, facts)
+        table = io.StringIO()
+        writer = csv.DictWriter(table, ["steps", "seconds", "win_rate"], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(self.curve)
+        write_bytes(self.folder / "curve.csv", table.getvalue().encode(), overwrite=True)
+
+    def _restore(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        if self.restored is None:
+            return
+        load_weights(network, self.restored, self.folder)
+        state: dict[int, dict[str, torch.Tensor]] = {}
+        for index, (name, _) in enumerate(network.named_parameters()):
+            for key in ("step", "exp_avg", "exp_avg_sq"):
+                if (moment := self.restored.get(f"optimizer.{name}.{key}")) is not None:
+                    state.setdefault(index, {})[key] = torch.tensor(moment)
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Let Ctrl-C and `kill` wait for the end of an update, so that what is saved is whole."""
+    interrupted = threading.Event()
+    on_main_thread = threading.current_thread() is threading.main_thread()  # only it gets signals
+    signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    usual = [signal.signal(number, lambda *_: interrupted.set()) for number in signals]
+    try:
+        yield interrupted
+    finally:
+        for number, handler in zip(signals, usual, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,133 @@
+"""Everything that decides what a training run does."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tripeaks_agents import storage
+from tripeaks_env.checks import InputError, check_choice, whole_number
+from tripeaks_env.core.variants import Variant
+
+DEFAULT_MINUTES = 5.0
+
+_PPO = {
+    "n_steps": 16,
+    "batch_size": 1024,
+    "n_epochs": 1,
+    "gamma": 1.0,
+    "gae_lambda": 0.7,
+    "ent_coef": 0.03,
+}
+#: What `imitate=True` changes.
+IMITATE: dict[str, Any] = {
+    "actor": [256, 128, 64],
+    "reward": "win",
+    "learning_rate": 2e-5,
+    # `share` is of the run; PPO has the rest.
+    "imitation": {
+        "share": 0.9,
+        "nodes": 0,
+        "temperature": 0.01,
+        "learning_rate": 2e-3,
+        "batch_size": 512,
+    },
+}
+_KINDS = {"ppo": storage.POLICY, "search": storage.VALUE}
+#: How files group the settings.
+_PLAN = "steps", "minutes", "seed"
+_LEARNER = {
+    "ppo": ("actor", "critic", "reward", "num_envs", "learning_rate", "ppo", "imitation"),
+    "search": ("learning_rate", "examples", "batch_size", "epochs"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    agent: str = "ppo"  # or "search"
+    # A run ends after so many steps or minutes.
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int = 0
+    game: str = "tripeaks"
+    wrap: bool | None = None
+    play_on_king: bool = True
+    # It falls to 0 over the run. With a higher rate or less entropy, many runs of PPO stop trying
+    # a draw while a card fits, and never learn when one is right: that costs two points.
+    learning_rate: float = 1.5e-3
+
+    # For "ppo".
+    actor: Sequence[int] = (128, 64)
+    critic: Sequence[int] = (128, 64)
+    reward: str = "progress"
+    num_envs: int = 1024
+    ppo: dict[str, Any] = field(default_factory=_PPO.copy)  # keywords for MaskablePPO
+    imitation: dict[str, Any] | None = None
+
+    # For "search".
+    examples: int = 16_384
+    batch_size: int = 256
+    epochs: int = 2
+
+    def __post_init__(self) -> None:
+        if (self.steps is None) == (self.minutes is None):
+            raise InputError("give either steps or minutes, not both")
+        if self.steps is not None:
+            whole_number(self.steps, "steps", 1, 2**62)
+        elif not isinstance(self.minutes, int | float) or not 0 < self.minutes < math.inf:
+            raise InputError(f"minutes must be a positive number, not {self.minutes!r}")
+        whole_number(self.seed, "seed", 0, 2**32 - 1)
+
+    @classmethod
+    def new(cls, agent: str = "ppo", imitate: bool = False, **given: Any) -> "RunSettings":
+        check_choice("agent", agent, ["ppo"] if imitate else _KINDS)
+        for name in given:
+            check_choice(
+                f"a setting of {agent}", name, [*_PLAN, *Variant.of().keywords, *_LEARNER[agent]]
+            )
+        usual = IMITATE if imitate else {"learning_rate": 2e-3} if agent == "search" else {}
+        length: dict[str, Any] = {} if "steps" in given else {"minutes": DEFAULT_MINUTES}
+        return cls(agent=agent, **usual | length | given | {"ppo": _PPO | given.get("ppo", {})})
+
+    @classmethod
+    def stored(cls, description: dict[str, Any], source: Path) -> "RunSettings":
+        rules = Variant.stored(description["rules"], source).keywords
+        agent = "search" if description.get("trains") == storage.VALUE else "ppo"
+        try:
+            return cls(agent=agent, **description["plan"], **rules, **description["settings"])
+        except TypeError as error:
+            raise InputError(f"the checkpoint in {source} is damaged ({error})") from None
+
+    def resumed(self, imitate: bool = False, **given: Any) -> "RunSettings":
+        """With a new length, if one is given. Nothing else may change."""
+        length = {name: given.pop(name, None) for name in ("steps", "minutes")}
+        if imitate and not self.imitation:
+            raise InputError("this run was started without imitate")
+        kept = {"agent": self.agent, "seed": self.seed, **self.variant.keywords, **self.learner}
+        for name, value in given.items():
+            check_choice(f"a setting of {self.agent}", name, kept)
+            wanted = kept[name] | value if name == "ppo" else value
+            if not np.array_equal(kept[name], wanted):
+                raise InputError(f"this run was started with {name}={kept[name]!r}, and keeps it")
+        return self if set(length.values()) == {None} else replace(self, **length)
+
+    @property
+    def variant(self) -> Variant:
+        return Variant.of(self.game, self.wrap, self.play_on_king)
+
+    @property
+    def kind(self) -> str:
+        return _KINDS[self.agent]
+
+    @property
+    def learner(self) -> dict[str, Any]:
+        given = (name for name in _LEARNER[self.agent] if getattr(self, name) is not None)
+        return {name: getattr(self, name) for name in given}
+
+    @property
+    def description(self) -> dict[str, Any]:
+        plan = {name: getattr(self, name) for name in _PLAN}
+        return {"rules": self.variant.keywords, "settings": self.learner, "plan": plan}

@@ -1,0 +1,78 @@
+"""Hands the core's own functions to Numba. No other folder touches the insides of Numba or LLVM.
+
+Nothing imports this until it needs speed, because Numba is slow to import.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from tripeaks_env.compiled.caching import cache_folder
+from tripeaks_env.compiled.primitives import OPTIONS
+from tripeaks_env.core import cards, deals, episode, features, knowledge, rules, scoring, view
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: One element of a structured array. Compiled code reads it as Python reads an object,
+#: and passes it as a bare pointer, with no reference counting.
+Record = Any
+
+RULES = np.dtype(
+    [(name, np.int64) for name in ("size", "stock_size", "hides", "summits", "opening")]
+    + [(name, np.int64, cards.DECK_SIZE) for name in ("coverers", "beneath", "blocks")]
+    + [(name, np.int64, cards.RANKS + 1) for name in ("above", "below")],
+    align=True,
+)
+
+
+@cache
+def pack_rules(tables: rules.Rules) -> np.ndarray:
+    """The rules as an array of one record."""
+    packed = np.zeros(1, RULES)
+    for name, value in tables._asdict().items():
+        if isinstance(value, tuple):
+            packed[name][0, : len(value)] = value
+        else:
+            packed[name] = value
+    return packed
+
+
+def record_of(kind: type, *more: tuple[Any, ...]) -> np.dtype:
+    """The record with the fields of one of the core's classes, and perhaps more."""
+    types = {bool: "?", int: "i8", float: "f8", list: "i8", bytearray: "i1"}
+    fields = [(name, types[type(v)], np.shape(v)) for name, v in asdict(kind()).items()]
+    # Single numbers first, since every step reads them.
+    return np.dtype(sorted([*fields, *more], key=lambda field: np.prod(field[2])), align=True)
+
+
+def helper(function: Function) -> Function:
+    """Let compiled code call this function."""
+    return register_jitable(forceinline=True, **OPTIONS)(function)
+
+
+def kernel(*types: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function. One that calls itself gives its result's and its arguments' types."""
+
+    def compile_function(function: Callable[..., Any]) -> Any:
+        known = [numba.from_dtype(np.dtype(kind)) for kind in types]
+        signatures = [known[0](*known[1:])] if known else None
+        folder = cache_folder(function.__module__.partition(".")[0])
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
+        try:
+            return numba.njit(signatures, cache=bool(folder), nogil=True, **OPTIONS)(function)
+        finally:
+            numba.config.CACHE_DIR = usual
+
+    return compile_function
+
+
+for _module in (cards, deals, episode, features, knowledge, rules, scoring, view):
+    for _, _function in inspect.getmembers(_module, inspect.isfunction):
+        if _function.__module__ == _module.__name__:
+            helper(_function)

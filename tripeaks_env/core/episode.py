@@ -1,0 +1,56 @@
+"""One step of an episode: legality, reward, illegal actions and the end."""
+
+from dataclasses import dataclass
+
+from tripeaks_env.core.bits import count
+from tripeaks_env.core.cards import DECK_SIZE
+from tripeaks_env.core.rules import Rules, State, advance, legal_actions, zeros
+from tripeaks_env.core.scoring import reward_for
+from tripeaks_env.core.view import View, fill_view, update_view
+
+ILLEGAL_MODES = ("penalize", "terminate", "raise")
+PENALIZE, TERMINATE, RAISE = range(3)
+ILLEGAL_REWARD = -0.1
+ILLEGAL_LIMIT = 100
+
+
+@dataclass(slots=True)
+class Episode(State):
+    legal: int = 0  # a bit for each legal action
+    over: bool = True
+    refused: bool = False  # whether the last action was illegal
+    illegal_actions: int = 0
+    moves: int = 0
+    actions: bytearray = zeros(DECK_SIZE, bytearray)  # the first `moves` are those played
+
+
+def begin(rules: Rules, episode: Episode, view: View) -> None:
+    """Start an episode at the state that it holds."""
+    fill_view(rules, episode, view)
+    episode.legal = legal_actions(rules, episode)
+    episode.over, episode.refused = episode.legal == 0, False
+    episode.illegal_actions = episode.moves = 0
+
+
+def step(
+    rules: Rules, episode: Episode, view: View, action: int, reward_kind: int, illegal_mode: int
+) -> tuple[float, bool, bool]:
+    """The reward, whether the episode is terminated, and whether it is truncated."""
+    episode.refused = not episode.legal >> action & 1
+    if episode.refused:
+        episode.illegal_actions += 1
+        terminated, truncated = illegal_mode == TERMINATE, episode.illegal_actions >= ILLEGAL_LIMIT
+        episode.over = terminated or truncated
+        return ILLEGAL_REWARD, terminated, truncated
+    advance(rules, episode, action)
+    update_view(rules, episode, view, action)
+    episode.actions[episode.moves] = action
+    episode.moves += 1
+    episode.legal = legal_actions(rules, episode)
+    episode.over = episode.legal == 0
+    return reward_for(rules, reward_kind, action, episode), episode.over, False
+
+
+def numbers(state: State) -> tuple[int, int, int, int, int]:
+    """What a step reports besides the view and its flags."""
+    return state.top, state.stock, state.streak, state.longest_streak, count(state.board)

@@ -1,0 +1,162 @@
+"""What each legal action leads to, as a row of small integers.
+
+A row describes the board as it would be after that action, with ranks counted from the card just
+played in the direction of play, so that a pattern is learnt once and not for each rank.
+Row 0 is the draw, and is always there. Changing any of this changes the weights' format version.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from tripeaks_env.core.bits import count, highest
+from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS
+from tripeaks_env.core.knowledge import Knowledge
+from tripeaks_env.core.rules import Rules, playable, remove, uncovered, zeros
+
+ROWS = 9  # the draw, and four suits of two ranks
+(
+    ACTION,  # plus 1; 0 in a row that is not used
+    IS_DRAW,
+    STOCK,
+    CARDS_LEFT,
+    EXPOSED,
+    TURNING,  # face-down cards that this action turns up
+    FREES,  # cards that it uncovers
+    LOOSENS,  # cards that it lay on, and that stay covered
+    BLOCKED,  # all the cards that waited for it
+    HITS,  # of 16 draws, how many would then fit something
+    STRANDED,  # how hard the exposed cards are to reach
+    EDGE_AHEAD,  # without wrap, how near the end of the ranks is
+    EDGE_BEHIND,
+    RUN_LONGEST,  # this and the rest look down the run of cards already face up
+    RUN_LENGTH,  # from here on: of the run that looks best
+    RUN_FREES,
+    RUN_BLOCKED,
+    RUN_HITS,
+    RUN_STRANDED,
+    RUN_ONWARD,  # of 16 cards turned up, how many would carry it on
+    BY_RANK,
+) = range(21)
+# Groups of thirteen, then one number for each position.
+RANK_EXPOSED, RANK_UNSEEN, RANK_FREES, RANK_BLOCKED, RANK_LATER, BY_POSITION = (
+    BY_RANK + group * RANKS for group in range(6)
+)
+_RUN_NODES = 48  # enough for nearly every run in TriPeaks; a bound for Golf, where all cards show
+
+
+@dataclass(slots=True)
+class Trail:
+    """Room to follow a run: for each depth, where it stands."""
+
+    boards: list[int] = zeros(DECK_SIZE)
+    exposeds: list[int] = zeros(DECK_SIZE)
+    untried: list[int] = zeros(DECK_SIZE)
+    blocked: list[int] = zeros(DECK_SIZE)
+
+
+def usual_sizes(width: int) -> list[float]:
+    """About how large each column's numbers are."""
+    sizes = {ACTION: math.inf, IS_DRAW: 1.0}
+    sizes |= dict.fromkeys(
+        [STOCK, CARDS_LEFT, HITS, RUN_HITS, STRANDED, RUN_STRANDED, RUN_BLOCKED], 10
+    )
+    sizes |= dict.fromkeys([EXPOSED, BLOCKED, RUN_ONWARD, *range(RANK_BLOCKED, RANK_LATER)], 5)
+    return [sizes.get(column, 2) for column in range(width)]
+
+
+def describe_actions(rules: Rules, at: Knowledge, trail: Trail, rows: Any) -> None:
+    """Fill `rows`, which start as zeros: the draw, then the cards that fit, the highest first."""
+    rows[0][ACTION], rows[0][IS_DRAW] = rules.size + 1, 1
+    _describe(rules, at, trail, (at.board, at.exposed, at.top), 1, rows[0])
+    plays = playable(rules, at, at.exposed, at.top)
+    for used in range(1, min(count(plays) + 1, ROWS)):
+        card, row = highest(plays), rows[used]
+        plays ^= 1 << card
+        rest, open_now = remove(rules, at.board, at.exposed, card)
+        row[ACTION], row[BLOCKED] = card + 1, rules.blocks[card]
+        row[FREES] = count(open_now & ~at.exposed)
+        row[LOOSENS] = count(rules.beneath[card]) - row[FREES]
+        direction = 1 if at.ranks[card] == rules.above[at.top] else -1
+        _describe(rules, at, trail, (rest, open_now, at.ranks[card]), direction, row)
+
+
+def _describe(
+    rules: Rules, at: Knowledge, trail: Trail, after: tuple[int, int, int], direction: int, row: Any
+) -> None:
+    board, exposed, top = after
+    row[STOCK], row[CARDS_LEFT], row[EXPOSED] = at.stock, count(board), count(exposed)
+    row[TURNING] = count(exposed & ~at.known)
+    row[HITS], row[STRANDED] = _prospects(rules, at, exposed)
+    if rules.below[ACE] == 0:
+        up, down = max(top - (RANKS - 4), 0), max(5 - top, 0)
+        row[EDGE_AHEAD], row[EDGE_BEHIND] = (up, down) if direction > 0 else (down, up)
+    for rank in range(1, RANKS + 1):
+        row[RANK_UNSEEN + _steps(top, rank, direction)] = at.unseen[rank]
+    for position in range(rules.size):
+        row[BY_POSITION + position] = (board >> position & 1) + (exposed >> position & 1)
+    cards = board & at.known
+    while cards:
+        card = highest(cards)
+        cards ^= 1 << card
+        steps = _steps(top, at.ranks[card], direction)
+        if exposed >> card & 1:
+            freed = uncovered(rules, board ^ 1 << card, rules.beneath[card])
+            row[RANK_EXPOSED + steps] += 1
+            row[RANK_FREES + steps] += count(freed)
+            row[RANK_BLOCKED + steps] += rules.blocks[card]
+        else:
+            row[RANK_LATER + steps] += 1 + (rules.coverers[card] & exposed != 0)
+    _follow_runs(rules, at, trail, board, exposed, top, row)
+
+
+def _follow_runs(
+    rules: Rules, at: Knowledge, trail: Trail, board: int, exposed: int, top: int, row: Any
+) -> None:
+    trail.boards[0], trail.exposeds[0], trail.blocked[0] = board, exposed, 0
+    trail.untried[0] = playable(rules, at, exposed, top)
+    depth, nodes, best, last_exposed, last_top = 0, 0, 0, exposed, top
+    while depth >= 0 and nodes < _RUN_NODES:
+        if not trail.untried[depth]:
+            depth -= 1
+            continue
+        card = highest(trail.untried[depth])
+        trail.untried[depth] ^= 1 << card
+        rest, open_now = remove(rules, trail.boards[depth], trail.exposeds[depth], card)
+        rank, blocked = at.ranks[card], trail.blocked[depth] + rules.blocks[card]
+        depth, nodes = depth + 1, nodes + 1
+        trail.boards[depth], trail.exposeds[depth], trail.blocked[depth] = rest, open_now, blocked
+        trail.untried[depth] = playable(rules, at, open_now, rank)
+        row[RUN_LONGEST] = max(row[RUN_LONGEST], depth)
+        frees = count(open_now) - count(exposed) + depth
+        if 16 * depth + 8 * frees + blocked > best:
+            best, last_exposed, last_top = 16 * depth + 8 * frees + blocked, open_now, rank
+            row[RUN_LENGTH], row[RUN_FREES], row[RUN_BLOCKED] = depth, frees, min(blocked, 127)
+    row[RUN_HITS], row[RUN_STRANDED] = row[HITS], row[STRANDED]
+    if best:
+        row[RUN_HITS], row[RUN_STRANDED] = _prospects(rules, at, last_exposed)
+    if last_exposed & ~at.known:
+        row[RUN_ONWARD] = _of_sixteen(at, _unseen_neighbours(rules, at, last_top))
+
+
+def _prospects(rules: Rules, at: Knowledge, exposed: int) -> tuple[int, int]:
+    """HITS and STRANDED for these exposed cards."""
+    hits = stranded = 0
+    for rank in range(1, RANKS + 1):
+        hits += at.unseen[rank] * (playable(rules, at, exposed, rank) != 0)
+        ways = _unseen_neighbours(rules, at, rank)
+        stranded += count(at.at_rank[rank] & exposed) * max(5 - ways, 0)
+    return _of_sixteen(at, hits), min(stranded, 127)
+
+
+def _unseen_neighbours(rules: Rules, at: Knowledge, rank: int) -> int:
+    return at.unseen[rules.above[rank]] + at.unseen[rules.below[rank]]
+
+
+def _of_sixteen(at: Knowledge, cards: int) -> int:
+    return int(16 * cards / max(at.unseen_total, 1) + 0.5)
+
+
+def _steps(top: int, rank: int, direction: int) -> int:
+    steps = (rank - top) * direction
+    return steps + RANKS * (steps < 0)
