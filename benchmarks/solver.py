@@ -1,6 +1,7 @@
-"""`tripeaks solve` on 5,000 random decks: python benchmarks/solver.py [PEER]
+"""`tripeaks solve` on 5,000 random decks: python benchmarks/solver.py [--best-score] [PEER]
 
-PEER is a program that reads a deck a line, and prints a line for each: -1 if it cannot be won.
+PEER is a program that reads a deck a line, and prints a line for each: -1 if it cannot be won;
+or, with --best-score, the score. That takes 100 decks.
 """
 
 from common import print_table, run_timed, use_one_core
@@ -26,6 +27,21 @@ def milliseconds(deal: int) -> float:
     started = time.process_time()
     solve(deal)
     return 1000 * (time.process_time() - started)
+
+
+def best_scores(peer: list[str]) -> None:
+    decks = "".join(deck_text(numbered_deck(deal)) + "\n" for deal in DEALS[:100])
+    solve(0, best_score=True)
+    seconds, output = run_timed([*COMMAND, "--best-score"], input=decks)
+    rows = [["`tripeaks solve --best-score`, start-up included", f"{seconds:.2f} s"]]
+    if peer:
+        theirs, answers = run_timed(peer, input=decks)
+        if [json.loads(line)["score"] for line in output.splitlines()] != list(
+            map(int, answers.split())
+        ):
+            sys.exit("the two solvers disagree")
+        rows.append(["the peer", f"{theirs:.2f} s: {theirs / seconds:.1f}× as long"])
+    print_table(["100 decks", "CPU time"], rows)
 
 
 def main(peer: list[str]) -> None:
@@ -59,4 +75,4 @@ def main(peer: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    best_scores(sys.argv[2:]) if sys.argv[1:2] == ["--best-score"] else main(sys.argv[1:])

@@ -22,7 +22,7 @@ import numpy as np
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.env_util import make_vec_env
 
-from tripeaks_agents import FeatureVecEnv, train
+from tripeaks_agents import FeatureVecEnv, load, train
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 REPEATS = 7
@@ -65,10 +65,13 @@ def single(env_id: str, steps: int = 30_000) -> Contestant:
     return timed(steps, run)
 
 
-def vector(env_id: str, size: int) -> Contestant:
-    envs, actions = gym.make_vec(env_id, size, "vector_entry_point"), []
+def vector(
+    env_id: str, size: int, wrapper: Any = None, steps: int = 0, **keywords: Any
+) -> Contestant:
+    envs, actions = gym.make_vec(env_id, size, "vector_entry_point", **keywords), []
+    envs = wrapper(envs) if wrapper else envs
     _, info = envs.reset(seed=0)
-    for _ in range(min(max(2_000_000 // size, 400), 5_000)):
+    for _ in range(steps or min(max(2_000_000 // size, 400), 5_000)):
         masks = info.get("action_mask")
         actions.append(envs.action_space.sample() if masks is None else any_legal(masks))
         info = envs.step(actions[-1])[4]
@@ -119,6 +122,41 @@ def sb3(envs: Any, steps: int) -> Contestant:
             envs.step(action)
 
     return timed(envs.num_envs * steps, run)
+
+
+def rollouts_from_a_view(size: int = 1_024) -> Contestant:
+    envs, agent, view = (
+        gym.make_vec("TriPeaks-v0", size),
+        load("greedy"),
+        gym.make("TriPeaks-v0").reset(seed=0),
+    )
+
+    def run() -> None:
+        for _ in range(20):
+            (obs, info), over = envs.reset(options={"view": view}), np.zeros(size, np.bool_)
+            while not over.all():
+                obs, _, terminated, _, info = envs.step(agent.act(obs, info))
+                over |= terminated
+
+    run()
+    return timed(20 * size, run)
+
+
+def rollouts_by_resampling(count: int = 300) -> Contestant:
+    """Greedy's rule is written out, which is quicker for one game than asking the agent."""
+    env: Any = gym.make("TriPeaks-v0").unwrapped
+    env.reset(seed=0)
+    start = env.get_state()
+
+    def run() -> None:
+        for seed in range(count):
+            env.set_state(start)
+            info, terminated = env.resample_hidden(seed)[1], False
+            while not terminated:
+                card = info["action_mask"].tobytes().rfind(1, 0, 28)
+                _, _, terminated, _, info = env.step(card if card >= 0 else 28)
+
+    return timed(count, run)
 
 
 def cold_start(env_id: str) -> Contestant:
@@ -172,6 +210,20 @@ def rows() -> Iterator[list[str]]:
         yield steps_row(what, ours, "vector CartPole-v1", vector("CartPole-v1", size))
         if size == 1_024 and find_spec("pgx"):
             yield steps_row(what, ours, "Pgx tic_tac_toe", pgx_tic_tac_toe(size))
+    flat = vector("TriPeaks-v0", 1_024, steps=400, flatten=True)
+    wrapped = vector("TriPeaks-v0", 1_024, gym.wrappers.vector.FlattenObservation, steps=5)
+    yield steps_row("`flatten=True`, 1,024", flat, "vector `FlattenObservation`", wrapped)
+    yield steps_row("`flatten=True`, 1,024", flat, "the dictionary", vector("TriPeaks-v0", 1_024))
+    choices = vector("TriPeaksChoices-v0", 1_024, steps=100)
+    yield steps_row(
+        "the choices, 1,024", choices, "vector CartPole-v1", vector("CartPole-v1", 1_024)
+    )
+    yield steps_row(
+        "greedy rollouts from a view, 1,024",
+        rollouts_from_a_view(),
+        "`resample_hidden`",
+        rollouts_by_resampling(),
+    )
     ours, theirs = sb3(TriPeaksVecEnv(256), 600), sb3(make_vec_env("TriPeaks-v0", 256), 100)
     yield steps_row("`TriPeaksVecEnv`, 256, with masks", ours, "`make_vec_env`", theirs)
     mine, cartpole = race(cold_start("tripeaks_env:TriPeaks-v0"), cold_start("CartPole-v1"))

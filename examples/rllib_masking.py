@@ -24,7 +24,7 @@ def make_env(_config: object) -> gym.Env:
 def main(iterations: int, home: str) -> None:
     # Without this file in its home folder, Ray asks cloud metadata servers where it is running.
     Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    with patch.dict(os.environ, HOME=home, RAY_USAGE_STATS_ENABLED="0"):
+    with patch.dict(os.environ, HOME=home, USERPROFILE=home, RAY_USAGE_STATS_ENABLED="0"):
         ray.init(include_dashboard=False, num_cpus=1)
     register_env("tripeaks", make_env)
     algorithm = (

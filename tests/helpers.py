@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import referee
 import tripeaks_env  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
@@ -79,3 +80,8 @@ def assert_same(ours, theirs):
             assert_same(mine, other)
     else:
         np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+def deck_with(placed):
+    rest = [card for card in referee.deck_of(0) if card not in placed.values()]
+    return [placed.get(index) or rest.pop() for index in range(52)]

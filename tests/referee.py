@@ -74,12 +74,12 @@ class Referee:
         return plays + ([self.draw] if self.stock and self.board else [])
 
     def step(self, action):
-        """Returns the three rewards."""
+        """Returns each reward."""
         assert action in self.legal()
         if action == self.draw:
             self.waste.append(self.stock.pop(0))
             self.streak = 0
-            return {"progress": 0, "win": 0, "score": 0}
+            return {"progress": 0, "win": 0, "score": 0, "scaled_score": 0}
         self.waste.append(self.board.pop(action))
         self.streak += 1
         self.longest = max(self.longest, self.streak)
@@ -87,11 +87,16 @@ class Referee:
         if action < 3 and not self.golf:
             score += {2: 500, 1: 1000, 0: 5000}[sum(summit in self.board for summit in (0, 1, 2))]
         won = int(not self.board)
-        return {"progress": 1 / self.draw + won, "win": won, "score": score}
+        scores = {"score": score, "scaled_score": score / 10_000}
+        return {"progress": 1 / self.draw + won, "win": won} | scores
 
-    def after(self, action):
+    def copy(self):
         other = copy.copy(self)
         other.board, other.waste, other.stock = dict(self.board), self.waste[:], self.stock[:]
+        return other
+
+    def after(self, action):
+        other = self.copy()
         other.step(action)
         return other
 

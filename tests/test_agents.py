@@ -4,7 +4,7 @@ import pytest
 
 import referee
 from helpers import played, python
-from tripeaks_agents import evaluate, load
+from tripeaks_agents import Results, evaluate, load
 
 NAMES = ["random", "greedy", "ppo", "search"]
 
@@ -93,3 +93,28 @@ def test_a_bad_observation_never_reaches_compiled_code(name, key, value):
 def test_load_says_what_is_wrong(name, settings, message):
     with pytest.raises(ValueError, match=message):
         load(name, **settings)
+
+
+@pytest.mark.parametrize("name", ["ppo", "search"])
+def test_an_agent_under_the_wrong_rules_warns_and_plays_legally(name):
+    envs, agent = gym.make_vec("TriPeaks-v0", 8, wrap=False, illegal_action="raise"), load(name)
+    obs, info = envs.reset(seed=0)
+    with pytest.warns(UserWarning, match="load it with wrap=False"):
+        for _ in range(40):
+            obs, *_, info = envs.step(agent.act(obs, info))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["ppo", "search"])
+def test_a_mask_that_bars_the_best_move_is_obeyed(name):
+    _, obs, info = played(3, 0)
+    info["action_mask"][load(name).act(obs, info)] = 0
+    assert info["action_mask"][load(name).act(obs, info)]
+
+
+def test_the_table_says_what_an_agent_was_trained_for(tmp_path):
+    results = evaluate({"ppo": "ppo", "search": load("search", nodes=0)}, 5, wrap=False)
+    assert "Note on ppo: it was trained for tripeaks with wrap." in repr(results)
+    assert list(results.notes) == ["ppo"]
+    results.save(tmp_path / "r.csv")
+    assert Results.load(tmp_path / "r.csv").notes == results.notes

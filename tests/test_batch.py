@@ -7,7 +7,8 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import referee
-from helpers import assert_same, mostly_legal
+from helpers import assert_same, greedy, mostly_legal
+from tripeaks_agents import load
 from tripeaks_env.engine import kernels
 
 
@@ -26,6 +27,13 @@ def pair(env_id="TriPeaks-v0", size=6, mode=AutoresetMode.NEXT_STEP, **keywords)
         ("TriPeaks-v0", {"illegal_action": "terminate", "reward": "win"}, 0.02),
         ("TriPeaks-v0", {"max_episode_steps": 44}, 0.02),
         ("Golf-v0", {"observation": "full", "play_on_king": False}, 0.1),
+        (
+            "Golf-v0",
+            {"flatten": True, "observation": "counts", "deal_pool": [5, 2**64 - 1, 9]},
+            0.1,
+        ),
+        ("TriPeaksChoices-v0", {"reward": "scaled_score", "deal_pool": "10:1000"}, 0),
+        ("GolfChoices-v0", {"max_episode_steps": 9}, 0),
     ],
 )
 def test_matches_sync_vector_env(env_id, keywords, slips, mode):
@@ -48,7 +56,8 @@ def test_partial_resets_and_rendering_match_too():
     for act in (
         lambda env: env.reset(seed=[4, 5, 6]),
         lambda env: env.step(np.array([28, 28, 28])),
-        lambda env: env.reset(options={"reset_mask": np.array([False, True, False])}),
+        lambda env: env.reset(options={"reset_mask": np.array([False, True, False])})[0],
+        lambda env: env.get_attr("deal"),
         lambda env: env.render(),
         lambda env: env.reset(options={"deal": 3}),
         lambda env: env.reset(),
@@ -110,3 +119,89 @@ def test_vector_episode_statistics_and_masked_sampling():
         info = envs.step(envs.action_space.sample(mask=tuple(info["action_mask"])))[4]
         assert not info["illegal_action"].any()
     assert len(envs.length_queue) >= 4
+
+
+@pytest.mark.parametrize("observation", ["visible", "counts", "full"])
+@pytest.mark.parametrize("env_id", ["TriPeaks-v0", "Golf-v0"])
+def test_flatten_is_gymnasiums(env_id, observation):
+    ours = gym.make(env_id, observation=observation, flatten=True)
+    theirs = gym.wrappers.FlattenObservation(gym.make(env_id, observation=observation))
+    (mine, info), (expected, _) = ours.reset(seed=0), theirs.reset(seed=0)
+    while info["action_mask"].any():
+        assert_same(mine, expected.astype(np.float32))
+        assert mine in ours.observation_space
+        expected, (mine, *_, info) = theirs.step(greedy(info))[0], ours.step(greedy(info))
+
+
+def test_rows_have_the_attributes_and_methods_of_single_environments():
+    ours, theirs = pair(size=3, max_episode_steps=-1, disable_env_checker=True)
+    for act in (
+        lambda env: env.reset(seed=4),
+        lambda env: env.get_attr("np_random_seed"),
+        lambda env: env.step(np.array([28, 28, 28])),
+        lambda env: env.call("get_state"),
+        lambda env: env.call("resample_hidden", 3),
+        lambda env: env.get_attr("deal"),
+        lambda env: env.call("undo"),
+        lambda env: env.step(np.array([28, 0, 28])),
+        lambda env: env.call("action_masks"),
+        lambda env: env.set_attr("label", ["a", "b", "c"]),
+        lambda env: env.get_attr("label"),
+        lambda env: env.reset(),
+        lambda env: env.set_attr("np_random", [np.random.default_rng(n) for n in range(3)]),
+        lambda env: env.reset(),
+    ):
+        assert_same(act(ours), act(theirs))
+    with pytest.raises(AttributeError, match="fixed when it is made"):
+        ours.set_attr("wrap", False)
+    with pytest.raises(AttributeError):
+        ours.get_attr("nothing")
+
+
+@pytest.mark.parametrize("make", [gym.make, lambda env_id: gym.make_vec(env_id, 2)])
+def test_gymnasiums_own_generator_decides_the_deals(make):
+    env = make("TriPeaks-v0")
+    first = [env.reset(), env.reset()]
+    assert_same([env.reset(seed=env.np_random_seed), env.reset()], first)
+    deals = []
+    for seed in (1, 1, 2):
+        env.np_random = np.random.default_rng(seed)
+        deals.append([env.reset()[0]["ranks"].tolist() for _ in range(2)])
+    assert deals[0] == deals[1] != deals[2]
+    assert deals[0][0] != deals[0][1]
+
+
+@pytest.mark.parametrize("name", ["greedy", "ppo"])
+def test_an_agent_plays_on_after_a_partial_reset(name):
+    agent, (ours, theirs) = load(name), pair(size=4, mode=AutoresetMode.DISABLED)
+    which, seen = np.array([True, False, False, True]), []
+    for envs in (ours, theirs):
+        envs.reset(seed=0)
+        obs, *_, info = envs.step(np.full(4, 28))
+        expected = agent.act(obs, info)[~which]
+        seen.append(envs.reset(options={"reset_mask": which}))
+    assert (expected != 28).any()
+    assert_same(agent.act(*seen[0])[~which], expected)
+    with pytest.warns(UserWarning, match="partial reset"):
+        assert_same(agent.act(*seen[1])[~which], expected)
+
+
+def test_deals_for_many_rows_work_or_warn():
+    env = gym.make("TriPeaks-v0")
+    env.reset(options={"deals": [7]})
+    assert env.unwrapped.deal == 7
+    with pytest.warns(UserWarning, match="compiled batch"):
+        gym.make_vec("TriPeaks-v0", 2, "sync").reset(options={"deals": [1, 2]})
+    with pytest.warns(UserWarning, match="ignores the option 'Deal'"):
+        env.reset(options={"Deal": 1})
+
+
+def test_spread_seeds_share_no_deals():
+    def deals(seed, **keywords):
+        envs = gym.make_vec("TriPeaks-v0", 64, **keywords)
+        envs.reset(seed=seed)
+        return set(envs.get_attr("deal"))
+
+    assert len(deals(0) & deals(1)) == 63
+    assert len(deals(0, spread_seeds=True) | deals(1, spread_seeds=True)) == 128
+    assert deals(0, spread_seeds=True) == deals(0, spread_seeds=True)

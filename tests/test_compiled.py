@@ -28,11 +28,19 @@ def install(tmp_path):
     return {"cwd": tmp_path, "env": os.environ | variables}
 
 
-def test_processes_share_a_cache_that_notices_a_change_to_the_rules(install, tmp_path):
+def test_processes_share_a_cache_that_notices_damage_and_a_change_to_the_rules(install, tmp_path):
     command = [sys.executable, "-c", STEP + "print(step())"]
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, **install) for _ in range(3)]
     assert [racer.communicate()[0].strip() for racer in racers] == [b"-0.1"] * 3
     hits = "step(); print(sum(tripeaks_env.engine.kernels.step_rows.stats.cache_hits.values()))"
+    assert python(STEP + hits, **install) == "1\n"
+    for pattern in ("*.nbc", "*.nbi"):
+        for path in (tmp_path / "cache").rglob(f"*step_rows{pattern}"):
+            data = path.read_bytes()
+            path.write_bytes(
+                data[: len(data) // 4].ljust(len(data) // 2, b"\0") + data[len(data) // 2 :]
+            )
+        assert python(STEP + hits, **install) == "0\n"
     assert python(STEP + hits, **install) == "1\n"
     episode = tmp_path / "tripeaks_env/core/episode.py"
     episode.write_text(episode.read_text().replace("-0.1", "-0.5"))

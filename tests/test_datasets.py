@@ -1,8 +1,12 @@
+import signal
+import subprocess
+import time
+
 import minari
 import numpy as np
 import pytest
 
-from helpers import tripeaks
+from helpers import COMMAND, posix_only, tripeaks
 
 
 @pytest.mark.parametrize(("agent", "game"), [("greedy", "golf"), ("solver", "tripeaks")])
@@ -29,4 +33,32 @@ def test_minari_loads_it_and_recovers_the_environment(agent, game, tmp_path, mon
 def test_a_failed_dataset_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     assert "no agent" in tripeaks("dataset", "nobody", status=2).stderr
+    assert not list(tmp_path.iterdir())
+
+
+@posix_only
+def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path, monkeypatch):
+    def limit_files():
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    done = tripeaks("dataset", "greedy", "--deals=300", status=1, preexec_fn=limit_files)
+    assert "disk full" in done.stderr and len(done.stderr.splitlines()) < 4
+    assert not list(tmp_path.iterdir())
+
+
+@posix_only
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_a_stopped_dataset_leaves_nothing_for_good(how, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    with subprocess.Popen([*COMMAND, "dataset", "greedy", "--deals=50000"]) as process:
+        while not any(path.stat().st_size > 10**6 for path in tmp_path.rglob("*.hdf5")):
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.send_signal(getattr(signal, how))
+        assert process.wait(30) == (130 if how == "SIGINT" else -9)
+    if how == "SIGKILL":
+        tripeaks("dataset", "nobody", status=2)
     assert not list(tmp_path.iterdir())

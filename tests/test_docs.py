@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -44,3 +46,17 @@ def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
     assert links
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "name"),
+    [("rollout_planner", [120, 48], "planner"), ("torch_ppo", [400_000, 0, 2000], "mine")],
+)
+def test_the_examples_play_well_even_when_small(script, arguments, name):
+    command = [sys.executable, ROOT / "examples" / f"{script}.py", *map(str, arguments)]
+    table = subprocess.check_output(command, text=True)
+    print(table)
+    assert (
+        float(re.findall(rf"^{name} .*?\) +([+-][\d.]+)", table, re.M)[-1])
+        > {"planner": 0, "mine": -8}[name]
+    )

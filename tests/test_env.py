@@ -174,4 +174,4 @@ def test_the_feature_wrapper_needs_no_sb3():
         "import gymnasium as gym; from tripeaks_agents import FeatureWrapper\n"
         "print(FeatureWrapper(gym.make('TriPeaks-v0')).reset()[0].shape)"
     )
-    assert python(code) == "(9, 114)\n"
+    assert python(code) == "(9, 113)\n"

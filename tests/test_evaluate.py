@@ -65,7 +65,8 @@ def test_results_are_what_the_referee_sees():
 def test_a_difference_between_two_evaluations_needs_the_same_deals():
     wrap, without = evaluate("greedy", 200), evaluate("greedy", 200, wrap=False)
     expected = wrap.win_rate("greedy").value - without.win_rate("greedy").value
-    assert wrap.difference("greedy", without).value == pytest.approx(expected)
+    with pytest.warns(UserWarning, match="two games"):
+        assert wrap.difference("greedy", without).value == pytest.approx(expected)
     with pytest.raises(ValueError, match="same deals"):
         wrap.difference("greedy", evaluate("greedy", 200, first_deal=1))
 

@@ -13,17 +13,20 @@ from tripeaks_agents import FeatureVecEnv, Results, evaluate, load, load_sb3, st
 from tripeaks_env.replay import Replay
 
 
-@pytest.mark.parametrize("name", ["policy-v1", "value-v1"])
+@pytest.mark.parametrize(
+    "name", ["policy-v1", "value-v1", "policy-v2", "policy-v2-no-counts", "value-v2"]
+)
 def test_frozen_agents_rate_moves_as_they_did(name):
-    agent = load(SAMPLES / name, **({"nodes": 0} if name == "value-v1" else {}))
+    agent = load(SAMPLES / name, **({"nodes": 0} if "value" in name else {}))
     for deal, moves, expected in json.loads((SAMPLES / name / "expected.json").read_text()):
         _, obs, info = played(deal, moves)
         liking = agent.preferences(obs, info)[info["action_mask"] == 1]
         assert liking == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_frozen_checkpoint_resumes(tmp_path):
-    folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
+@pytest.mark.parametrize("name", ["policy-v1", "policy-v2"])
+def test_the_frozen_checkpoints_resume(name, tmp_path):
+    folder = shutil.copytree(SAMPLES / name, tmp_path / "run")
     assert load_sb3(folder).policy.net_arch["pi"] == [8]
     before = storage.read_model(folder)[1]["steps"]
     train(folder, resume=True, steps=before + 1)
@@ -85,9 +88,9 @@ def test_a_damaged_file_is_named(file, damage, tmp_path):
 def test_files_from_a_later_release(tmp_path):
     folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
     tensors, description = storage.read_checkpoint(folder)
-    storage.save_checkpoint(folder, tensors, description | {"version": 2})
-    storage.save_model(folder, storage.POLICY, tensors, {"version": 2})
-    (folder / "r.csv").write_text((SAMPLES / "results-v1.csv").read_text().replace(",1\n", ",2\n"))
+    storage.save_checkpoint(folder, tensors, description | {"version": 3})
+    storage.save_model(folder, storage.POLICY, tensors, {"version": 3})
+    (folder / "r.csv").write_text((SAMPLES / "results-v1.csv").read_text().replace(",1\n", ",3\n"))
     for read in (load, storage.read_checkpoint, lambda f: Results.load(f / "r.csv")):
         with pytest.raises(ValueError, match="upgrade tripeaks-env"):
             read(folder)
@@ -107,3 +110,12 @@ def test_a_frozen_environment_spec():
     spec = gym.envs.registration.EnvSpec.from_json((SAMPLES / "spec-v1.json").read_text())
     assert gym.make(spec).reset(options={"deal": 0})[0]["waste_top"] == 12
     assert gym.make_vec(spec, 2).reset(options={"deal": 0})[0]["waste_top"].tolist() == [12, 12]
+
+
+def test_the_frozen_results_with_runs_luck_and_notes():
+    frozen = Results.load(SAMPLES / "results-v2.csv")
+    assert (frozen.runs, list(frozen.deals.numbers)) == ({"mixed": 2}, [7, 1, 4])
+    assert frozen.notes == {"mixed #2": "it was trained for tripeaks with wrap"}
+    assert frozen.replay("mixed #1", 4) == evaluate("greedy", [4], wrap=False).replay("greedy", 4)
+    assert_same(frozen.greedy_luck, frozen.outcomes["mixed #1"]["luck"])
+    assert frozen.greedy_luck.all()

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import pprint
+import random
 import re
 import textwrap
 import tracemalloc
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import referee
 from helpers import SHARED, needs_shared, tripeaks
 from tripeaks_env.core.cards import card_name
+from tripeaks_env.core.layouts import GOLF, TRIPEAKS
 from tripeaks_env.notation import parse_deck, read_deck_file
 
 SYMBOLS = str.maketrans("cdhs", "♣♦♥♠")
@@ -166,10 +168,19 @@ DECK = " ".join(referee.deck_of(0))
         (re.sub("[cdhs]", "", DECK).replace("J", "0", 1), "card 2: '0' is ambiguous"),
         (DECK[:86] + "\nStock: " + DECK[87:-3] + "\nWaste: Th", "labels put"),
         (DECK[3:] + "\n" + DECK[3:], "line 1: the deck has 51 cards"),
-        (",".join(sorted(f"card{i}" for i in range(52))) + "\n" + DECK, "out of order"),
+        (",".join(sorted(f"card{i}" for i in range(52))) + "\n" + DECK, "under a table"),
+        (DECK[:84] + "\nPioche\n" + DECK[84:], "line 2, card 29: 'Pioche' is not a card, nor"),
+        ("The stock is listed backwards\n" + DECK, "line 1, card 1: 'The stock is"),
+        (DECK[:87] + "\nStock (22 cards)\n" + DECK[87:], "line 3: .* count"),
+        (json.dumps({"deck": DECK, "stockOrder": "reversed"}), "'stockOrder' may say"),
+        (json.dumps({"hand": DECK[87:], "board": DECK[:84]}), "'hand' may say"),
+        (table(["slot", "card"], *enumerate(DECK.split())), "line 3: 'slot' varies"),
+        (table(["position", "card"], *zip([0, *range(51)], DECK.split(), strict=True)), "repeat"),
+        ("Column 1: " + DECK[:84] + "\nStock: " + DECK[84:], "not tripeaks's shape"),
+        (DECK + "\n" + "\0" * 156 + DECK, "line 2: NUL"),
         ("x" * 70_000, "limit of 65,536"),
         (DECK + "\n" + DECK, "more than one deck"),
-        (b"PK\x03\x04", "not a text file"),
+        (b"PK\x03\x04\x14\0\0\0\x08\0\x9c\x81\xff", "not a text file"),
     ],
 )
 def test_messages(text, message):
@@ -190,9 +201,124 @@ def test_a_long_file_is_read_in_flat_memory(tmp_path):
 
 @needs_shared
 def test_the_outside_samples():
-    typed, refused = (list((SHARED / name).iterdir()) for name in ("typed", "refused"))
-    assert typed and refused
-    for path in typed:
-        assert list(map(ranks, read_deck_file(path))) == [ranks(parse_deck(DECK))], path
-    for path in refused:
-        assert "line 1" in tripeaks("solve", path, status=2).stderr
+    def read(pattern, **keywords):
+        found = {
+            path.name: list(map(ranks, read_deck_file(path, **keywords)))
+            for path in SHARED.glob(pattern)
+        }
+        assert found
+        return found
+
+    def deal(number):
+        return [card[0] for card in referee.deck_of(number)]
+
+    for folder, deals in (
+        ("typed", [0]),
+        ("structured", [0]),
+        ("several", [0, 1, 2]),
+        ("other", [6]),
+    ):
+        found = read(f"{folder}/*")
+        assert found == {name: list(map(deal, deals)) for name in found}
+    assert read("golf/*", layout=GOLF) == {
+        "pysol.txt": [deal(0)],
+        "solvitaire.json": [deal(0)],
+        "deal-2-winnable.txt": [deal(2)],
+        "deal-5-lost.txt": [deal(5)],
+    }
+    for path in (SHARED / "refused").iterdir():
+        message = tripeaks("solve", path, status=2).stderr
+        assert ("line 2: NUL" if "nul" in path.name else "line 1") in message
+        assert "zeros" not in path.name or "unknown card, and there are 18" in message
+
+
+NAMES = {
+    "board": ["Board", "tableau", "THE PEAKS", "boardCards", "Layout"],
+    "waste": ["Waste", "discard pile", "wasteCard", "Foundation", "waste_top"],
+    "stock": ["Stock", "Draw pile", "stock_cards", "Talon", "Stock (next card first)"],
+}
+BACKWARDS = ["Stock, next card last", "Stock (reversed)", "stock bottom to top"]
+HEADINGS = ["{}: ", "{}\n", "## {}\n", "# {}\n", "[{}]\n", "{} = ", "**{}**\n\n", "{}:\n"]
+
+
+def structured(deck, layout, random):
+    """A deck in a random form and order, and whether the reader must understand it."""
+    shape = layout.rows
+    if layout is GOLF and random.random() < 0.7:
+        shape = list(zip(*shape, strict=True))
+    unit, lines = (
+        "Row" if shape == layout.rows else "Column",
+        [[deck[at] for at in line] for line in shape],
+    )
+    numbered = list(enumerate(lines, random.choice([0, 1])))
+    random.shuffle(numbered)
+    if layout is not GOLF:
+        random.shuffle(lines)
+    piles = {
+        "board": deck[: layout.size],
+        "waste": deck[layout.size : layout.size + 1],
+        "stock": deck[layout.size + 1 :],
+    }
+    names = {pile: random.choice(NAMES[pile]) for pile in random.sample(list(piles), 3)}
+    form = random.choice(
+        ["headings", "rows", "sizes", "json", "objects", "wide", "long", "positions", "foreign"]
+    )
+    if form in ("headings", "rows", "json") and random.random() < 0.3:
+        names["stock"], piles["stock"] = random.choice(BACKWARDS), piles["stock"][::-1]
+    heading, gap = random.choice(HEADINGS), random.choice([" ", ", ", "\n", "\t"])
+    text = {pile: gap.join(cards) for pile, cards in piles.items()}
+    if form == "foreign":
+        names = {
+            pile: {"board": "Plateau", "waste": "Défausse", "stock": "Pioche"}[pile]
+            for pile in names
+        }
+    if form == "headings" and random.random() < 0.5:
+        names = {pile: f"{name} ({len(piles[pile])} cards)" for pile, name in names.items()}
+    if form in ("rows", "sizes"):
+        label = f"{unit} {{}}: " if form == "rows" else ""
+        chosen = numbered if form == "rows" else enumerate(lines)
+        text["board"] = "\n".join(label.format(number) + " ".join(line) for number, line in chosen)
+    if form == "sizes":
+        return "\n".join(
+            text[pile].replace("\n", " ") if pile != "board" else text[pile] for pile in names
+        ), True
+    if form == "json":
+        board = random.choice([piles["board"], lines, {f"{unit}{n}": line for n, line in numbered}])
+        return json.dumps(
+            {names[pile]: (piles | {"board": board})[pile] for pile in names},
+            indent=random.choice([None, 1]),
+        ), True
+    cells = [(pile, at, card) for pile in piles for at, card in enumerate(piles[pile], 1)]
+    cells, everywhere = random.sample(cells, 52), random.sample(list(enumerate(deck)), 52)
+    if form == "objects":
+        return json.dumps([{"card": card, "position": at} for at, card in everywhere]), True
+    if form == "wide":
+        return table([f"{pile}_{at}" for pile, at, _ in cells], [card for *_, card in cells]), True
+    if form == "long":
+        return table(["pile", "index", "card"], *cells), True
+    if form == "positions":
+        return "\n".join(
+            random.choice(["{}) {}", "Card {}: {}"]).format(*cell) for cell in everywhere
+        ), True
+    rows_alone = form == "rows" and not heading.endswith("\n")
+    return "\n".join(
+        ("" if rows_alone and pile == "board" else heading.format(names[pile])) + text[pile]
+        for pile in names
+    ), form != "foreign"
+
+
+@pytest.mark.parametrize("layout", [TRIPEAKS, GOLF], ids=["tripeaks", "golf"])
+def test_random_forms_and_orders_read_as_the_same_game_or_are_refused(layout):
+    rng, faults = random.Random(0), []
+    for deal in range(1500):
+        deck, spell = referee.deck_of(deal), rng.choice(SPELLINGS)
+        text, must_read = structured([spell(card) for card in deck], layout, rng)
+        try:
+            read = ranks(parse_deck(text, layout=layout))
+        except ValueError as error:
+            read = str(error)
+        if read != [card[0] for card in deck] and (must_read or not isinstance(read, str)):
+            faults.append((read if isinstance(read, str) else "MISREAD", text))
+    for fault in faults[:14]:
+        print(repr(fault)[:330])
+    assert not len(faults)

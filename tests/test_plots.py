@@ -1,8 +1,9 @@
 import io
 
+import matplotlib.pyplot as plt
 import pytest
 
-from tripeaks_agents import evaluate, plots
+from tripeaks_agents import evaluate, plots, review
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +45,32 @@ def test_differences_curves_and_moves(results):
     assert [list(line.get_ydata()) for line in lines] == [[0.3, 0.6], [0.5, 0.5]]
     figure = plots.moves({"greedy": results.replay("greedy", 0)}, [0, 99])
     assert [axes.get_title() for axes in figure.axes] == ["greedy, move 1: draw", "greedy, the end"]
+
+
+def test_every_plot_takes_axes_and_names_stay_text():
+    names = ["_baseline", "$a$ or $b", "50% \\ $^$"]
+    results = evaluate({names[0]: ["greedy", "ppo"], names[1]: "greedy", names[2]: "random"}, 50)
+    curves = {name: {"steps": [1, 2], "win_rate": [0.3, 0.6]} for name in names}
+    game = results.replay(names[1], 1)
+    figure, axes = plt.subplots(7)
+    drawn = [
+        plots.streaks(results, ax=axes[0]),
+        plots.wins_by_difficulty(results, ax=axes[1]),
+        plots.learning_curves(curves, 0.5, ax=axes[2]),
+        plots.win_rates(results, ax=axes[3]),
+        plots.differences({name: results.difference(name) for name in names}, "$^$", ax=axes[4]),
+        plots.moves({names[2]: game}, [0], ax=axes[5]),
+        plots.review(review(game, nodes=0), ax=axes[6]),
+    ]
+    assert drawn == [figure] * 7 and all(each.has_data() for each in axes)
+    figure.savefig(io.BytesIO())
+    for each in axes[:3]:
+        shown = [text.get_text().replace(r"\$", "$") for text in each.get_legend().get_texts()]
+        assert shown[:3] == names
+
+
+def test_a_band_spans_the_seeds():
+    seeds = [{"steps": [0, 10], "win_rate": [low, low + 0.2]} for low in (0.1, 0.2, 0.6)]
+    axes = axes_of(plots.learning_curves({"mine": seeds}, 0.5))
+    assert axes.lines[0].get_ydata() == pytest.approx([0.3, 0.5])
+    assert set(axes.collections[0].get_paths()[0].vertices[:, 1].round(6)) == {0.1, 0.6, 0.3, 0.8}

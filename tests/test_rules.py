@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import referee
-from helpers import SAMPLES, make, plain, played
+from helpers import SAMPLES, deck_with, make, plain
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.deals import mix, next_deal, numbered_deck
-from tripeaks_env.core.game import Game, Snapshot, Start
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
 
 DEALS = st.integers(0, 2**64 - 1)
@@ -55,7 +54,7 @@ def test_the_stream_skips_low_numbers():
     DEALS,
     RULES,
     st.sampled_from(["visible", "counts", "full"]),
-    st.sampled_from(["progress", "win", "score"]),
+    st.sampled_from(["progress", "win", "score", "scaled_score"]),
     st.randoms(use_true_random=False),
 )
 def test_the_referee_agrees_move_for_move(deal, rules, observation, reward, random):
@@ -72,11 +71,6 @@ def test_the_referee_agrees_move_for_move(deal, rules, observation, reward, rand
         obs, gained, terminated, truncated, info = env.step(action)
         assert gained == pytest.approx(judge.step(action)[reward])
         assert (terminated, truncated) == (not judge.legal(), False)
-
-
-def deck_with(placed):
-    rest = [card for card in referee.deck_of(0) if card not in placed.values()]
-    return [placed.get(index) or rest.pop() for index in range(52)]
 
 
 @pytest.mark.parametrize(("card", "top"), [("Kc", "Ad"), ("Ac", "Kd")])
@@ -143,13 +137,3 @@ def test_a_malformed_layout_is_refused_when_made(change):
     assert Layout(**good).covered_by == ((1,), ())
     with pytest.raises(ValueError, match=r"layout|position"):
         Layout(**good | change)
-
-
-@given(DEALS, RULES, st.integers(0, 30))
-def test_a_game_can_start_where_another_stands(deal, rules, moves):
-    env, obs, info = played(deal, moves, **rules)
-    game = env.get_state().game
-    start = Start(game.state.board, game.state.top, game.state.stock)
-    later, later_info = env.set_state(Snapshot(Game(game.variant, game.deck, start=start)))
-    assert plain(later) == plain(obs)
-    assert plain(later_info) == plain(info) | {"streak": 0, "longest_streak": 0}

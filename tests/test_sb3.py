@@ -10,7 +10,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import SubprocVecEnv
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecMonitor
 
 import tripeaks_agents as agents
 from helpers import assert_same, mostly_legal, played
@@ -53,14 +53,20 @@ def test_evaluate_policy_ends_for_an_agent_that_is_always_wrong(kind):
 
 
 @pytest.mark.parametrize(
-    ("keywords", "slips"), [({}, 0.1), ({"observation": "full", "reward": "score"}, 0.9)]
+    ("keywords", "slips"),
+    [
+        ({}, 0.1),
+        ({"observation": "full", "reward": "score"}, 0.9),
+        ({"choices": True}, 0),
+        ({"flatten": True, "deal_pool": range(9), "max_episode_steps": 30}, 0.1),
+    ],
 )
 def test_matches_dummy_vec_env(keywords, slips):
     ours = TriPeaksVecEnv(5, seed=3, **keywords)
     theirs = make_vec_env("TriPeaks-v0", 5, seed=3, env_kwargs=keywords)
     for env in (ours, theirs):
         env.set_options([{"deal": 1}, {}, {}, {}, {}])
-    assert_same(ours.reset(), dict(theirs.reset()))
+    assert_same(ours.reset(), theirs.reset())
     rng, episodes = np.random.default_rng(0), 0
     for _ in range(250):
         assert_same(get_action_masks(ours), get_action_masks(theirs))
@@ -162,3 +168,33 @@ def test_a_model_without_masks_takes_its_best_legal_action():
 def test_models_that_are_refused(policy, env, message):
     with pytest.raises(ValueError, match=f"agent mine: .*{message}"):
         agents.evaluate({"mine": PPO(policy, env())}, 5)
+
+
+def test_rows_of_a_vec_env():
+    envs = TriPeaksVecEnv(3)
+    envs.set_options({"deals": np.array([4, 5, 6])})
+    first = envs.reset()
+    assert envs.get_attr("deal") == [4, 5, 6]
+    envs.step(np.full(3, 28))
+    assert_same(envs.env_method("undo", indices=1)[0][0]["waste_top"], first["waste_top"][1])
+    assert [len(replay.actions) for replay in envs.env_method("get_replay")] == [1, 0, 1]
+    envs.set_attr("label", "mine", [2])
+    assert envs.get_attr("label", 2) == ["mine"] and not envs.has_attr("label")
+
+
+@pytest.mark.filterwarnings("ignore:The environment is already wrapped")
+def test_vec_monitor_finds_the_info_of_the_features():
+    envs = VecMonitor(agents.FeatureVecEnv(2), info_keywords=("cards_left", "is_success"))
+    envs.reset()
+    infos = [i for _ in range(60) for i in envs.step(get_action_masks(envs).argmax(1))[3] if i]
+    assert len(infos) >= 2
+    assert all(i["episode"]["is_success"] == (i["episode"]["cards_left"] == 0) for i in infos)
+
+
+def test_spread_seeds_survive_the_models_own_seed():
+    deals = set()
+    for seed in (0, 1):
+        envs = MaskablePPO("MultiInputPolicy", TriPeaksVecEnv(8, spread_seeds=True), seed=seed).env
+        envs.reset()
+        deals |= set(envs.get_attr("deal"))
+    assert len(deals) == 16

@@ -76,7 +76,7 @@ def test_the_compiled_network_is_the_torch_one():
     rules, packed = pack_rules(Variant.of().rules), network.pack_network(tensors)
     examples = training.blank_examples(300)
     records = rules, np.zeros(1, KNOWLEDGE), packed, np.zeros(1, MEMORY)
-    made, _ = self_play.play_games(records, training.UNDEALT, 0, examples)
+    made, _ = self_play.play_games(records, 0, examples)
     expected = model.logits(*map(torch.from_numpy, examples[:2])).sigmoid().detach().numpy()
     assert made > 200
     np.testing.assert_allclose(examples[3][:made], expected[:made], atol=1e-4)
@@ -153,7 +153,6 @@ def test_impossible_positions_are_refused(board, waste, stock, seen, message):
 def test_both_networks_lead_greedy(wrap, floor):
     agent = load("search", wrap=wrap, nodes=0)
     results = evaluate({"search": agent}, 6000, first_deal=10**6, wrap=wrap, ceiling=False)
-    print(results)
     assert results.difference("search").value > floor
 
 

@@ -127,3 +127,52 @@ def test_a_person_is_shown_the_deck_as_read_and_the_moves():
     text = tripeaks("solve", "--deal", 0, "--fewest-draws").stdout
     assert "8♠" in text and "Waste Q♥" in text and "next card first: Ts Qc Jd" in text
     assert "the fewest possible" in text and "  1. Draw Ts" in text
+
+
+def highest_score(judge, memo):
+    key = tuple(judge.board), judge.waste[-1][0], len(judge.stock), judge.streak
+    if key not in memo:
+        memo[key] = max(
+            (
+                judge.copy().step(action)["score"] + highest_score(judge.after(action), memo)
+                for action in judge.legal()
+            ),
+            default=0,
+        )
+    return memo[key]
+
+
+@pytest.mark.parametrize("deal", range(8))
+def test_the_best_score_agrees_with_exhaustive_search_from_mid_game(deal):
+    rules = {"game": ["tripeaks", "golf"][deal % 2], "wrap": deal % 4 < 2, "play_on_king": deal < 6}
+    env, judge = played(deal, 25, **rules)[0], referee.Referee(referee.deck_of(deal), **rules)
+    for action in env.get_replay().actions:
+        judge.step(action)
+    best = solve(env, best_score=True)
+    assert (
+        highest_score(judge, {})
+        == best.score
+        == sum(judge.step(action)["score"] for action in best.actions)
+    )
+
+
+def test_the_best_score_of_deal_3():
+    assert "The best score is 40,500" in tripeaks("solve", "--deal=3", "--best-score").stdout
+    assert (
+        "different lines"
+        in tripeaks("solve", "--deal=3", "--best-score", "--fewest-draws", status=2).stderr
+    )
+
+
+@needs_shared
+def test_the_public_best_scores():
+    decks = (SHARED / "public-decks.txt").read_text().splitlines()[:100]
+    output = tripeaks("solve", "-", "--json", "--best-score", input="\n".join(decks)).stdout
+    expected = map(int, (SHARED / "public-decks.best-scores.txt").read_text().split())
+    for line, deck, score in zip(
+        map(json.loads, output.splitlines()), decks, expected, strict=True
+    ):
+        judge = referee.Referee(deck.split())
+        assert (
+            line["score"] == score == sum(judge.step(action)["score"] for action in line["actions"])
+        )

@@ -13,6 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from helpers import SAMPLES, lacking
+from tripeaks_agents import load
 from tripeaks_env.solver import solve
 from tripeaks_env.widget import Board
 
@@ -99,3 +100,12 @@ def test_the_browser_is_sent_no_hidden_card_and_cannot_cheat():
     assert [target["label"] for target in board._view["targets"]] == ["draw"]
     board._receive(board, {"command": 0}, [])
     assert board.replay.actions == ()
+
+
+def test_an_agent_rates_by_the_boards_rules():
+    def ratings(agent, **rules):
+        return [t["liking"] for t in Board(3, agent=agent, **rules)._view["targets"]]
+
+    assert ratings(load("search"), wrap=False) == ratings(load("search", wrap=False), wrap=False)
+    with pytest.warns(UserWarning, match="not shown"):
+        assert set(ratings(load("search"), play_on_king=False)) == {None}

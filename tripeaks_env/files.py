@@ -3,7 +3,8 @@
 import json
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,33 +14,50 @@ from tripeaks_env.checks import InputError
 PathLike = str | os.PathLike[str]
 
 
-def check_free(path: PathLike, overwrite: bool) -> None:
-    if Path(path).is_dir():
+def check_free(path: PathLike, overwrite: bool, inputs: Iterable[Any] = ()) -> Path:
+    """The file that writing to this path would replace or make, if that can be done."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))  # a link stays one
+    if target.is_dir():
         raise IsADirectoryError(f"{path} is a folder: name a file")
-    if Path(path).exists() and not overwrite:
-        raise FileExistsError(f"{path} exists: choose another name, or pass overwrite=True")
-    parent = next(folder for folder in Path(path).absolute().parents if folder.exists())
+    if os.path.exists(os.path.expanduser(path)):
+        if not target.is_file():
+            raise InputError(f"{path} is a pipe or a device: name an ordinary file")
+        if any(given and os.path.exists(given) and target.samefile(given) for given in inputs):
+            raise InputError(f"{path} is also the input: choose another name")
+        if not overwrite:
+            raise FileExistsError(f"{path} exists: choose another name, or pass overwrite=True")
+    parent = next(folder for folder in target.parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise PermissionError(f"cannot write {path}: {parent} is not a folder that can be written")
+    return target
 
 
 @contextmanager
 def atomic_file(path: PathLike, *, overwrite: bool) -> Iterator[BinaryIO]:
     """A file that takes its name only when it is complete and on the disk."""
-    check_free(path, overwrite)
-    target = Path(path)
+    target = check_free(path, overwrite)
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
+        _rename(partial, target)
     except OSError as error:
         raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _rename(partial: Path, target: Path) -> None:
+    try:
+        partial.replace(target)
+    except PermissionError as error:  # as on Windows, while Excel has the target open
+        kept = partial.rename(target.with_stem(f"{target.stem}-{secrets.token_hex(4)}"))
+        raise PermissionError(error.errno, f"it is in use, so the new one is {kept}") from error
 
 
 def write_bytes(path: PathLike, data: bytes, *, overwrite: bool) -> None:

@@ -1,20 +1,20 @@
 """A game in a small JSON file."""
 
+import io
 from pathlib import Path
 
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.cards import deck_text
+from tripeaks_env.core.cards import deck_from_text, deck_text
 from tripeaks_env.core.deals import DEAL_COUNT, numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike, parse_document, write_json
-from tripeaks_env.notation import parse_deck
-from tripeaks_env.notation.text import decoded
+from tripeaks_env.text import numbered_lines
 
 __all__ = ["Replay"]
 
 FORMAT, VERSION = "tripeaks-replay", 1
-_MAX_CHARACTERS = 100_000
+_MAX_BYTES = 100_000
 
 
 class Replay(Game):
@@ -22,6 +22,8 @@ class Replay(Game):
 
     @classmethod
     def of(cls, game: Game) -> "Replay":
+        if game.start:
+            raise InputError("a game that started from a view has no past, and so no replay")
         return cls(game.variant, game.deck, game.actions, game.deal)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -39,18 +41,20 @@ class Replay(Game):
     @classmethod
     def load(cls, path: PathLike) -> "Replay":
         """Read a replay, and check every move in it."""
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             try:
-                text = decoded(file).read(_MAX_CHARACTERS).lstrip("\ufeff")
-            except ValueError:
-                raise InputError(f"{path} is not a {FORMAT} file") from None
+                text = "\n".join(
+                    line for _, line in numbered_lines(io.BytesIO(file.read(_MAX_BYTES)))
+                )
+            except InputError as error:
+                raise InputError(f"{path} is not a {FORMAT} file ({error})") from None
         document = parse_document(text, path, {FORMAT: VERSION})
         variant = Variant.stored(document.get("rules"), path)
         actions, deal = document.get("actions"), document.get("deal")
         try:
             if not isinstance(actions, list) or any(type(action) is not int for action in actions):
                 raise InputError("its actions are not a list of whole numbers")
-            deck = parse_deck(document.get("deck"), layout=variant.layout)
+            deck = deck_from_text(document.get("deck"))
             if deal is not None:
                 deal = int(str(deal))
                 if not 0 <= deal < DEAL_COUNT or numbered_deck(deal) != deck:
@@ -60,3 +64,11 @@ class Replay(Game):
         except ValueError as error:
             raise InputError(f"{path} is not a sound replay: {error}") from None
         return replay
+
+
+def is_replay(path: PathLike) -> bool:
+    """Whether a file says that it is one, in any encoding. A pipe is left unread."""
+    if not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        return FORMAT.encode() in file.read(_MAX_BYTES).replace(b"\0", b"")

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.batch import Batch, Step
-from tripeaks_env.engine.fields import Info, split_info
+from tripeaks_env.engine.batch import Batch, Step, row_seeds
+from tripeaks_env.engine.fields import Info, rows_of, split_info
+from tripeaks_env.engine.options import opening, openings
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
+from tripeaks_env.envs.rows import Rows
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
@@ -19,6 +22,8 @@ with needs_extra("train"):
     from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 __all__ = ["TriPeaksVecEnv"]
+
+_SHARED = "render_mode", "observation_space", "action_space", "settings", "num_envs"
 
 
 class TriPeaksVecEnv(VecEnv):
@@ -39,11 +44,21 @@ class TriPeaksVecEnv(VecEnv):
         observation: str = "visible",
         reward: str = "progress",
         illegal_action: str = "penalize",
+        flatten: bool = False,
+        choices: bool = False,
+        deal_pool: Any = None,
+        spread_seeds: bool = False,
+        disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
+        max_episode_steps: int | None = None,
         render_mode: str | None = "rgb_array",
     ) -> None:
         variant = Variant.of(game, wrap, play_on_king)
-        settings = Settings(variant, observation, reward, illegal_action, render_mode)
-        self.batch, self.render_mode = Batch(num_envs, settings), render_mode
+        settings = Settings(
+            variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
+        )
+        self.batch, self.render_mode = Batch(num_envs, settings, max_episode_steps), render_mode
+        check_choice("spread_seeds", spread_seeds, (False, True))
+        self.settings, self._rows, self._spread = settings, Rows(self.batch), bool(spread_seeds)
         super().__init__(self.batch.size, self.space_for(settings), settings.action_space())
         self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
@@ -51,9 +66,25 @@ class TriPeaksVecEnv(VecEnv):
         if seed is not None:
             self.seed(stream_for(seed))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {
+            name: state[name].copy() for name in ("_returns", "_lengths")
+        }  # unpickled arrays may be read-only
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        first = super().seed(seed)[0]
+        self._seeds = list(row_seeds(first, self.num_envs, self._spread))
+        return self._seeds
+
     def reset(self) -> Any:
-        choices = list(map(self.batch.settings.choice, self._options))
-        step = self.batch.deal(None, self._seeds, choices)
+        variant, first = self.settings.variant, self._options[0]
+        if len(self._options) != self.num_envs:
+            raise InputError(f"set_options takes one dictionary, or a list of {self.num_envs}")
+        if all(options is first for options in self._options):
+            starts = openings(first, variant, self.num_envs)
+        else:
+            starts = [opening(options, variant) for options in self._options]
+        step = self.batch.deal(None, self._seeds, starts)
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
@@ -84,16 +115,27 @@ class TriPeaksVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        if method_name not in ("action_masks", "render"):
-            raise AttributeError(f"the rows of a batch have no method {method_name!r}")
-        rows = self.action_masks() if method_name == "action_masks" else self.batch.render()
-        return list(rows) if indices is None else [rows[i] for i in self._get_indices(indices)]
+        if method_name != "action_masks":
+            return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+        masks = self.action_masks()
+        return list(masks if indices is None else masks[list(self._get_indices(indices))])
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        rows = [range(self.num_envs)[row] for row in self._get_indices(indices)]
+        if attr_name in _SHARED:
+            return [getattr(self, attr_name)] * len(rows)
+        return [self._rows.get(row, attr_name) for row in rows]
+
+    def has_attr(self, attr_name: str) -> bool:
+        try:
+            self.get_attr(attr_name, 0)
+        except AttributeError:
+            return False
+        return True
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise AttributeError(f"cannot set {attr_name!r}: a batch's keywords are fixed when made")
+        for row in self._get_indices(indices):
+            self._rows.set(range(self.num_envs)[row], attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         # Episodes are reported as Monitor reports them, which is what SB3 asks this for.
@@ -110,8 +152,8 @@ class TriPeaksVecEnv(VecEnv):
     def space_for(self, settings: Settings) -> spaces.Space:
         return settings.observation_space()
 
-    def observe(self, step: Step, rows: Any = slice(None)) -> Any:
-        return {key: values[rows] for key, values in step.observation.items()}
+    def observe(self, step: Step, rows: Any = None) -> Any:
+        return step.observation if rows is None else rows_of(step.observation, rows)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
         infos = split_info(step.info)

@@ -3,13 +3,15 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, warn
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.settings import Settings
 
 
 class Agent(ABC):
@@ -18,10 +20,14 @@ class Agent(ABC):
     #: How many games `evaluate` gives it at a time.
     batch_size = 1_000
 
-    def __init__(self, variant: Variant) -> None:
+    def __init__(self, variant: Variant, trained: Settings | None = None) -> None:
         self.variant = variant
+        #: The rules and the pool of deals that it learnt on, if they are known.
+        self.trained = trained
+        #: Reasons to doubt its results, which go under the table.
+        self.cautions: list[str] = []
 
-    def playing(self, variant: Variant) -> Self:
+    def playing(self, variant: Variant) -> "Agent":
         """This agent under other house rules; InputError if it cannot play by them."""
         if variant.layout != self.variant.layout:
             raise InputError(f"it plays {self.variant.layout.name}, not {variant.layout.name}")
@@ -31,23 +37,47 @@ class Agent(ABC):
 
     def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
         """An action, or an array of them for a batch. A finished game gets the draw."""
-        seen = self.read(obs, info)
-        actions = np.where(
-            seen.action_mask.any(1), self.choose(seen), seen.action_mask.shape[1] - 1
-        )
-        return actions if np.ndim(obs["waste_top"]) else int(actions[0])
+        agent, seen = self.read(obs, info)
+        mask = seen.action_mask
+        actions = np.where(mask.any(1), agent.choose(seen), mask.shape[1] - 1)
+        return actions if np.ndim(info["action_mask"]) > 1 else int(actions[0])
 
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
         """A number from 0 to 1 for each action, higher for one that it likes; NaN if illegal."""
-        seen = self.read(obs, info)
-        liking = np.where(seen.action_mask, self.prefer(seen), np.nan)
-        return liking if np.ndim(obs["waste_top"]) else liking[0]
+        agent, seen = self.read(obs, info)
+        liking = np.where(seen.action_mask, agent.prefer(seen), np.nan)
+        return liking if np.ndim(info["action_mask"]) > 1 else liking[0]
 
-    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Seen:
-        return Seen.of(obs, info, self.variant)
+    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple["Agent", Seen]:
+        """The positions, and this agent under the rules that their masks show."""
+        seen = Seen.of(obs, info, self.variant)
+        if (blank := blank_rows(info)).any():
+            warn(
+                "a partial reset left some rows of the info blank, so the agent cannot count cards "
+                "in them: keep those rows from the last step, or use the compiled gym.make_vec"
+            )
+            seen.unseen[blank] = seen.rows(blank).guessed_counts()
+            seen.action_mask[blank] = seen.rows(blank).legal(self.variant)
+        if (shown := seen.rules_shown(self.variant)) == self.variant:
+            return self, seen
+        warn(
+            f"this agent was loaded for {self.variant}, but the masks are those of {shown}, so its "
+            f"moves and ratings are off: load it with wrap={shown.wrap}, "
+            f"play_on_king={shown.play_on_king}"
+        )
+        with suppress(InputError):
+            return self.playing(shown), seen
+        return self, seen
 
     @abstractmethod
     def prefer(self, seen: Seen) -> np.ndarray: ...
 
     def choose(self, seen: Seen) -> np.ndarray:
         return np.where(seen.action_mask, self.prefer(seen), -1).argmax(1)
+
+
+def blank_rows(info: Mapping[str, Any]) -> np.ndarray:
+    """Gymnasium's own vector environments give zeros for the rows that a reset left alone."""
+    if "_action_mask" not in info:
+        return np.zeros(1, np.bool_)
+    return ~(info["_action_mask"] | info["action_mask"].any(1))

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.agent import Agent
+from tripeaks_agents.agent import Agent, blank_rows
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import Seen
@@ -14,9 +16,19 @@ from tripeaks_env.engine.seen import Seen
 class _Baseline(Agent):
     """Needs only the mask, so it plays any game."""
 
-    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Seen:
-        unused = np.empty(0)
-        return Seen(unused, unused, unused, unused, unused, np.atleast_2d(info["action_mask"]) != 0)
+    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple[Agent, Seen]:
+        masks, unused = np.atleast_2d(info["action_mask"]) != 0, np.empty(0)
+        if (
+            masks.shape[1] == CHOICES
+            and not isinstance(obs, Mapping)
+            and self.variant.layout.size + 1 != CHOICES
+        ):
+            raise InputError(
+                "agents play positions, not choices; among choices, greedy is action 0"
+            )
+        if blank_rows(info).any():
+            return super().read(obs, info)
+        return self, Seen(unused, unused, unused, unused, unused, masks)
 
 
 class RandomAgent(_Baseline):

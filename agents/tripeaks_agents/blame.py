@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _BLAME = "Raised by agent"
 
 
 @contextmanager
-def blaming(name: object) -> Iterator[None]:
+def blaming(name: object, spare: Any = ()) -> Iterator[None]:
     """Let an exception from an agent's own code go on, with the agent's name."""
     try:
         yield
     except Exception as error:
-        error.add_note(f"{_BLAME} {name}")
+        if not isinstance(error, spare):
+            error.add_note(f"{_BLAME} {name}")
         raise
 
 

@@ -1,16 +1,22 @@
 """Games as a Minari dataset, for offline reinforcement learning."""
 
 import os
+import shutil
+import sys
 import tempfile
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
+from filelock import FileLock, Timeout
 
+from tripeaks_agents.evaluation.processes import processes
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
@@ -24,7 +30,7 @@ with needs_extra("datasets"):
     from minari.namespace import create_namespace, list_local_namespaces
     from minari.storage import get_dataset_path
 
-_ROOT_VARIABLE = "MINARI_DATASETS_PATH"
+_EPISODES_A_TASK = 100
 
 
 def free_path(dataset_id: str) -> Path:
@@ -41,29 +47,32 @@ def free_path(dataset_id: str) -> Path:
 def write_dataset(
     dataset_id: str, games: Iterable[Game], variant: Variant, player: str, sees_every_card: bool
 ) -> Path:
-    path = free_path(dataset_id)
+    """Another process writes it, because HDF5 crashes on a full disk and swallows Ctrl-C."""
+    path, games = free_path(dataset_id), iter(games)
     env_id = next(
         spec.id
         for spec in gym.registry.values()
         if str(spec.entry_point).startswith("tripeaks_env.")
-        and spec.kwargs["game"] == variant.layout.name
+        and spec.kwargs == {"game": variant.layout.name}
     )
-    env = gym.make(env_id, **variant.keywords)
-    sight = "saw every card, hidden ones too" if sees_every_card else "saw no hidden card"
-    with _scratch_root(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="minari")  # they ask for an author and a link
-        dataset = minari.create_dataset_from_buffers(
-            dataset_id,
-            [],
-            env,
-            algorithm_name=player,
-            description=f"{variant}, played by {player}, which {sight}. Masks are in the infos.",
-        )
-        dataset.storage.update_episodes(_episode(env, game) for game in games)
-        size = dataset.storage.get_size()
-        dataset.storage.update_metadata({"sees_every_card": sees_every_card, "dataset_size": size})
+    env, written = gym.make(env_id, **variant.keywords), 0
+    with _scratch_folder() as scratch, processes(_quietly, 1) as (submit, _):
+
+        def write(step: Callable[..., None], *arguments: Any) -> None:
+            try:
+                submit(cloudpickle.dumps(partial(step, scratch, dataset_id, *arguments))).result()
+            except (OSError, RuntimeError) as error:
+                raise OSError(
+                    f"could not write {path}: is the disk full? ({error!s:.200})"
+                ) from None
+
+        write(_create, env, variant, player, sees_every_card)
+        while part := list(islice(games, _EPISODES_A_TASK)):
+            write(_append, env, part)
+            written += len(part)
+        write(_finish, written)
         path.parent.mkdir(parents=True, exist_ok=True)
-        Path(get_dataset_path(dataset_id)).rename(path)
+        (scratch / dataset_id).rename(path)
     namespace = parse_dataset_id(dataset_id)[0]
     if namespace and namespace not in list_local_namespaces():
         create_namespace(namespace)
@@ -71,16 +80,48 @@ def write_dataset(
 
 
 @contextmanager
-def _scratch_root() -> Iterator[None]:
-    """Have Minari write beside its folder, so that a dataset appears whole or not at all."""
-    usual = os.environ.get(_ROOT_VARIABLE)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=get_dataset_path()) as scratch:
-        os.environ[_ROOT_VARIABLE] = scratch
-        try:
-            yield
-        finally:
-            os.environ.pop(_ROOT_VARIABLE)
-            os.environ.update({} if usual is None else {_ROOT_VARIABLE: usual})
+def _scratch_folder() -> Iterator[Path]:
+    """Beside Minari's datasets, so that a new one appears whole or not at all."""
+    root = Path(get_dataset_path())
+    for folder in root.glob(".partial-*"):  # left by a kill, unless its lock is held
+        with suppress(Timeout, OSError):
+            FileLock(folder / ".lock").acquire(timeout=0).lock.release()
+            shutil.rmtree(folder)
+    with (
+        tempfile.TemporaryDirectory(prefix=".partial-", dir=root) as scratch,
+        FileLock(Path(scratch, ".lock")),
+    ):
+        yield Path(scratch)
+
+
+def _quietly(task: bytes) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    cloudpickle.loads(task)()
+
+
+def _create(
+    root: Path, dataset_id: str, env: gym.Env, variant: Variant, player: str, sees_every_card: bool
+) -> None:
+    os.environ["MINARI_DATASETS_PATH"] = str(root)
+    sight = "saw every card, hidden ones too" if sees_every_card else "saw no hidden card"
+    description = f"{variant}, played by {player}, which {sight}. Masks are in the infos."
+    dataset = minari.create_dataset_from_buffers(
+        dataset_id, [], env, algorithm_name=player, description=description
+    )
+    dataset.storage.update_metadata({"sees_every_card": sees_every_card})
+
+
+def _append(root: Path, dataset_id: str, env: gym.Env, games: list[Game]) -> None:
+    minari.MinariDataset(root / dataset_id / "data").storage.update_episodes(
+        _episode(env, game) for game in games
+    )
+
+
+def _finish(root: Path, dataset_id: str, episodes: int) -> None:
+    dataset = minari.MinariDataset(root / dataset_id / "data")
+    if len(dataset) != episodes or not len(dataset[episodes - 1]):
+        raise OSError("some episodes are missing")
+    dataset.storage.update_metadata({"dataset_size": dataset.storage.get_size()})
 
 
 def _episode(env: gym.Env, game: Game) -> Any:

@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -14,9 +14,10 @@ from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
 from tripeaks_agents.baselines import GreedyAgent, RandomAgent
 from tripeaks_agents.blame import blaming
+from tripeaks_agents.ppo.player import PolicyAgent
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.layouts import LAYOUTS
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 
 NAMES = ("random", "greedy", "ppo", "search")
@@ -29,9 +30,10 @@ def load(
     wrap: bool | None = None,
     game: str | None = None,
     play_on_king: bool | None = None,
+    trust_pickle: bool = False,
     **settings: Any,
 ) -> Agent:
-    """A bundled agent, or one that `tripeaks train` wrote.
+    """A bundled agent, or a folder that `train` or `save` wrote; or an SB3 zip that you trust.
 
     Rules that are not given are those it was trained with. `random` takes the setting `seed`,
     and `search` takes `nodes`; the others accept a `seed`, and have no use for it.
@@ -45,55 +47,53 @@ def load(
     elif name_or_folder == "greedy":
         agent = GreedyAgent(Variant.of(**rules))
     else:
-        folder = _folder(
-            "search-no-wrap" if (name_or_folder, wrap) == ("search", False) else name_or_folder
-        )
-        tensors, description = storage.read_model(folder)
-        trained = Variant.stored(description["rules"], folder)
-        if description["format"] == storage.VALUE:
-            from tripeaks_agents.search.player import DEFAULT_NODES, SearchAgent
-
-            agent = SearchAgent(trained, tensors, folder, settings.pop("nodes", DEFAULT_NODES))
-        else:
-            from tripeaks_agents.ppo.player import PolicyAgent
-
-            agent = PolicyAgent(trained, tensors, description["settings"], folder)
+        agent = _trained(name_or_folder, trust_pickle, settings)
         with _about(name_or_folder):
-            agent = agent.playing(Variant.of(**trained.keywords | rules))
+            agent = agent.playing(Variant.of(**agent.variant.keywords | rules))
     if settings:
         raise InputError(f"agent {name_or_folder} has no setting {', '.join(map(repr, settings))}")
     return agent
 
 
-def load_sb3(name_or_folder: PathLike, *, device: str = "auto") -> Any:
-    """A trained policy as a `MaskablePPO` with its environment attached."""
+def load_sb3(
+    name_or_folder: PathLike, env: Any = None, *, device: str = "auto", **keywords: Any
+) -> Any:
+    """A trained policy as a `MaskablePPO`, which gets the keywords.
+
+    `env` is any environment that `TriPeaksPolicy` takes; by default, the one it was trained on.
+    """
     from tripeaks_agents.ppo.model import rebuild_model
 
-    if name_or_folder not in ("random", "greedy"):
-        folder = _folder(name_or_folder)
-        tensors, description = storage.read_model(folder)
-        if description["format"] == storage.POLICY:
-            return rebuild_model(tensors, description, folder, device)
-    raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
+    if name_or_folder in ("random", "greedy"):
+        raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
+    return rebuild_model(_folder(name_or_folder), env, device, keywords)
 
 
-def from_sb3(model: Any, **rules: Any) -> Agent:
-    """An agent from an SB3 or sb3-contrib model. `rules` are the environment's, such as `wrap`."""
+def from_sb3(
+    model: Any,
+    *,
+    wrappers: Callable[[Any], Any] | None = None,
+    vec_wrappers: Callable[[Any], Any] | None = None,
+    **keywords: Any,
+) -> Agent:
+    """An agent from an SB3 or sb3-contrib model, played through its owner's wrappers.
+
+    `wrappers(env)` wraps one environment, and then `vec_wrappers(vec_env)` a VecEnv of it. Both are
+    called many times. `keywords` are the environment's, for what the model does not show.
+    """
     from tripeaks_agents.sb3.player import Sb3Agent
 
     if not hasattr(model, "policy"):
         raise InputError(f"{type(model).__name__} is not a Stable-Baselines3 model")
-    actions = getattr(model.action_space, "n", None)
-    game = next((name for name in LAYOUTS if LAYOUTS[name].size + 1 == actions), "tripeaks")
-    return Sb3Agent(model, Variant.of(rules.pop("game", game), **rules))
+    return Sb3Agent(model, wrappers, vec_wrappers, keywords)
 
 
-def resolve(name: str, source: Any, variant: Variant) -> Any:
-    """Whatever `evaluate` accepts, as an agent for this variant."""
+def resolve(name: str, source: Any, variant: Variant, **settings: Any) -> Any:
+    """Whatever `evaluate` accepts, as an agent for this variant. `settings` are for `load`."""
     if isinstance(source, str) and _IMPORT_PATH.fullmatch(source) and not Path(source).exists():
         source = _import(source)
     if isinstance(source, str | os.PathLike):
-        return load(source, **variant.keywords)
+        return load(source, **variant.keywords, **settings)
     with _about(name):
         if isinstance(source, Agent):
             return source.playing(variant)
@@ -104,6 +104,25 @@ def resolve(name: str, source: Any, variant: Variant) -> Any:
         if not hasattr(source, "policy"):
             raise InputError("it is neither an SB3 model nor an object with an act method")
         return from_sb3(source, **variant.keywords)
+
+
+def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Agent:
+    if trust_pickle and Path(name).suffix == ".zip":
+        from tripeaks_agents.sb3.zips import open_zip
+
+        model = open_zip(Path(name).expanduser())
+        with _about(name):
+            return from_sb3(model)
+    folder = _folder(name)
+    tensors, description = storage.read_model(folder)
+    if description["format"] == storage.VALUE:
+        from tripeaks_agents.search.player import DEFAULT_NODES, SearchAgent
+
+        return SearchAgent(folder, settings.pop("nodes", DEFAULT_NODES))
+    variant, learner = Variant.stored(description["rules"], folder), description["settings"]
+    return PolicyAgent(
+        Settings(variant, deal_pool=learner.get("deal_pool")), tensors, learner, folder
+    )
 
 
 @contextmanager
@@ -120,8 +139,8 @@ def _folder(name_or_folder: PathLike) -> Path:
     folder = Path(name_or_folder).expanduser()
     if folder.suffix == ".zip":
         raise InputError(
-            f"{folder} is not opened, because SB3's zip files are pickles: load it in your own "
-            "code, and pass the model, or name it as module:attribute"
+            f"{folder} is not opened, because SB3's zip files are pickles, which can run any "
+            "code. If you trust it, pass trust_pickle=True"
         )
     if not folder.is_dir():
         raise InputError(

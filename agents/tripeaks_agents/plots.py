@@ -1,12 +1,15 @@
-"""Pictures of evaluation results. Each function returns a Matplotlib figure."""
+"""Pictures of results. Each function draws on `ax`, or on a new figure, and returns the figure."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.evaluation.intervals import Estimate, rate
+from tripeaks_agents.analysis.review import Review
+from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate
 from tripeaks_agents.evaluation.results import Results
+from tripeaks_env.checks import InputError, printable
 from tripeaks_env.core.game import Game
 from tripeaks_env.extras import needs_extra
 from tripeaks_env.render.picture import picture
@@ -17,16 +20,26 @@ with needs_extra("notebooks"):
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-__all__ = ["differences", "learning_curves", "moves", "streaks", "win_rates", "wins_by_difficulty"]
+__all__ = [
+    "differences",
+    "learning_curves",
+    "moves",
+    "review",
+    "streaks",
+    "win_rates",
+    "wins_by_difficulty",
+]
 
+_KEEP = "\u200b"  # Matplotlib leaves a label that starts with an underscore out of a legend
+_CARD_MARKS = {"lucky card": (1, "^", "#1b8a4a"), "unlucky card": (-1, "v", "#d9822b")}
 _MARKERS = "osD^vP*X"
 _FEWEST_DEALS_A_POINT = 20
 
 
-def win_rates(results: Results) -> Figure:
+def win_rates(results: Results, *, ax: Any = None) -> Figure:
     """Each agent's win rate with its interval, under the solver's ceiling."""
     rates = {name: results.win_rate(name) for name in results.agents}
-    figure, axes = _estimates(rates, "{:.1%}", f"Win rate on {len(results.deals):,} deals")
+    figure, axes = _estimates(rates, "{:.1%}", f"Win rate on {len(results.deals):,} deals", ax)
     if results.winnable is not None:
         ceiling = results.winnable.mean()
         axes.axvline(
@@ -35,16 +48,16 @@ def win_rates(results: Results) -> Figure:
             linestyle="--",
             label=f"ceiling: {ceiling:.1%}, seeing every card",
         )
-        figure.legend(loc="outside lower right", frameon=False)
+        axes.legend(loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=1.8, frameon=False)
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
 
-def differences(estimates: Mapping[str, Estimate], title: str) -> Figure:
+def differences(estimates: Mapping[str, Estimate], title: str, *, ax: Any = None) -> Figure:
     """Values of `Results.difference`, in points."""
     points = {name: Estimate(*(100 * value for value in estimates[name])) for name in estimates}
-    figure, axes = _estimates(points, "{:+.1f}", title)
+    figure, axes = _estimates(points, "{:+.1f}", title, ax)
     axes.axvline(0, color="black", linewidth=1)
     axes.set_xlabel("points of win rate")
     axes.use_sticky_edges = False
@@ -52,39 +65,63 @@ def differences(estimates: Mapping[str, Estimate], title: str) -> Figure:
     return figure
 
 
-def wins_by_difficulty(results: Results) -> Figure:
+def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
     """Win rates on the winnable deals, by the fewest draws that win them. It solves each deal."""
     games = (Game(results.variant, results.deals.deck(i)) for i in range(len(results.deals)))
     solutions = (solve(game, fewest_draws=True) for game in games)
     fewest = np.array([solution.draws if solution.winnable else -1 for solution in solutions])
     values, counts = np.unique(fewest[fewest >= 0], return_counts=True)
     values = values[counts >= min(_FEWEST_DEALS_A_POINT, counts.max(initial=0))]
-    figure, axes = _chart("Wins by difficulty, with 95% intervals")
-    for index, (name, outcomes) in enumerate(results.outcomes.items()):
-        rates = np.array([rate(outcomes["won"][fewest == value]) for value in values]).reshape(
-            -1, 3
-        )
-        axes.plot(values, rates[:, 0], marker=_MARKERS[index % 8], label=_plain(name))
-        axes.fill_between(values, rates[:, 1], rates[:, 2], alpha=0.15)
+    figure, axes = _chart("Wins by difficulty, with 95% intervals", ax)
+    for index, name in enumerate(results.agents):
+        won = results.games(name)["won"]
+        rates = np.reshape([estimate(Sample(won[:, fewest == value])) for value in values], (-1, 3))
+        (line,) = axes.plot(values, rates[:, 0], marker=_MARKERS[index % 8], label=_label(name))
+        axes.fill_between(values, rates[:, 1], rates[:, 2], alpha=0.15, color=line.get_color())
     axes.set(xlabel="fewest draws that win, seeing every card", ylabel="win rate")
     return _finish(figure, axes)
 
 
-def streaks(results: Results) -> Figure:
+def streaks(results: Results, *, ax: Any = None) -> Figure:
     """How each agent's longest streak in a game is distributed."""
-    figure, axes = _chart(f"Longest streak in a game, over {len(results.deals):,} deals")
-    for index, (name, outcomes) in enumerate(results.outcomes.items()):
-        shares = np.bincount(outcomes["longest_streak"]) / len(outcomes)
-        axes.plot(shares, marker=_MARKERS[index % 8], markersize=4, label=_plain(name))
+    figure, axes = _chart(f"Longest streak in a game, over {len(results.deals):,} deals", ax)
+    for index, name in enumerate(results.agents):
+        longest = results.games(name)["longest_streak"].ravel()
+        shares = np.bincount(longest) / len(longest)
+        axes.plot(shares, marker=_MARKERS[index % 8], markersize=4, label=_label(name))
     axes.set(xlabel="cards in a row", ylabel="share of games")
     return _finish(figure, axes)
 
 
-def learning_curves(curves: Mapping[str, Any], greedy: float) -> Figure:
-    """Each curve has `steps` and `win_rate`, as the curve.csv of `tripeaks train` does."""
-    figure, axes = _chart("Win rate while training")
-    for name, curve in curves.items():
-        axes.plot(curve["steps"], curve["win_rate"], label=_plain(name))
+def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None) -> Figure:
+    """Each curve has `steps` and `win_rate`, as the curve.csv of `tripeaks train` does.
+
+    A list of curves is a method's seeds: their mean, in a band from the lowest to the highest.
+    """
+    seeds = {
+        name: runs if isinstance(runs, list | tuple) else [runs] for name, runs in curves.items()
+    }
+    bands = (
+        ": mean of seeds, lowest to highest"
+        if any(len(runs) > 1 for runs in seeds.values())
+        else ""
+    )
+    figure, axes = _chart(f"Win rate while training{bands}", ax)
+    for name, runs in seeds.items():
+        steps = np.unique(np.concatenate([run["steps"] for run in runs]))
+        # Only where every seed has been measured.
+        rates = (
+            np.array(
+                [np.interp(steps, run["steps"], run["win_rate"], np.nan, np.nan) for run in runs]
+            )
+            if len(steps)
+            else np.empty((1, 0))
+        )
+        (line,) = axes.plot(steps, rates.mean(0), label=_label(name))
+        if len(runs) > 1:
+            axes.fill_between(
+                steps, rates.min(0), rates.max(0), alpha=0.2, color=line.get_color(), linewidth=0
+            )
     axes.axhline(greedy, color="black", linestyle="--", label="greedy")
     axes.set(xlabel="steps", ylabel="win rate")
     _finish(figure, axes)
@@ -93,12 +130,55 @@ def learning_curves(curves: Mapping[str, Any], greedy: float) -> Figure:
     return figure
 
 
-def moves(replays: Mapping[str, Game], numbers: Sequence[int]) -> Figure:
-    """Replays side by side: a row of boards before each of these moves, counted from 0."""
-    size = 4.6 * len(replays), 2.8 * len(numbers)
-    figure, grid = plt.subplots(
-        len(numbers), len(replays), figsize=size, squeeze=False, layout="constrained"
+def review(reviewed: Review, *, ax: Any = None) -> Figure:
+    """The chance of winning along a game, with its mistakes and its luckiest and worst cards."""
+    figure, axes = _chart("Chance of winning along the game, as known at the time", ax)
+    chances = {move.number: move.chance for move in reviewed.moves}
+    # Half a move earlier stands the best that could be had: after the cards, before the choice.
+    line = chances | {move.number - 0.5: move.chance + move.cost for move in reviewed.moves}
+    if not reviewed.game.legal_actions:
+        line[len(chances) + 0.5] = float(reviewed.game.won)
+    axes.plot(sorted(line), [line[at] for at in sorted(line)], color="#40607c")
+    for label, (sign, marker, colour) in _CARD_MARKS.items():
+        at = [card.move + 0.5 for card in reviewed.notable_cards if card.luck * sign > 0]
+        heights = [line.get(x, math.nan) for x in at]
+        axes.scatter(at, heights, marker=marker, color=colour, zorder=3, label=label)
+    wrong = [move.number for move in reviewed.mistakes]
+    axes.scatter(
+        wrong,
+        [chances[n] for n in wrong],
+        60,
+        "#c4202b",
+        "X",
+        zorder=4,
+        label="mistake, and its cost",
     )
+    for move in reviewed.mistakes:
+        below = {
+            "xytext": (0, -16),
+            "textcoords": "offset points",
+            "ha": "center",
+            "color": "#c4202b",
+        }
+        axes.annotate(f"−{100 * move.cost:.0f}", (move.number, move.chance), **below)
+    axes.set(xlabel="move", ylabel="chance of winning", ylim=(-0.12, 1.04))
+    return _finish(figure, axes)
+
+
+def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None) -> Figure:
+    """Replays side by side: a row of boards before each of these moves, counted from 0.
+
+    `ax` has one axes for each board.
+    """
+    shape = len(numbers), len(replays)
+    if ax is None:
+        figure, ax = plt.subplots(
+            *shape, figsize=(4.6 * shape[1], 2.8 * shape[0]), layout="constrained"
+        )
+        plt.close(figure)
+    if np.size(ax) != shape[0] * shape[1]:
+        raise InputError(f"ax must hold {shape[0]} × {shape[1]} axes, not {np.size(ax)}")
+    grid = np.reshape(ax, shape)
     for row, number in zip(grid, numbers, strict=True):
         for axes, (name, game) in zip(row, replays.items(), strict=True):
             step = "the end"
@@ -107,20 +187,22 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int]) -> Figure:
             axes.imshow(picture(game.rewound(number)))
             axes.set_title(f"{_plain(name)}, {step}", fontsize=11)
             axes.axis("off")
-    plt.close(figure)
-    return figure
+    return grid[0, 0].figure
 
 
-def _chart(title: str, height: float = 3.8) -> tuple[Figure, Any]:
-    figure, axes = plt.subplots(figsize=(7.5, height), layout="constrained")
-    plt.close(figure)  # or a notebook would show it twice
-    axes.set_title(title)
+def _chart(title: str, axes: Any, height: float = 3.8) -> tuple[Figure, Any]:
+    if axes is None:
+        figure, axes = plt.subplots(figsize=(7.5, height), layout="constrained")
+        plt.close(figure)  # or a notebook would show it twice
+    axes.set_title(_plain(title))
     axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return axes.figure, axes
 
 
-def _estimates(estimates: Mapping[str, Estimate], form: str, title: str) -> tuple[Figure, Any]:
-    figure, axes = _chart(f"{title}, with 95% intervals", 1.4 + 0.45 * len(estimates))
+def _estimates(
+    estimates: Mapping[str, Estimate], form: str, title: str, ax: Any
+) -> tuple[Figure, Any]:
+    figure, axes = _chart(f"{title}, with 95% intervals", ax, 1.6 + 0.45 * len(estimates))
     for row, (value, low, high) in enumerate(estimates.values()):
         axes.barh(row, value, 0.6, color="#8db7dc")
         axes.plot([low, high], [row, row], color="black", marker="|")
@@ -135,10 +217,15 @@ def _finish(figure: Figure, axes: Any) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False)
+    for text in axes.legend(frameon=False).get_texts():
+        text.set_text(text.get_text().removeprefix(_KEEP))
     return figure
 
 
 def _plain(name: str) -> str:
     """Keep a name from being read as mathematics."""
-    return name.replace("$", r"\$")
+    return printable(name).replace("$", r"\$")
+
+
+def _label(name: str) -> str:
+    return _KEEP * _plain(name).startswith("_") + _plain(name)

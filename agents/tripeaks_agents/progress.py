@@ -1,5 +1,6 @@
-"""Progress on standard error: a bar in a terminal, and an occasional line in a log."""
+"""Progress on standard error: a bar in a terminal, and a line at times in a log; and stopping."""
 
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -34,3 +35,9 @@ def progress_bar(
             print(f"{title}{share}: {note}", file=sys.stderr, flush=True)
 
     yield log
+
+
+def stop_signals() -> list[int]:
+    """Those that ask a program to end, less any that it was told to ignore, as by nohup."""
+    numbers = (getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP"))
+    return [number for number in numbers if number and signal.getsignal(number) != signal.SIG_IGN]

@@ -1,5 +1,6 @@
 """Trained agents and checkpoints on disk: safetensors and JSON, never pickles."""
 
+import hashlib
 import json
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +14,7 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.files import parse_document, write_bytes, write_json
 
 POLICY, VALUE, CHECKPOINT = "tripeaks-policy", "tripeaks-value", "tripeaks-checkpoint"
-VERSIONS = {POLICY: 1, VALUE: 1, CHECKPOINT: 1}
+VERSIONS = {POLICY: 2, VALUE: 2, CHECKPOINT: 2}
 WEIGHTS_FILE, DESCRIPTION_FILE = "model.safetensors", "model.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 BUNDLED = Path(__file__).parent / "weights"
@@ -28,7 +29,7 @@ def _header(kind: str) -> dict[str, Any]:
 def save_model(folder: Path, kind: str, tensors: Tensors, description: dict[str, Any]) -> None:
     libraries = ("tripeaks-env", "gymnasium", "numpy", "numba", "torch", "sb3-contrib")
     versions = {"libraries": {name: version(name) for name in libraries}}
-    write_bytes(folder / WEIGHTS_FILE, safetensors.numpy.save(tensors), overwrite=True)
+    write_bytes(folder / WEIGHTS_FILE, _packed(tensors, {}), overwrite=True)
     write_json(folder / DESCRIPTION_FILE, _header(kind) | description | versions, overwrite=True)
 
 
@@ -39,13 +40,15 @@ def read_model(folder: Path) -> tuple[Tensors, dict[str, Any]]:
     kinds = {kind: VERSIONS[kind] for kind in (POLICY, VALUE)}
     description = parse_document(path.read_bytes(), path, kinds)
     _check_keys(description, path, settings=dict, rules=dict)
-    return _read_tensors(folder / WEIGHTS_FILE)[0], description
+    tensors, metadata = _read_tensors(folder / WEIGHTS_FILE)
+    _require_checksum(description, metadata, folder / WEIGHTS_FILE)
+    return tensors, description
 
 
 def save_checkpoint(folder: Path, tensors: Tensors, description: dict[str, Any]) -> None:
     """One file, so that its parts always belong together."""
     metadata = {"description": json.dumps(_header(CHECKPOINT) | description)}
-    write_bytes(folder / CHECKPOINT_FILE, safetensors.numpy.save(tensors, metadata), overwrite=True)
+    write_bytes(folder / CHECKPOINT_FILE, _packed(tensors, metadata), overwrite=True)
 
 
 def read_checkpoint(folder: Path) -> tuple[Tensors, dict[str, Any]]:
@@ -56,6 +59,7 @@ def read_checkpoint(folder: Path) -> tuple[Tensors, dict[str, Any]]:
     text = metadata.get("description", "{}")
     description = parse_document(text, path, {CHECKPOINT: VERSIONS[CHECKPOINT]})
     _check_keys(description, path, settings=dict, rules=dict, plan=dict, curve=list)
+    _require_checksum(description, metadata, path)
     _check_keys(description, path, steps=int, seconds=int | float)
     return tensors, description
 
@@ -72,6 +76,23 @@ def _check_keys(description: dict[str, Any], path: Path, **types: Any) -> None:
             raise InputError(f"{path} is damaged: it has no proper {key!r}")
 
 
+def _packed(tensors: Tensors, metadata: dict[str, str]) -> bytes:
+    tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    return safetensors.numpy.save(tensors, metadata | {"sha256": _checksum(tensors, metadata)})
+
+
+def _checksum(tensors: Tensors, metadata: dict[str, str]) -> str:
+    digest = hashlib.sha256(metadata.get("description", "").encode())
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].tobytes())
+    return digest.hexdigest()
+
+
+def _require_checksum(description: dict[str, Any], metadata: dict[str, str], path: Path) -> None:
+    if description["version"] > 1 and "sha256" not in metadata:
+        raise InputError(f"{path} is damaged, or is another agent's: it has no checksum")
+
+
 def _read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
     if not path.is_file():
         raise InputError(f"{path} is missing")
@@ -82,6 +103,8 @@ def _read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
             metadata = file.metadata() or {}
     except (safetensors.SafetensorError, TypeError) as error:
         raise InputError(f"{path} is cut short, or is not a weights file ({error})") from None
+    if metadata.get("sha256") not in (None, _checksum(tensors, metadata)):
+        raise InputError(f"{path} is damaged: its contents do not match its checksum")
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise InputError(f"{path} is damaged: some of its weights are not numbers")
     return tensors, metadata

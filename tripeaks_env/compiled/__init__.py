@@ -13,9 +13,20 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from tripeaks_env.compiled.caching import cache_folder
+from tripeaks_env.compiled.caching import cache_folder, cached_in
 from tripeaks_env.compiled.primitives import OPTIONS
-from tripeaks_env.core import cards, deals, episode, features, knowledge, rules, scoring, view
+from tripeaks_env.core import (
+    cards,
+    choices,
+    deals,
+    episode,
+    features,
+    knowledge,
+    pools,
+    rules,
+    scoring,
+    view,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -63,16 +74,13 @@ def kernel(*types: Any) -> Callable[[Callable[..., Any]], Any]:
         known = [numba.from_dtype(np.dtype(kind)) for kind in types]
         signatures = [known[0](*known[1:])] if known else None
         folder = cache_folder(function.__module__.partition(".")[0])
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder or ""
-        try:
+        with cached_in(folder):
             return numba.njit(signatures, cache=bool(folder), nogil=True, **OPTIONS)(function)
-        finally:
-            numba.config.CACHE_DIR = usual
 
     return compile_function
 
 
-for _module in (cards, deals, episode, features, knowledge, rules, scoring, view):
+for _module in (cards, choices, deals, episode, features, knowledge, pools, rules, scoring, view):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             helper(_function)

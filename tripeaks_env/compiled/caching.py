@@ -1,13 +1,20 @@
-"""Where compiled code is kept, so that it cannot go stale."""
+"""Where compiled code is kept, so that it cannot go stale, and is never used if it is damaged."""
 
 import hashlib
+import io
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import platformdirs
+from numba.core import caching, config
+
+from tripeaks_env.files import write_bytes
 
 
 @cache
@@ -28,3 +35,43 @@ def cache_folder(package: str) -> str | None:
     except OSError:
         return None
     return str(folder)
+
+
+@contextmanager
+def cached_in(folder: str | None) -> Iterator[None]:
+    """Functions that Numba is given meanwhile keep their code there, in checked files."""
+    numba_caching: Any = caching
+    usual = config.CACHE_DIR, caching.IndexDataCacheFile
+    config.CACHE_DIR, numba_caching.IndexDataCacheFile = folder or "", _CheckedFiles
+    try:
+        yield
+    finally:
+        config.CACHE_DIR, numba_caching.IndexDataCacheFile = usual
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Numba unpickles its files and runs their code unchecked. These end in a checksum."""
+
+    def save(self, key: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the time to compile again
+            super().save(key, data)
+
+    def _load_index(self) -> Any:
+        return super()._load_index() if _is_whole(self._index_path) else {}
+
+    def _load_data(self, name: str) -> Any:
+        return super()._load_data(name) if _is_whole(self._data_path(name)) else None
+
+    @contextmanager
+    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
+        yield (data := io.BytesIO())
+        write_bytes(
+            path, data.getvalue() + hashlib.sha256(data.getvalue()).digest(), overwrite=True
+        )
+
+
+def _is_whole(path: str) -> bool:
+    with suppress(OSError):
+        data = Path(path).read_bytes()
+        return hashlib.sha256(data[:-32]).digest() == data[-32:]
+    return False

@@ -1,5 +1,9 @@
 """Cards are numbers: 0-51 are Ac 2c … Ks, and 52-64 are A … K with no suit given."""
 
+from collections import Counter
+
+from tripeaks_env.checks import InputError
+
 DECK_SIZE = 52
 RANKS = 13
 ACE, KING = 1, 13
@@ -36,3 +40,22 @@ def card_name(card: int) -> str:
 
 def deck_text(deck: Deck) -> str:
     return " ".join(map(card_name, deck))
+
+
+def deck_from_text(text: object) -> Deck:
+    """The strict inverse of `deck_text`, for files of our own."""
+    if not isinstance(text, str):
+        raise InputError(f"a deck is text, not {text!r:.30}")
+    names = {card_name(card): card for card in range(DECK_SIZE + RANKS)}
+    for name in set(text.split()) - names.keys():
+        raise InputError(f"its deck has {name!r:.30}, which is not a card")
+    return checked_deck(tuple(map(names.__getitem__, text.split())))
+
+
+def checked_deck(deck: Deck) -> Deck:
+    suited = [card for card in deck if card < DECK_SIZE]
+    if len(deck) != DECK_SIZE or not 0 <= min(deck) <= max(deck) < DECK_SIZE + RANKS:
+        raise InputError(f"its deck is not {DECK_SIZE} cards")
+    if len(set(suited)) < len(suited) or set(Counter(ranks_of(deck)).values()) != {4}:
+        raise InputError("its deck has a card twice, or not four of each rank")
+    return deck

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from tripeaks_env.checks import InputError, whole_number
-from tripeaks_env.core.bits import remainder, u64
+from tripeaks_env.core.bits import count, highest, remainder, u64
 from tripeaks_env.core.cards import DECK_SIZE, Deck
 
 DEAL_COUNT = 2**64
@@ -41,6 +41,17 @@ def shuffle(cards: MutableSequence[int], partners: Sequence[int]) -> None:
     for place in range(DECK_SIZE - 1, 0, -1):
         other = partners[place]
         cards[place], cards[other] = cards[other], cards[place]
+
+
+def shuffle_places(cards: MutableSequence[int], places: int, number: int) -> None:
+    """Shuffle only the cards whose places are in this mask."""
+    while places:
+        lower = places
+        for _ in range(partner(number, count(places) - 1)):
+            lower ^= 1 << highest(lower)
+        place, other = highest(places), highest(lower)
+        cards[place], cards[other] = cards[other], cards[place]
+        places ^= 1 << place
 
 
 def shuffled_deck(partners: Sequence[int]) -> Deck:

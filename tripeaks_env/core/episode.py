@@ -20,6 +20,7 @@ class Episode(State):
     over: bool = True
     refused: bool = False  # whether the last action was illegal
     illegal_actions: int = 0
+    owed: float = 0.0  # reward that no step has given yet
     moves: int = 0
     actions: bytearray = zeros(DECK_SIZE, bytearray)  # the first `moves` are those played
 

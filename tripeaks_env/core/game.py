@@ -20,6 +20,8 @@ class Start(NamedTuple):
     board: int
     top: int
     stock: int
+    streak: int = 0
+    longest_streak: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Game:
         """Take a state from the start to the end, giving each action once it is taken."""
         tables, state.ranks = self.variant.rules, ranks_of(self.deck)
         if self.start:
-            rules.start_at(tables, state, *self.start)
+            rules.start_at(tables, state, *self.start[:3])
+            state.streak, state.longest_streak = self.start[3:]
         else:
             rules.start(tables, state)
         for number, action in enumerate(self.actions, 1):
@@ -114,10 +117,3 @@ class Game:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    game: Game
-    illegal_actions: int = 0
-    stopped: bool = False  # by an illegal action

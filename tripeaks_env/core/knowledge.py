@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.bits import highest
-from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import (
     Rules,
     State,
@@ -47,6 +47,17 @@ def learn(rules: Rules, at: Knowledge, view: View, top: int, stock: int) -> None
     for rank in range(1, RANKS + 1):
         at.unseen[rank] = 0
         _count_unseen(at, rank, unseen[rank - 1])
+
+
+def undeal(rules: Rules, at: Knowledge) -> None:
+    """Make `at` what a player knows before any card is shown."""
+    at.known = at.unseen_total = at.unseen_code = 0
+    for place in range(DECK_SIZE):
+        at.ranks[place] = 0
+    start_at(rules, at, full_board(rules), 0, rules.stock_size)
+    for rank in range(1, RANKS + 1):
+        at.unseen[rank] = 0
+        _count_unseen(at, rank, DECK_SIZE // RANKS)
 
 
 def make_move(rules: Rules, at: Knowledge, action: int) -> Before:

@@ -76,6 +76,10 @@ def start_at(rules: Rules, state: State, board: int, top: int, stock: int) -> No
     state.board, state.top, state.stock = board, top, stock
     state.exposed = rules.opening if board == full_board(rules) else uncovered(rules, board, board)
     state.streak = state.longest_streak = 0
+    index_ranks(rules, state)
+
+
+def index_ranks(rules: Rules, state: State) -> None:
     ranks, at_rank = state.ranks, state.at_rank
     for rank in range(RANKS + 1):
         at_rank[rank] = 0

@@ -19,10 +19,12 @@ class Variant:
 
     @classmethod
     def of(
-        cls, game: str = "tripeaks", wrap: bool | None = None, play_on_king: bool = True
+        cls, game: str | Layout = "tripeaks", wrap: bool | None = None, play_on_king: bool = True
     ) -> "Variant":
-        check_choice("game", game, LAYOUTS)
-        wrap = LAYOUTS[game].wrap if wrap is None else wrap
+        if not isinstance(game, Layout):
+            check_choice("game", game, LAYOUTS)
+            game = LAYOUTS[game]
+        wrap = game.wrap if wrap is None else wrap
         check_choice("wrap", wrap, (True, False))
         check_choice("play_on_king", play_on_king, (True, False))
         return _shared(game, bool(wrap), bool(play_on_king))
@@ -41,6 +43,12 @@ class Variant:
     def keywords(self) -> dict[str, Any]:
         """What `of` takes to make this variant again."""
         return {"game": self.layout.name, "wrap": self.wrap, "play_on_king": self.play_on_king}
+
+    @property
+    def relatives(self) -> list["Variant"]:
+        """The same layout under each set of house rules, the nearest to these first."""
+        kings, wraps = (self.play_on_king, not self.play_on_king), (self.wrap, not self.wrap)
+        return [_shared(self.layout, wrap, king) for king in kings for wrap in wraps]
 
     @property
     def key(self) -> str:
@@ -76,9 +84,9 @@ class Variant:
 
 
 @cache
-def _shared(game: str, wrap: bool, play_on_king: bool) -> Variant:
+def _shared(layout: Layout, wrap: bool, play_on_king: bool) -> Variant:
     """One object for each variant, so that its tables are built once."""
-    return Variant(LAYOUTS[game], wrap, play_on_king)
+    return Variant(layout, wrap, play_on_king)
 
 
 def _mask(positions: Iterable[int]) -> int:

@@ -10,6 +10,12 @@ from tripeaks_env.core.rules import Rules, State, face_up, next_in_stock
 View = tuple[Any, Any, Any]
 
 
+def hidden_places(rules: Rules, state: State) -> int:
+    """A bit for each place in the deck whose card the player has not seen."""
+    in_stock = (1 << state.stock) - 1 << next_in_stock(rules, state.stock)
+    return state.board & ~face_up(rules, state) | in_stock
+
+
 def fill_view(rules: Rules, state: State, view: View) -> None:
     shown, face_down, unseen = view
     for rank in range(RANKS):

@@ -1,6 +1,9 @@
 """Many games at once: the engine behind `make_vec`, the SB3 VecEnv, training and evaluation."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Sequence
+from dataclasses import fields
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +11,19 @@ import numpy as np
 from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.episode import RAISE, numbers
-from tripeaks_env.core.game import Game
+from tripeaks_env.core.game import Game, Start
+from tripeaks_env.core.pools import Pool
 from tripeaks_env.core.rules import State
+from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.engine import kernels
-from tripeaks_env.engine.fields import Info, Observation, info_of, observation_of
-from tripeaks_env.engine.seen import Seen
-from tripeaks_env.engine.settings import Choice, ResetNeededError, Settings, illegal_action_error
+from tripeaks_env.engine.choices import describe_choices
+from tripeaks_env.engine.fields import Info, Observation, flattened, info_of, observation_of
+from tripeaks_env.engine.options import Opening
+from tripeaks_env.engine.seen import Seen, unpacked
+from tripeaks_env.engine.settings import ResetNeededError, Settings, illegal_action_error
 
 MAX_ENVS = 2**20
 _NUMBERS = len(numbers(State()))
@@ -36,102 +44,137 @@ class Batch:
         self.size = size = whole_number(size, "num_envs", 1, MAX_ENVS)
         check_choice("a batch's render_mode", settings.render_mode, (None, "ansi", "rgb_array"))
         self.settings = settings
-        self._step_limit = 0
-        if step_limit is not None:
-            self._step_limit = whole_number(step_limit, "max_episode_steps", 1, 2**62)
+        unlimited = step_limit is None or step_limit == -1
+        limit = 0 if unlimited else whole_number(step_limit, "max_episode_steps", 1, 2**62)
+        *span, listed = settings.pool
+        pool = Pool._make([*np.array(span, np.uint64), np.array(listed, np.uint64)])
+        self._setup = kernels.Setup(
+            settings.reward_kind, settings.illegal_mode, int(settings.choices), limit, pool
+        )
         self._draw = draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
-        self._games["stream"] = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
         self._view: Any = tuple(np.zeros((size, width), np.int8) for width in (draw, draw, RANKS))
-        self._started = False
+        self._starts = np.zeros((size, len(Start._fields)), np.int64)  # of games from a view
+        #: Where each row's stream of deals started.
+        self.seeds = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
+        self.streams[:] = self.seeds
+        self.started = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = copy.deepcopy(state)  # unpickled arrays may be read-only
 
     @property
     def over(self) -> np.ndarray:
         return self._games["over"].copy()
 
-    def choices(self, options: Mapping[str, Any] | None) -> list[Choice] | None:
-        """The deal that these reset options ask for in each row; None if they ask for nothing."""
-        options = options or {}
-        given = [key for key in ("deal", "deck", "deals", "decks") if options.get(key) is not None]
-        if not given:
-            return None
-        if len(given) > 1:
-            raise InputError(f"give only one of {' and '.join(map(repr, given))}")
-        key, values = given[0], options[given[0]]
-        if key in ("deal", "deck"):
-            return [self.settings.choice(options)] * self.size
-        if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != self.size:
-            raise InputError(f"{key!r} must be a list with one for each of the {self.size} rows")
-        return [self.settings.choice({key[:-1]: value}) for value in values]
+    @property
+    def streams(self) -> np.ndarray:
+        return self._games["stream"]
 
     def deal(
         self,
         which: np.ndarray | None = None,
         seeds: Sequence[int | None] | None = None,
-        choices: Sequence[Choice] | None = None,
+        openings: Sequence[Opening] = (None,),
     ) -> Step:
-        """Start new games in these rows, or in all."""
+        """Start new games in these rows, or in all: from one opening, or from one for each."""
         which = np.ones(self.size, np.bool_) if which is None else np.asarray(which)
         if which.shape != (self.size,) or which.dtype != np.bool_:
             raise InputError(f"a reset mask is an array of {self.size} booleans")
-        if not self._started and not which.all():
+        if not self.started and not which.all():
             raise ResetNeededError("the first reset() must start every row")
         if seeds is not None:
             if len(seeds) != self.size:
                 raise InputError(f"{self.size} rows need {self.size} seeds, not {len(seeds)}")
             rows = [row for row, seed in enumerate(seeds) if seed is not None and which[row]]
-            streams = [stream_for(seeds[row]) for row in rows]
-            self._games["stream"][rows] = np.array(streams, np.uint64)
-        source, numbers, decks = (self._games[name] for name in ("source", "deal", "deck"))
-        for row, choice in enumerate(choices or ()):
-            if which[row] and isinstance(choice, int):
-                source[row], numbers[row] = kernels.FROM_NUMBER, choice
-            elif which[row] and choice is not None:
-                source[row], decks[row] = kernels.FROM_DECK, choice
+            streams = np.array([stream_for(seeds[row]) for row in rows], np.uint64)
+            self.streams[rows] = self.seeds[rows] = streams
+        sources = np.zeros(self.size, np.int64)
+        if len(openings) == 1:
+            sources[which] = self._prepare(which, openings[0])
+        else:
+            for row in np.flatnonzero(which).tolist():
+                sources[row] = self._prepare(row, openings[row])
         report = self._blank_report()
-        kernels.deal_rows(self._rules, self._games, self._view, which, report)
-        self._started = True
+        kernels.deal_rows(self._rules, self._games, self._view, self._setup, sources, report)
+        self.started = True
         return self._publish(report)
 
     def step(self, actions: Any, redeal: bool = False) -> Step:
         """With `redeal`, a row whose episode was over starts a new one instead of acting."""
-        if not self._started:
+        if not self.started:
             raise ResetNeededError
-        actions = self._checked(actions)
-        report = self._blank_report()
-        settings = (
-            self.settings.reward_kind,
-            self.settings.illegal_mode,
-            self._step_limit,
-            int(redeal),
+        actions, report = self._checked(actions), self._blank_report()
+        kernels.step_rows(
+            self._rules, self._games, self._view, self._setup, actions, redeal, report
         )
-        kernels.step_rows(self._rules, self._games, self._view, actions, settings, report)
         return self._publish(report)
 
     def masks(self) -> np.ndarray:
-        legal = self._games["legal"].astype("<i8").view(np.uint8).reshape(self.size, 8)
-        return np.unpackbits(legal, 1, self._draw + 1, "little").view(np.bool_)
+        if self.settings.choices:
+            return np.ones((self.size, self.settings.actions), np.bool_)
+        return unpacked(self._games["legal"], self._draw + 1)
 
     def seen(self) -> Seen:
         """What the players see now. The next step changes it."""
         shown, face_down, unseen = self._view
         top, stock = (self._games[name].astype(np.int8) for name in ("top", "stock"))
-        return Seen(shown, face_down.view(np.bool_), top, stock, unseen, self.masks())
+        masks = unpacked(self._games["legal"], self._draw + 1)
+        return Seen(shown, face_down.view(np.bool_), top, stock, unseen, masks)
 
-    def game(self, row: int) -> Game:
-        if not self._started:
+    def deal_of(self, row: int) -> int | None:
+        numbered = self._games["source"][row] in (kernels.FROM_STREAM, kernels.FROM_NUMBER)
+        return int(self._games["deal"][row]) if numbered else None
+
+    def snapshot(self, row: int) -> Snapshot:
+        if not self.started:
             raise ResetNeededError
-        game = self._games[row]
-        actions = game["actions"][: game["moves"]].tolist()
-        return Game(self.settings.variant, tuple(game["deck"].tolist()), tuple(actions))
+        now = self._games.view(np.recarray)[row]
+        start = Start(*self._starts[row].tolist()) if now.source == kernels.FROM_VIEW else None
+        deck = tuple(now.deck.tolist())
+        return Snapshot.of(now, Game(self.settings.variant, deck, (), self.deal_of(row), start))
+
+    def restore(self, rows: Any, snapshot: Snapshot, settle: bool = True) -> None:
+        """Put these rows at a sound snapshot; with `settle`, at the first choice from there."""
+        view, game = ([0] * self._draw, [0] * self._draw, [0] * RANKS), snapshot.game
+        now = snapshot.resume(view)
+        if settle and self.settings.choices:
+            go_to_first_choice(game.variant.rules, now, view, self.settings.reward_kind)
+        source = kernels.FROM_DECK if game.deal is None else kernels.FROM_NUMBER
+        if game.start:
+            source, self._starts[rows] = kernels.FROM_VIEW, game.start
+        values = {field.name: getattr(now, field.name) for field in fields(now)}
+        for name, value in (
+            values | {"deck": game.deck, "deal": game.deal or 0, "source": source}
+        ).items():
+            self._games[name][rows] = value
+        for array, value in zip(self._view, view, strict=True):
+            array[rows] = value
 
     def render(self) -> list[Any]:
         """A frame for each row."""
         from tripeaks_env.render import render_game
 
-        mode = self.settings.render_mode
-        return [render_game(self.game(row), mode) if mode else None for row in range(self.size)]
+        mode, rows = self.settings.render_mode, range(self.size)
+        return [render_game(self.snapshot(row).game, mode) if mode else None for row in rows]
+
+    def _prepare(self, rows: Any, opening: Opening) -> int:
+        """Write what the kernel needs to start these rows, and say where it is to find them."""
+        if opening is None:
+            return kernels.FROM_STREAM
+        if isinstance(opening, Integral):
+            self._games["deal"][rows] = opening
+            return kernels.FROM_NUMBER
+        if isinstance(opening, Undealt):
+            self.restore(rows, Snapshot(opening.game), settle=False)
+            return kernels.FROM_VIEW
+        if isinstance(opening, Snapshot):
+            self.restore(rows, opening)
+            self._games["steps"][rows] = 0
+            return kernels.KEEP
+        self._games["deck"][rows] = opening
+        return kernels.FROM_DECK
 
     def _checked(self, given: Any) -> np.ndarray:
         actions = np.asarray(given)
@@ -142,14 +185,14 @@ class Batch:
             )
         # A copy, so that nothing can change it between the check and the compiled loop.
         actions = actions.astype(np.int64)
-        if actions.view(np.uint64).max() > self._draw:
+        last = self.settings.actions - 1
+        if actions.view(np.uint64).max() > last:
             actions[self.over] = 0
-            for row in np.flatnonzero((actions < 0) | (actions > self._draw)):
+            for row in np.flatnonzero((actions < 0) | (actions > last)):
                 raise InputError(
-                    f"an action is a whole number from 0 to {self._draw}, "
-                    f"not {given[row]} (row {row})"
+                    f"an action is a whole number from 0 to {last}, not {given[row]} (row {row})"
                 )
-        if self.settings.illegal_mode == RAISE:
+        if self.settings.illegal_mode == RAISE and not self.settings.choices:
             for row in np.flatnonzero((self._games["legal"] >> actions & 1 == 0) & ~self.over):
                 raise illegal_action_error(
                     actions[row], int(self._games["legal"][row]), f" in row {row}"
@@ -172,7 +215,25 @@ class Batch:
             (terminated, truncated, won, refused),
             rewards,
         ) = report
-        kind, ranks = self.settings.observation, self._games["ranks"]
-        observation = observation_of(kind, self._view, top, stock, ranks)
+        settings = self.settings
+        observation: Observation
+        if settings.choices:
+            observation, masks = (
+                describe_choices(self.seen(), settings.variant),
+                self.masks().view(np.int8),
+            )
+        else:
+            observation = observation_of(
+                settings.observation, self._view, top, stock, self._games["ranks"]
+            )
+            if settings.flatten:
+                observation = flattened(settings.variant.rules, observation)
         info = info_of(masks, self._view[2].copy(), streak, longest, left, won, refused)
         return Step(observation, rewards, terminated, truncated, info)
+
+
+def row_seeds(seed: Any, rows: int, spread: bool) -> Sequence[int]:
+    first = stream_for(seed)
+    if spread:
+        return np.random.SeedSequence(first).generate_state(rows, np.uint64).tolist()
+    return range(first, first + rows)

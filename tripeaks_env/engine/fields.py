@@ -1,11 +1,13 @@
 """The keys of the observation and of the info. Each function serves one game and a batch alike."""
 
+import math
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import Rules
 from tripeaks_env.core.view import View
@@ -27,24 +29,30 @@ class Field(NamedTuple):
         # Smaller integer types pass both checkers and then crash MaskablePPO.
         if self.binary:
             return spaces.MultiBinary(*self.shape)
-        values = self.most + 1
-        return (
-            spaces.MultiDiscrete([values] * self.shape[0])
-            if self.shape
-            else spaces.Discrete(values)
-        )
+        if self.shape:
+            return spaces.MultiDiscrete([self.most + 1] * self.shape[0])
+        return spaces.Discrete(self.most + 1)
+
+    @property
+    def flat_width(self) -> int:
+        return math.prod(self.shape) * (1 if self.binary else self.most + 1)
+
+
+def fields_of(rules: Rules) -> dict[str, Field]:
+    return _fields(rules.size, rules.stock_size)
 
 
 @cache
-def fields_of(rules: Rules) -> dict[str, Field]:
+def _fields(size: int, stock_size: int) -> dict[str, Field]:
+    """In Gymnasium's order, which is the alphabet's."""
     return {
-        "face_down": Field((rules.size,), 1, binary=True),
-        "ranks": Field((rules.size,), RANKS),
-        "stock": Field((rules.stock_size,), RANKS, ("full",)),
-        "stock_count": Field((), rules.stock_size),
+        "face_down": Field((size,), 1, binary=True),
+        "ranks": Field((size,), RANKS),
+        "stock": Field((stock_size,), RANKS, ("full",)),
+        "stock_count": Field((), stock_size),
         "unseen": Field((RANKS,), 4, ("counts",)),
         "waste_top": Field((), RANKS),
-        "action_mask": Field((rules.size + 1,), 1, (), binary=True),
+        "action_mask": Field((size + 1,), 1, (), binary=True),
     }
 
 
@@ -86,9 +94,46 @@ def info_of(
 INFO_KEYS = tuple(info_of(*range(7)))
 
 
+def rows_of(observation: Observation, rows: Any) -> Observation:
+    """A copy of one row of a batch's observation, or of some."""
+    if isinstance(observation, dict):
+        return {key: values[rows].copy() for key, values in observation.items()}
+    return observation[rows].copy()
+
+
 def split_info(info: Info, rows: Any = slice(None)) -> list[Info]:
     """A batch's info as a dictionary for each of these rows."""
     columns = (
         values[rows] if values.ndim > 1 else values[rows].tolist() for values in info.values()
     )
     return list(map(info_of, *columns))
+
+
+def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
+    """A new array of bytes with so many rows, in the range that compiled code relies on."""
+    if key not in source:
+        raise InputError(f"{key!r} is missing: give the environment's own observation and info")
+    field, values = fields_of(rules)[key], np.asarray(source[key])
+    shape = rows, *field.shape
+    if values.size == math.prod(shape) and values.dtype.kind in "biuf":
+        small = np.array(values.reshape(shape), np.uint8, order="C")
+        if small.max(initial=0) <= field.most and (small.ravel() == values.ravel()).all():
+            return small.view(np.bool_ if field.binary else np.int8)
+    raise InputError(f"{key} must have shape {shape}, with whole numbers from 0 to {field.most}")
+
+
+def flattened(rules: Rules, observation: dict[str, Any]) -> np.ndarray:
+    """What Gymnasium's `flatten` gives, as float32: each number one-hot, and flags as they are."""
+    fields, rows = fields_of(rules), np.shape(observation["waste_top"])
+    widths = {key: fields[key].flat_width for key in fields if key in observation}
+    flat, first = np.zeros((*rows, sum(widths.values())), np.float32), 0
+    row_starts = np.arange(0, flat.size, flat.shape[-1]).reshape(*rows, 1)
+    for key, width in widths.items():
+        if fields[key].binary:
+            flat[..., first : first + width] = observation[key]
+        else:
+            hot = observation[key].reshape(*rows, -1) + row_starts
+            hot += np.arange(first, first + width, fields[key].most + 1)
+            flat.reshape(-1)[hot] = 1
+        first += width
+    return flat

@@ -1,12 +1,16 @@
 """The batch's compiled loops. They do no bounds checks: `Batch` checks what it passes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tripeaks_env.compiled import Record, helper, kernel, record_of
 from tripeaks_env.core import episode, rules
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
-from tripeaks_env.core.deals import next_deal, partner, shuffle
-from tripeaks_env.core.view import View
+from tripeaks_env.core.choices import choose, go_to_first_choice
+from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
+from tripeaks_env.core.pools import Pool, draw_deal
+from tripeaks_env.core.view import View, hidden_places
 
 GAME = record_of(
     episode.Episode,
@@ -17,8 +21,8 @@ GAME = record_of(
     ("deck", np.int8, DECK_SIZE),
 )
 
-#: Where a row's next deck comes from.
-FROM_STREAM, FROM_NUMBER, FROM_DECK = range(3)
+#: Where a row's game comes from. KEEP leaves the row as it is.
+KEEP, FROM_STREAM, FROM_NUMBER, FROM_DECK, FROM_VIEW = range(5)
 #: The rows of the flags that a step fills.
 TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
 
@@ -28,20 +32,39 @@ Report = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 _RANK_OF = np.array([rank_of(card) for card in range(DECK_SIZE + RANKS)], np.int8)
 
 
+class Setup(NamedTuple):
+    """The settings, as compiled code takes them."""
+
+    reward_kind: int
+    illegal_mode: int
+    choices: int
+    step_limit: int
+    pool: Pool
+
+
 @helper
-def _deal(tables: Record, game: Record, view: View) -> None:
-    if game.source == FROM_STREAM:
-        game.stream, game.deal = next_deal(game.stream)
-    if game.source != FROM_DECK:
+def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -> None:
+    """For a deck or a view, the record already holds the cards; for a view, the state too."""
+    if source == FROM_STREAM:
+        game.stream, game.deal = draw_deal(setup.pool, game.stream)
+    if source == FROM_VIEW:
+        game.stream, number = next_deal(game.stream)
+        shuffle_places(game.deck, hidden_places(tables, game), number)
+    elif source != FROM_DECK:
         number, partners = game.deal, game.actions  # a new game has no actions to keep
         for place in range(DECK_SIZE):
             game.deck[place], partners[place] = place, partner(number, place)
         shuffle(game.deck, partners)
     for index in range(DECK_SIZE):
         game.ranks[index] = _RANK_OF[np.uint8(game.deck[index])]
-    rules.start(tables, game)
+    if source == FROM_VIEW:
+        rules.index_ranks(tables, game)
+    else:
+        rules.start(tables, game)
     episode.begin(tables, game, view)
-    game.steps, game.source = 0, FROM_STREAM
+    if setup.choices:
+        go_to_first_choice(tables, game, view, setup.reward_kind)
+    game.steps, game.source = 0, source
 
 
 @helper
@@ -57,12 +80,18 @@ def _describe(game: Record, report: Report, row: int) -> None:
 
 @kernel()
 def deal_rows(
-    packed_rules: np.ndarray, games: np.ndarray, views: View, which: np.ndarray, report: Report
+    packed_rules: np.ndarray,
+    games: np.ndarray,
+    views: View,
+    setup: Setup,
+    sources: np.ndarray,
+    report: Report,
 ) -> None:
     """Start a new game in some rows, and describe every row."""
     for row in range(len(games)):
-        if which[row]:
-            _deal(packed_rules[0], games[row], (views[0][row], views[1][row], views[2][row]))
+        if sources[row] != KEEP:
+            view = views[0][row], views[1][row], views[2][row]
+            _deal(packed_rules[0], games[row], view, setup, sources[row])
         _describe(games[row], report, row)
 
 
@@ -71,24 +100,27 @@ def step_rows(
     packed_rules: np.ndarray,
     games: np.ndarray,
     views: View,
+    setup: Setup,
     actions: np.ndarray,
-    settings: tuple[int, int, int, int],
+    redeal: bool,
     report: Report,
 ) -> None:
     """Take each row's action. A row whose episode is over is dealt again, or left alone."""
-    tables = packed_rules[0]
-    reward_kind, illegal_mode, step_limit, redeal = settings
-    _, _, flags, rewards = report
+    tables, (_, _, flags, rewards) = packed_rules[0], report
     for row in range(len(games)):
         game, view = games[row], (views[0][row], views[1][row], views[2][row])
         if not game.over:
-            rewards[row], terminated, truncated = episode.step(
-                tables, game, view, actions[row], reward_kind, illegal_mode
-            )
+            if setup.choices:
+                result = choose(tables, game, view, actions[row], setup.reward_kind)
+            else:
+                result = episode.step(
+                    tables, game, view, actions[row], setup.reward_kind, setup.illegal_mode
+                )
+            rewards[row], terminated, truncated = result
             game.steps += 1
-            truncated |= game.steps == step_limit  # a single game leaves this to TimeLimit
+            truncated |= game.steps == setup.step_limit  # a single game leaves this to TimeLimit
             flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
             game.over |= truncated
         elif redeal:
-            _deal(tables, game, view)
+            _deal(tables, game, view, setup, FROM_STREAM)
         _describe(game, report, row)

@@ -1,21 +1,21 @@
 """What an agent is shown, checked, and what compiled code makes of it."""
 
-import math
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import kernel, pack_rules, record_of
 from tripeaks_env.core import features
+from tripeaks_env.core.cards import ACE, KING, RANKS
 from tripeaks_env.core.knowledge import Knowledge, learn
+from tripeaks_env.core.rules import legal_actions
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import Field, fields_of
+from tripeaks_env.engine.fields import checked_field
 
-KNOWLEDGE, _TRAIL = record_of(Knowledge), record_of(features.Trail)
+KNOWLEDGE = record_of(Knowledge, ("legal", np.int64, ()))
+_TRAIL = record_of(features.Trail)
 
 
 class Seen(NamedTuple):
@@ -30,13 +30,15 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, obs: Mapping[str, Any], info: Mapping[str, Any], variant: Variant) -> "Seen":
+        if not isinstance(obs, Mapping):
+            raise InputError("this needs the dictionary, without flatten, choices or a wrapper")
         if "stock" in obs:
             raise InputError('observation="full" shows hidden cards, and agents do not peek')
-        layout, fields = variant.layout, fields_of(variant.rules)
-        if np.shape(obs["ranks"])[-1:] != (layout.size,):
+        layout = variant.layout
+        if np.shape(obs.get("ranks", ()))[-1:] != (layout.size,):
             raise InputError(f"this agent plays {layout.name}, on {layout.size} positions")
         given, rows = {**obs, **info}, np.size(obs["waste_top"])
-        return cls(*(_checked(key, given[key], rows, fields[key]) for key in cls._fields))
+        return cls(*(checked_field(variant.rules, key, given, rows) for key in cls._fields))
 
     def rows(self, which: Any) -> "Seen":
         return Seen(*(values[which] for values in self))
@@ -47,24 +49,50 @@ class Seen(NamedTuple):
         _learn_rows(pack_rules(variant.rules), self, records)
         return records
 
+    def legal(self, variant: Variant) -> np.ndarray:
+        """The masks that these rules would give."""
+        return unpacked(self.knowledge(variant)["legal"], variant.layout.size + 1)
+
+    def rules_shown(self, variant: Variant) -> Variant:
+        """These rules, unless the masks are those of others. Only an Ace or a King can tell."""
+        telling = ((self.waste_top == ACE) | (self.waste_top == KING)) & self.action_mask.any(1)
+        if not telling.any():
+            return variant
+        edge = self.rows(telling)
+        agreeing = (v for v in variant.relatives if (edge.legal(v) == edge.action_mask).all())
+        return next(agreeing, variant)
+
+    def without_counts(self) -> "Seen":
+        """For a player who remembers nothing: every card that is out of sight counts as unseen."""
+        rows = len(self.ranks)
+        in_sight = np.column_stack([self.ranks, self.waste_top]) + np.arange(rows)[:, None] * (
+            RANKS + 1
+        )
+        copies = np.bincount(in_sight.ravel(), minlength=rows * (RANKS + 1)).reshape(
+            rows, RANKS + 1
+        )
+        return self._replace(unseen=np.maximum(4 - copies[:, 1:], 0).astype(np.int8))
+
+    def guessed_counts(self) -> np.ndarray:
+        """As many unseen cards as are hidden, spread evenly over those that are out of sight."""
+        out_of_sight = self.without_counts().unseen.cumsum(1)
+        hidden = self.face_down.sum(1) + self.stock_count
+        return np.diff(out_of_sight * hidden[:, None] // out_of_sight[:, -1:], prepend=0)
+
     def features(self, variant: Variant) -> np.ndarray:
-        out = np.zeros((len(self.ranks), *feature_space(variant).shape), np.int8)
+        out = np.zeros((len(self.ranks), *feature_shape(variant)), np.int8)
         _describe_rows(pack_rules(variant.rules), self.knowledge(variant), np.zeros(1, _TRAIL), out)
         return out
 
 
-@cache
-def feature_space(variant: Variant) -> spaces.Box:
-    return spaces.Box(0, 127, (features.ROWS, features.BY_POSITION + variant.layout.size), np.int8)
+def feature_shape(variant: Variant) -> tuple[int, int]:
+    return features.ROWS, features.BY_POSITION + variant.layout.size
 
 
-def _checked(key: str, given: Any, rows: int, field: Field) -> np.ndarray:
-    values, shape = np.asarray(given), (rows, *field.shape)
-    if values.size != math.prod(shape) or (
-        rows and not 0 <= values.min() <= values.max() <= field.most
-    ):
-        raise InputError(f"{key} must have shape {shape}, with values from 0 to {field.most}")
-    return np.array(values.reshape(shape), np.bool_ if field.binary else np.int8, order="C")
+def unpacked(legal: np.ndarray, actions: int) -> np.ndarray:
+    """Bit masks as rows of booleans."""
+    octets = legal.astype("<i8").view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(octets, 1, actions, "little").view(np.bool_)
 
 
 @kernel()
@@ -72,6 +100,7 @@ def _learn_rows(packed_rules: np.ndarray, seen: Seen, records: np.ndarray) -> No
     for row in range(len(records)):
         view = seen.ranks[row], seen.face_down[row], seen.unseen[row]
         learn(packed_rules[0], records[row], view, seen.waste_top[row], seen.stock_count[row])
+        records[row].legal = legal_actions(packed_rules[0], records[row])
 
 
 @kernel()

@@ -1,25 +1,23 @@
-"""The keywords, spaces and reset options that all the environments share."""
+"""The keywords and spaces that all the environments share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 from gymnasium import error, spaces
 
 from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.bits import members
-from tripeaks_env.core.cards import Deck
-from tripeaks_env.core.deals import deal_number
+from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.episode import ILLEGAL_MODES
+from tripeaks_env.core.pools import deal_numbers, pool_of
 from tripeaks_env.core.scoring import REWARDS
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.choices import choices_space
 from tripeaks_env.engine.fields import OBSERVATIONS, fields_of
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 4
-
-#: A deal's number, a deck, or None for the next of the stream.
-Choice = int | Deck | None
 
 
 class ResetNeededError(error.ResetNeeded, RuntimeError):
@@ -34,32 +32,60 @@ class Settings:
     reward: str = "progress"
     illegal_action: str = "penalize"
     render_mode: str | None = None
+    flatten: bool = False
+    choices: bool = False
+    deal_pool: Any = None
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, OBSERVATIONS)
         check_choice("reward", self.reward, REWARDS)
         check_choice("illegal_action", self.illegal_action, ILLEGAL_MODES)
         check_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
+        check_choice("flatten", self.flatten, (False, True))
+        check_choice("choices", self.choices, (False, True))
+        if self.choices and self.observation == "full":
+            raise InputError(
+                'the choices describe what a player knows: leave out observation="full"'
+            )
+        if self.deal_pool is not None:
+            self.deal_pool = deal_numbers(self.deal_pool, "deal_pool")
+        self.pool = pool_of(self.deal_pool)
         self.reward_kind = REWARDS.index(self.reward)
         self.illegal_mode = ILLEGAL_MODES.index(self.illegal_action)
+        self.actions = CHOICES if self.choices else self.variant.layout.size + 1
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """What an environment takes to have these settings."""
+        own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return self.variant.keywords | {"game": self.variant.layout} | own
 
     def action_space(self) -> spaces.Discrete:
-        return spaces.Discrete(self.variant.rules.size + 1)
+        return spaces.Discrete(self.actions)
 
-    def observation_space(self) -> spaces.Dict:
-        fields = fields_of(self.variant.rules).items()
-        return spaces.Dict({key: f.space for key, f in fields if self.observation in f.given_by})
+    def observation_space(self) -> Any:
+        table = fields_of(self.variant.rules).items()
+        given = {key: field for key, field in table if self.observation in field.given_by}
+        if self.choices:
+            return self.labelled(choices_space(self.variant))
+        if self.flatten:
+            width = sum(field.flat_width for field in given.values())
+            return self.labelled(spaces.Box(0, 1, (width,), np.float32))
+        return self.labelled(spaces.Dict({key: field.space for key, field in given.items()}))
 
-    def choice(self, options: Mapping[str, Any] | None) -> Choice:
-        """What these reset options ask for."""
-        deal, deck = (options.get("deal"), options.get("deck")) if options else (None, None)
-        if deck is None:
-            return None if deal is None else deal_number(deal)
-        if deal is not None:
-            raise InputError("give either 'deal' or 'deck', not both")
-        from tripeaks_env.notation import parse_deck
+    def labelled(self, space: Any) -> Any:
+        """A space is all that a policy is given, and that a saved model keeps, of its environment.
 
-        return parse_deck(deck, layout=self.variant.layout)
+        So it carries the rules, in plain values that any release can unpickle.
+        """
+        space.tripeaks = {"rules": self.variant.keywords, "deal_pool": self.deal_pool}
+        return space
+
+    @classmethod
+    def on_label(cls, space: Any) -> "Settings | None":
+        if not (label := getattr(space, "tripeaks", None)):
+            return None
+        return cls(Variant.stored(label["rules"], "this model"), deal_pool=label["deal_pool"])
 
 
 def illegal_action_error(action: int, legal: int, where: str = "") -> InputError:

@@ -1,5 +1,7 @@
 """Gymnasium ids for layouts."""
 
+from typing import Any
+
 import gymnasium as gym
 
 from tripeaks_env.checks import InputError
@@ -13,9 +15,13 @@ def register_layout(env_id: str, layout: Layout) -> None:
     """
     if LAYOUTS.setdefault(layout.name, layout) != layout:
         raise InputError(f"another layout is already named {layout.name!r}")
+    register(env_id, game=layout.name)
+
+
+def register(env_id: str, **keywords: Any) -> None:
     gym.register(
         env_id,
         entry_point="tripeaks_env.envs.single:TriPeaksEnv",
         vector_entry_point="tripeaks_env.envs.vector:TriPeaksVectorEnv",
-        kwargs={"game": layout.name},
+        kwargs=keywords,
     )

@@ -10,13 +10,18 @@ import gymnasium as gym
 import numpy as np
 
 from tripeaks_env.checks import InputError
-from tripeaks_env.core import episode, rules
+from tripeaks_env.core import episode, rules, snapshots
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, Deck, ranks_of
+from tripeaks_env.core.choices import choose, go_to_first_choice
 from tripeaks_env.core.deals import next_deal, partner, shuffled_deck, stream_for
-from tripeaks_env.core.game import Game, Snapshot, Start
+from tripeaks_env.core.game import Game, Start
+from tripeaks_env.core.pools import draw_deal
+from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.core.view import fill_view
-from tripeaks_env.engine.fields import Info, Observation, info_of, observation_of
+from tripeaks_env.core.view import View, fill_view
+from tripeaks_env.engine.choices import describe_choices
+from tripeaks_env.engine.fields import Info, Observation, flattened, info_of, observation_of
+from tripeaks_env.engine.options import opening
 from tripeaks_env.engine.settings import (
     RENDER_FPS,
     RENDER_MODES,
@@ -37,8 +42,9 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
     `longest_streak`, `cards_left`, `is_success` and `illegal_action`.
 
     Keywords, default first: `observation` ("visible", "counts", "full"), `reward` ("progress",
-    "win", "score"), `wrap`, `play_on_king`, `illegal_action` ("penalize", "terminate", "raise")
-    and `render_mode`. `reset(options=…)` takes a "deal" number or a "deck".
+    "win", "score", "scaled_score"), `illegal_action` ("penalize", "terminate", "raise"), `wrap`,
+    `play_on_king`, `flatten`, `choices`, `deal_pool` and `render_mode`. `reset(options=…)` takes
+    a "deal" number, a "deck", a "state" or a "view".
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -53,15 +59,20 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         observation: str = "visible",
         reward: str = "progress",
         illegal_action: str = "penalize",
+        flatten: bool = False,
+        choices: bool = False,
+        deal_pool: Any = None,
     ) -> None:
         variant = Variant.of(game, wrap, play_on_king)
-        self.settings = Settings(variant, observation, reward, illegal_action, render_mode)
+        self.settings = Settings(
+            variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
+        )
         self._rules, self.render_mode = variant.rules, render_mode
         self.action_space = self.settings.action_space()
         self.observation_space = self.settings.observation_space()
         #: The number of the deal in play; None for a deck that was given.
         self.deal: int | None = None
-        self._stream = stream_for(None)
+        self._stream: int | None = None
         self._deck: Deck = ()
         self._start: Start | None = None
         self._episode = episode.Episode()
@@ -71,19 +82,27 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
-        choice = self.settings.choice(options)
+        start = opening(options, self.settings.variant) if options else None
         if seed is not None:
             self._stream = stream_for(seed)
             super().reset(seed=int(seed))
-        if choice is None:
-            self._stream, choice = next_deal(self._stream)
-        self.deal = choice if isinstance(choice, int) else None
-        if isinstance(choice, int):
-            choice = shuffled_deck(partner(choice, _PLACES).tolist())
-        self._deck, self._start, self._episode.ranks = choice, None, ranks_of(choice)
+        elif self._np_random_seed == -1:  # Gymnasium's mark for a generator that was set
+            self._stream = int(self.np_random.integers(2**64, dtype=np.uint64))
+        elif self._stream is None:
+            self._stream = stream_for(self.np_random_seed)
+        if start is None:
+            self._stream, start = draw_deal(self.settings.pool, self._stream)
+        elif isinstance(start, Undealt):
+            self._stream, number = next_deal(self._stream)
+            start = start.dealt(number)
+        if isinstance(start, Snapshot):
+            return self._resume(start)
+        self.deal = start if isinstance(start, int) else None
+        deck = shuffled_deck(partner(start, _PLACES).tolist()) if isinstance(start, int) else start
+        self._deck, self._start, self._episode.ranks = deck, None, ranks_of(deck)
         rules.start(self._rules, self._episode)
         episode.begin(self._rules, self._episode, self._view)
-        return self._report()
+        return self._first_report()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         tables, now, settings = self._rules, self._episode, self.settings
@@ -93,51 +112,47 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
             number = operator.index(action)
         except TypeError:
             number = -1
-        if not 0 <= number <= tables.size or action.__class__ is bool:
-            raise InputError(f"an action is a whole number from 0 to {tables.size}, not {action!r}")
-        if settings.illegal_mode == episode.RAISE and not now.legal >> number & 1:
+        if not 0 <= number < settings.actions or action.__class__ is bool:
+            last = settings.actions - 1
+            raise InputError(f"an action is a whole number from 0 to {last}, not {action!r}")
+        if settings.choices:
+            reward, terminated, truncated = choose(
+                tables, now, self._view, number, settings.reward_kind
+            )
+        elif settings.illegal_mode == episode.RAISE and not now.legal >> number & 1:
             raise illegal_action_error(number, now.legal)
-        reward, terminated, truncated = episode.step(
-            tables, now, self._view, number, settings.reward_kind, settings.illegal_mode
-        )
+        else:
+            reward, terminated, truncated = episode.step(
+                tables, now, self._view, number, settings.reward_kind, settings.illegal_mode
+            )
         observation, info = self._report()
         return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """The legal actions as booleans, for sb3-contrib."""
-        return _mask_of(self._episode.legal, self._rules.size).astype(np.bool_)
+        legal = -1 if self.settings.choices else self._episode.legal
+        return _mask_of(legal, self.settings.actions).astype(np.bool_)
 
     def undo(self) -> tuple[Observation, Info]:
-        """Go back one move."""
+        """Go back one move, or one choice."""
         snapshot = self.get_state()
-        if not snapshot.game.actions:
-            raise InputError("there is no move to undo: the game is at its start")
-        illegal = min(snapshot.illegal_actions, episode.ILLEGAL_LIMIT - 1)
-        return self.set_state(Snapshot(snapshot.game.rewound(-1), illegal))
+        for moves in reversed(range(len(snapshot.game.actions))):
+            game = snapshot.game.rewound(moves)
+            if not self.settings.choices or len(game.legal_actions) > 1:
+                illegal = min(snapshot.illegal_actions, episode.ILLEGAL_LIMIT - 1)
+                return self._resume(Snapshot(game, illegal))
+        raise InputError("there is no move to undo: the game is at its start")
 
     def get_state(self) -> Snapshot:
-        """An immutable snapshot of this game, hidden cards included."""
+        """An immutable snapshot, hidden cards included. To plan fairly, reset to a "view"."""
         if not self._deck:
             raise ResetNeededError
-        now = self._episode
-        actions = tuple(now.actions[: now.moves])
-        game = Game(self.settings.variant, self._deck, actions, self.deal, self._start)
-        return Snapshot(game, now.illegal_actions, now.over and now.legal != 0)
+        game = Game(self.settings.variant, self._deck, (), self.deal, self._start)
+        return Snapshot.of(self._episode, game)
 
     def set_state(self, state: Snapshot) -> tuple[Observation, Info]:
         """Go to a snapshot. The deals of later resets stay as they were."""
-        if not isinstance(state, Snapshot):
-            raise InputError(f"set_state takes what get_state returned, not {type(state).__name__}")
-        game = state.game
-        if game.variant != self.settings.variant:
-            raise InputError(f"that snapshot is of {game.variant}, not {self.settings.variant}")
-        now = episode.Episode()
-        actions = bytes(game.play_through(now))
-        episode.begin(self._rules, now, self._view)
-        now.moves, now.actions[: len(actions)] = len(actions), actions
-        now.illegal_actions, now.over = state.illegal_actions, now.over or state.stopped
-        self._episode, self._deck, self._start, self.deal = now, game.deck, game.start, game.deal
-        return self._report()
+        return self._resume(snapshots.checked(state, self.settings.variant))
 
     def resample_hidden(self, seed: int | None = None) -> tuple[Observation, Info]:
         """Reshuffle the cards that the player has not seen. The deck then has no number."""
@@ -150,7 +165,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         for place, card in zip(places, hidden, strict=True):
             deck[place] = card
         game = replace(snapshot.game, deck=tuple(deck), deal=None)
-        return self.set_state(replace(snapshot, game=game))
+        return self._resume(replace(snapshot, game=game))
 
     def get_replay(self) -> Any:
         """The game so far, as a `Replay` that can be saved."""
@@ -197,25 +212,43 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         # Python writes to a memoryview several times faster than to the array behind it.
         self._view: Any = tuple(array.data for array in self._arrays)
 
+    def _resume(self, snapshot: Snapshot) -> tuple[Observation, Info]:
+        game, self._episode = snapshot.game, snapshot.resume(self._view)
+        self._deck, self._start, self.deal = game.deck, game.start, game.deal
+        return self._first_report()
+
+    def _first_report(self) -> tuple[Observation, Info]:
+        if self.settings.choices:
+            go_to_first_choice(self._rules, self._episode, self._view, self.settings.reward_kind)
+        return self._report()
+
     def _report(self) -> tuple[Observation, Info]:
         if self.render_mode == "human":
             self.render()
-        now, arrays = self._episode, self._arrays
-        top, stock, streak, longest, left = episode.numbers(now)
-        mask, won = _mask_of(now.legal, self._rules.size).copy(), rules.is_won(now.board)
-        return (
-            observation_of(
-                self.settings.observation, arrays, _INT64[top], _INT64[stock], now.ranks
-            ),
-            info_of(mask, arrays[2].copy(), streak, longest, left, won, now.refused),
-        )
+        return report(self.settings, self._episode, self._arrays)
+
+
+def report(settings: Settings, now: episode.Episode, arrays: View) -> tuple[Observation, Info]:
+    """What the environment returns for one game, in new arrays."""
+    top, stock, streak, longest, left = episode.numbers(now)
+    mask, won = _mask_of(now.legal, len(arrays[0]) + 1).copy(), rules.is_won(now.board)
+    observation = observation_of(
+        settings.observation, arrays, _INT64[top], _INT64[stock], now.ranks
+    )
+    info = info_of(mask, arrays[2].copy(), streak, longest, left, won, now.refused)
+    if settings.choices:
+        from tripeaks_env.engine.seen import Seen
+
+        described = describe_choices(Seen.of(observation, info, settings.variant), settings.variant)
+        return described[0], info | {"action_mask": np.ones(settings.actions, np.int8)}
+    return flattened(settings.variant.rules, observation) if settings.flatten else observation, info
 
 
 @lru_cache(4096)
-def _mask_of(legal: int, draw: int) -> np.ndarray:
-    return (legal >> np.arange(draw + 1) & 1).astype(np.int8)
+def _mask_of(legal: int, actions: int) -> np.ndarray:
+    return (legal >> np.arange(actions) & 1).astype(np.int8)
 
 
 def observe(game: Game) -> tuple[Observation, Info]:
     """What an agent is shown in this position."""
-    return TriPeaksEnv(**game.variant.keywords).set_state(Snapshot(game))
+    return TriPeaksEnv(**Settings(game.variant).keywords).set_state(Snapshot(game))

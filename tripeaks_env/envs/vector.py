@@ -1,18 +1,20 @@
 """The batch as a Gymnasium vector environment, which `gym.make_vec` returns."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from tripeaks_env.checks import check_choice
-from tripeaks_env.core.deals import stream_for
+from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.batch import Batch, Step
-from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation
+from tripeaks_env.engine.batch import Batch, Step, row_seeds
+from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, rows_of
+from tripeaks_env.engine.options import openings
 from tripeaks_env.engine.settings import RENDER_FPS, ResetNeededError, Settings
+from tripeaks_env.envs.rows import Rows
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
 _PRESENT = [f"_{key}" for key in INFO_KEYS]
@@ -40,14 +42,23 @@ class TriPeaksVectorEnv(VectorEnv):
         observation: str = "visible",
         reward: str = "progress",
         illegal_action: str = "penalize",
+        flatten: bool = False,
+        choices: bool = False,
+        deal_pool: Any = None,
+        spread_seeds: bool = False,
+        disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
     ) -> None:
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         check_choice("autoreset_mode", mode, _MODES)
+        check_choice("spread_seeds", spread_seeds, (False, True))
         variant = Variant.of(game, wrap, play_on_king)
-        settings = Settings(variant, observation, reward, illegal_action, render_mode)
+        settings = Settings(
+            variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
+        )
         self._batch = Batch(num_envs, settings, max_episode_steps)
         self.num_envs, self.render_mode = self._batch.size, render_mode
-        self.autoreset_mode = _MODES[mode]
+        self.autoreset_mode, self.settings = _MODES[mode], settings
+        self._rows, self._spread = Rows(self._batch), bool(spread_seeds)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_action_space = settings.action_space()
         self.single_observation_space = settings.observation_space()
@@ -61,15 +72,20 @@ class TriPeaksVectorEnv(VectorEnv):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, Info]:
+        starts = openings(options, self.settings.variant, self.num_envs)
         seeds: Any = seed
-        if seed is not None and np.ndim(seeds) == 0:
-            seeds = range(stream_for(seed), stream_for(seed) + self.num_envs)
+        if seed is None and self._np_random_seed == -1:  # Gymnasium's mark for a generator set
+            seeds = self.np_random.integers(2**64, size=self.num_envs, dtype=np.uint64).tolist()
+        elif seed is None and not self._batch.started and not self._rows.seeded:
+            seeds = self.np_random_seed
+        if seeds is not None and np.ndim(seeds) == 0:
+            seeds = row_seeds(seeds, self.num_envs, self._spread)
         which = (options or {}).get("reset_mask")
-        step = self._batch.deal(which, seeds, self._batch.choices(options))
-        if isinstance(seed, int):
-            super().reset(seed=seed)
-        info = self._for_all(step.info) if which is None else _for_some(step.info, which)
-        return step.observation, info
+        step = self._batch.deal(which, seeds, starts)
+        if isinstance(seed, Integral):
+            super().reset(seed=int(seed))
+        # Rows that play on keep their true info, where SyncVectorEnv gives zeros.
+        return step.observation, self._for_all(step.info, which)
 
     def step(self, actions: Any) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]:
         mode = self.autoreset_mode
@@ -85,6 +101,21 @@ class TriPeaksVectorEnv(VectorEnv):
         """The legal actions of each row, as booleans."""
         return self._batch.masks()
 
+    def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
+        """Each row's attribute, or the result of its method, as in `SyncVectorEnv`."""
+        found = (self._rows.get(row, name) for row in range(self.num_envs))
+        return tuple(each(*arguments, **keywords) if callable(each) else each for each in found)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise InputError(f"{self.num_envs} rows need {self.num_envs} values, not {len(values)}")
+        for row, value in enumerate(values):
+            self._rows.set(row, name, value)
+
     def render(self) -> tuple[Any, ...]:
         return tuple(self._batch.render())
 
@@ -92,7 +123,7 @@ class TriPeaksVectorEnv(VectorEnv):
         fresh = self._batch.deal(ended)
         final = np.full(self.num_envs, None, object)
         for row in np.flatnonzero(ended):
-            final[row] = {key: rows[row].copy() for key, rows in last.observation.items()}
+            final[row] = rows_of(last.observation, row)
         info = self._for_all(fresh.info) | {
             "final_obs": final,
             "_final_obs": ended,
@@ -101,9 +132,10 @@ class TriPeaksVectorEnv(VectorEnv):
         }
         return last._replace(observation=fresh.observation, info=info)
 
-    def _for_all(self, info: Info) -> Info:
-        """Gymnasium pairs each key with a mask of the rows that have it."""
-        info.update(zip(_PRESENT, self._everywhere.copy(), strict=False))
+    def _for_all(self, info: Info, which: Any = None) -> Info:
+        """Gymnasium pairs each key with a mask of the rows that it is news for."""
+        present = self._everywhere.copy() if which is None else self._everywhere & which
+        info.update(zip(_PRESENT, present, strict=False))
         return info
 
 

@@ -1,42 +1,60 @@
 """Decks as people type them. One reader serves files, `reset(options={"deck": …})` and `solve`."""
 
 import io
+import json
+import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.cards import Deck
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
 from tripeaks_env.files import PathLike
 from tripeaks_env.notation.decks import assemble
-from tripeaks_env.notation.text import decoded, numbered_lines
+from tripeaks_env.notation.order import ORDERS
+from tripeaks_env.notation.sources import pieces
+from tripeaks_env.text import lines_of, numbered_lines
 
 
 def read_deck_file(
-    path: PathLike, *, layout: Layout = TRIPEAKS, order: Iterable[str] = ()
+    path: PathLike, *, layout: Layout = TRIPEAKS, order: str | Iterable[str] = ()
 ) -> Iterator[Deck]:
     """Each deck as soon as it is read; InputError at the first fault. "-" is standard input."""
-    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+    names = {
+        name.strip()
+        for given in ([order] if isinstance(order, str) else order)
+        for name in given.split(",")
+    }
+    for name in names:
+        check_choice("order", name, ORDERS)
+    with (
+        nullcontext(sys.stdin.buffer)
+        if path == "-"
+        else open(os.path.expanduser(path), "rb") as file
+    ):
         try:
-            yield from assemble(numbered_lines(decoded(file)), layout, order)
-        except ValueError as error:
+            yield from assemble(pieces(numbered_lines(file)), layout, names)
+        except InputError as error:
             raise InputError(f"{'standard input' if path == '-' else path}: {error}") from None
 
 
 def parse_deck(deck: Any, *, layout: Layout = TRIPEAKS) -> Deck:
-    """Exactly one deck, from text or from a list of cards or of ranks."""
-    if isinstance(deck, bytes):
-        text = decoded(io.BytesIO(deck))
-    elif isinstance(deck, str):
-        text = io.StringIO(deck, newline=None)
-    elif isinstance(deck, Iterable):
-        text = io.StringIO(" ".join(map(str, deck)), newline=None)
-    else:
+    """Exactly one deck, from text, or from a list of cards or of ranks."""
+    if isinstance(deck, Mapping):
+        deck = json.dumps(deck, default=list)
+    elif not isinstance(deck, Iterable):
         raise InputError(f"a deck is text or a list of cards, not {deck!r}")
-    first, *others = islice(assemble(numbered_lines(text), layout, ()), 2)
+    elif not isinstance(deck, str | bytes):
+        deck = " ".join(map(str, deck))
+    lines = (
+        numbered_lines(io.BytesIO(deck))
+        if isinstance(deck, bytes)
+        else lines_of(io.StringIO(deck, None))
+    )
+    first, *others = islice(assemble(pieces(lines), layout, set()), 2)
     if others:
         raise InputError("this holds more than one deck")
     return first

@@ -1,174 +1,159 @@
-"""Finds the cards in a line, among titles, headers, comments and labels.
-
-Passing over a card by mistake is caught later, when the deck comes out short. So the care here
-goes into never passing over a whole deck.
-"""
+"""The grammar of text: a line is labels and groups of cards, perhaps with a title or a comment."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, warn
 from tripeaks_env.core.cards import DECK_SIZE, card_name
-from tripeaks_env.notation.text import MAX_LINE
-from tripeaks_env.notation.words import (
-    cards_in,
-    is_split_card,
-    is_suited,
-    normalise,
-    split_words,
-    unpack_damaged,
+from tripeaks_env.notation.labels import (
+    NUMBERED,
+    Label,
+    Piece,
+    label_of,
+    names_in,
+    piles_in,
+    speaks_of_order,
 )
+from tripeaks_env.notation.words import cards_in, is_suited, split_words, unpack_damaged
 
-BOARD, WASTE, STOCK = "board", "waste", "stock"
-_PILES = {
-    **dict.fromkeys(("BOARD", "TABLEAU", "PEAKS", "ROW", "BASE"), BOARD),
-    **dict.fromkeys(("WASTE", "DISCARD", "FOUNDATION"), WASTE),
-    **dict.fromkeys(("STOCK", "DRAW", "TALON"), STOCK),
-}
-_CARD_LABELS = {*_PILES, "CARD", "CARDS", "DECK", "POSITION", "POS"}
-_PLAIN_NAMES = frozenset(map(card_name, range(DECK_SIZE)))
-
+_PLAIN = {card_name(card): card for card in range(DECK_SIZE)}
 _NOISE = re.compile(
-    r"""(?:^|(?<=\W))\#\d+ | \#.* | (?<!:)//\s*[^\W\d]{3}.* | ^\s*//.*  # "Deal #5"; comments
-    | \b\d{4}([-/.])\d\d?\1\d\d?(?:T[\d:]+Z?)?\b | \b\d\d?([-/.])\d\d?\2\d{4}\b  # dates
+    r"""\b\d{4}([-/.])\d\d?\1\d\d?(?:T[\d:]+Z?)?\b | \b\d\d?([-/.])\d\d?\2\d{4}\b  # dates
     | (?<![\w:])\d\d?:\d\d(?::\d\d)?(?![\w:])  # times
     | (?<=\d)\.0(?![\w.])  # a spreadsheet's 8.0
-    | ^\s*\d+[.)]\s(?!\s*\w+[.)]\s)  # a list's numbering
     """,
     re.VERBOSE,
 )
-_BARE_LABEL = re.compile(rf"\b(row\W{{0,2}}\d|{'|'.join(_PILES)})\b(?![^:=]{{0,24}}[:=])", re.I)
+_COMMENT = re.compile(r"(?:^|\s)(?:\#(?![\d#])|//)(.*)")
+_NUMBERING = re.compile(r"\s*\#?(\d+)(?:[.):]\s(?!\s*\w+[.):]\s)|(?<=\#\d)\s)")
+_BREAKS = ":=()[]{}|/;"
 
 
-class Piece(NamedTuple):
-    """A line, or the part of one under a label. `words` are meant as cards, but may not be."""
-
-    line: int
-    pile: str | None
-    words: list[str]
-    #: What was passed over as a title, if that is all there was.
-    title: str = ""
-
-
-def pieces(lines: Iterable[tuple[int, str]]) -> Iterator[Piece]:
-    for number, line in _rejoined(lines):
-        words = line.split()
-        if words and _PLAIN_NAMES.issuperset(words):
-            yield Piece(number, None, words)
-            continue
-        line = _NOISE.sub(" ", line)
-        _check_column_order(number, line)
-        if _is_numbered_header(line):
-            continue
-        for label, value in _labelled(line):
-            names = {word.upper().rstrip("0123456789") for word in label}
-            piles = {_PILES[name] for name in names if name in _PILES}
-            cards = _card_words(value, is_row=bool(piles))
-            if names - {""} and not names & _CARD_LABELS and len(cards) < 3:  # "Seed: 7"
-                cards = [word for word in cards if is_suited(word) or len(word) > 20]
-            title = "" if cards or label else " ".join(value)
-            yield Piece(number, piles.pop() if len(piles) == 1 else None, cards, title)
+def line_pieces(number: int, line: str) -> Iterator[Piece]:
+    if (words := line.split()) and _PLAIN.keys() >= set(words):
+        yield Piece(number, tuple(map(_PLAIN.__getitem__, words)))
+        return
+    line, remark = _NOISE.sub(" ", line), ""
+    if (comment := _COMMENT.search(line)) and count_cards(comment[1]) >= DECK_SIZE:
+        if not line[: comment.start()].strip():
+            warn(f"line {number} is a comment, so the deck in it is not read")
+            return
+    elif comment:
+        line, remark = line[: comment.start()], comment[1] * bool(piles_in(comment[1]))
+        if remark and not (label_of(remark) or speaks_of_order(remark)):
+            remark = ""
+    if numbering := _NUMBERING.match(line):
+        yield Piece(number, label=Label(numbers=(int(numbering[1][:30]),)))
+        line = line[numbering.end() :]
+    parts = list(_parts(_tokens(line))) + ([remark] if remark else [])
+    if len(parts) == 2 and isinstance(parts[1], str) and not parts[1].endswith(":"):
+        parts.reverse()  # a name after the cards, as in "Qh (waste)"
+    yield from _read(number, parts)
 
 
-def _rejoined(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Undo wrapping at a fixed width, which can fall inside a card."""
-    held, tail = (0, ""), ""
-    for number, line in lines:
-        line = normalise(line)
-        head = re.match(r"\w+", line) if tail else None
-        if head and is_split_card(tail, head[0]) and len(held[1]) < MAX_LINE:
-            number, line = held[0], held[1] + line
-        elif tail:
-            yield held
-        words = re.split(r"\W+", line[-256:]) if line[-1:].isalnum() else [""]
-        unfinished = not is_suited(words[-1]) and any(
-            is_suited(w[:n]) for w in words[-4:] for n in (2, 3)
+def count_cards(text: str) -> int:
+    return _meant(_tokens(text))
+
+
+def _tokens(line: str) -> list[str]:
+    chunks = re.split(f"([{re.escape(_BREAKS)}])", line)
+    words = [
+        w for i, chunk in enumerate(chunks) for w in ([chunk] if i % 2 else split_words(chunk))
+    ]
+    return [token for w in words for token in ([w] if cards_in(w) else unpack_damaged(w))]
+
+
+def _meant(tokens: list[str]) -> int:
+    """How many cards; short words such as "at" or "2026" count as one."""
+    return sum(size if size > 5 else min(size, 1) for size in map(len, map(cards_in, tokens)))
+
+
+def _parts(tokens: list[str]) -> Iterator[str | list[str]]:
+    """Runs of words, as text, and runs of cards, with the breaks between them."""
+    words: list[str] = []
+    cards: list[str] = []
+    for token, following in pairwise([*tokens, ""]):
+        if words and token in _BREAKS and (token in ":=()" or not cards_in(following)):
+            words.append(token)
+        elif (token in _BREAKS or cards_in(token)) and not _in_label(words, token, following):
+            yield from [" ".join(words)] * bool(words)
+            words, cards = [], [*cards, token]
+        else:
+            yield from [cards] * any(map(cards_in, cards))
+            if (
+                words
+                and not token.isdigit()
+                and (words[-1] in ":=" or len(piles_in(f"{words} {token}")) > 1)
+            ):
+                yield " ".join(words)
+                words = []
+            words, cards = [*words, token], []
+    yield from [" ".join(words)] if words else [cards] * any(map(cards_in, cards))
+
+
+def _in_label(words: list[str], token: str, following: str) -> bool:
+    if not words or words[-1] in ":=" or not token.isdigit():
+        return False
+    counted = words[-1].upper() in NUMBERED and (
+        len(words) == 1 or "ROW" in names_in(words[-1]) or not piles_in(" ".join(words))
+    )
+    return (
+        counted
+        or following in (":", "=")
+        or words[-1] == "("
+        or following.lower() in ("card", "cards")
+    )
+
+
+def _read(number: int, parts: list[str | list[str]]) -> Iterator[Piece]:
+    tokens = [token for part in parts if isinstance(part, list) for token in part]
+    suited = [at for at, token in enumerate(tokens) if is_suited(token)]
+    unknown = [part for part in parts if isinstance(part, str) and not _understood(part)]
+    if suited and sum(len(cards_in(tokens[at])) for at in suited) % DECK_SIZE == 0:
+        parts = _trimmed(parts)
+    elif unknown and _meant(tokens) < 6 and len(suited) < 2 - unknown[-1].endswith(":"):
+        short = [word for part in unknown for word in part.split() if len(word) < 3]
+        if len(short) > DECK_SIZE // 2:  # a whole deck, misspelt
+            raise InputError(f"line {number}, card 1: {short[0]!r} is not a card")
+        yield Piece(
+            number, unread=" ".join(p if isinstance(p, str) else " ".join(p) for p in parts)
         )
-        held, tail = (number, line), words[-1] if unfinished else ""
-        if not tail:
-            yield held
-    if tail:
-        yield held
-
-
-def _is_numbered_header(line: str) -> bool:
-    """Column names that count up, such as 0,1,2,… or c1,c2,c3,…"""
-    numbers = [int(digits) for digits in re.findall(r"\d{1,9}", line)]
-    rising = sum(after == before + 1 for before, after in pairwise(numbers))
-    return len(numbers) > 14 and max(numbers) > 13 and rising >= 0.8 * len(numbers)
-
-
-def _check_column_order(number: int, line: str) -> None:
-    columns = re.findall(r"\b([^\W\d]+) ?(\d\d?)\b", line)
-    numbers = [int(digits) for _, digits in columns]
-    one_series = len(set(numbers)) == DECK_SIZE and len({name for name, _ in columns}) == 1
-    if one_series and numbers != sorted(numbers):
-        raise InputError(f"line {number}: the numbered columns are out of order: sort them first")
-
-
-def _is_prose(word: str) -> bool:
-    return len(word) > 2 and not cards_in(word) and not word.isdigit() and word[0] != "?"
-
-
-def _labelled(line: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each label in a line with the words under it; the first label may be empty."""
-    line = _BARE_LABEL.sub(_as_label, line)
-    label: list[str] = []
-    value: list[str] = []
-    *parts, last = re.split("[:=]", line)
-    for words in map(split_words, parts):
-        prose = [i for i, word in enumerate(words) if _is_prose(word)]
-        if words and words[-1].isalpha() and not cards_in(words[-1]) and len(parts) < 13:
-            prose.append(len(words) - 1)  # however short, as "id" is
-        if not prose:  # the colon is a separator, unless it follows a line's number
-            numbering = len(parts) == 1 and not any(map(is_suited, words)) and len(words) == 1
-            label, value = (words, value) if numbering else (label, value + words)
+        return
+    for part in parts:
+        if isinstance(part, str):
+            yield (
+                Piece(number, label=label_of(part))
+                if _understood(part)
+                else Piece(number, unread=part)
+            )
             continue
-        start = next((i for i in prose if _few_cards(words[i:])), prose[-1])
-        if not label and not value and _few_cards(words) and not any(map(is_suited, words)):
-            start = 0 if words[start].upper() not in _PILES else start
-        yield label, value + words[:start]
-        label, value = words[start:], []
-        if not _few_cards(label):  # a deck that merely has a colon after it
-            label, value = label[:1], label[1:]
-    yield label, value + split_words(last)
+        for is_break, run in groupby(part, _BREAKS.__contains__):
+            groups = [] if is_break else list(map(cards_in, run))
+            if all(len(group) > 1 for group in groups) or max(map(len, groups)) > 2:  # packed
+                yield from (Piece(number, group) for group in groups)
+            else:
+                yield Piece(number, sum(groups, ()))
+    if not parts:
+        yield Piece(number)
 
 
-def _as_label(match: re.Match[str]) -> str:
-    """Give its colon to a pile's name that has cards after it, or that stands alone."""
-    after = split_words(match.string[match.end() : match.end() + 40])
-    alone = not after and not split_words(match.string[: match.start()])
-    return f"{match[0]}:" if alone or (after and cards_in(after[0])) else match[0]
+def _understood(words: str) -> bool:
+    return label_of(words) is not None and "?" not in words and any(map(str.isalpha, words))
 
 
-def _few_cards(words: list[str]) -> bool:
-    return sum(map(is_suited, words)) < 2 and sum(bool(cards_in(word)) for word in words) < 5
-
-
-def _card_words(words: list[str], is_row: bool) -> list[str]:
-    """The words that are meant as cards; none for a title."""
-    words = [piece for w in words for piece in ([w] if cards_in(w) else unpack_damaged(w))]
-    suited = [i for i, word in enumerate(words) if is_suited(word)]
-    suited_cards = sum(len(cards_in(words[i])) for i in suited)
-    if suited_cards and suited_cards % DECK_SIZE == 0:  # whatever is around it is other columns
-        return words[suited[0] : suited[-1] + 1]
-    prose = sum(map(_is_prose, words))
-    cards = sum(len(cards_in(w)) for w in words if not w.isdigit() or len(w) < 3 or not prose)
-    short = sum(len(word) < 4 for word in words)
-    names_pile = any(word.upper() in _PILES for word in words) and suited_cards and prose == 1
-    if not (
-        cards >= 13
-        or (short >= 26 and short > 4 * prose)
-        or (cards and not prose and 2 * cards >= len(words))
-        or suited_cards > max(prose, 1)
-        or names_pile
-        or (words and not prose and (is_row or words[0][0] == "?") and not words[0].isdigit())
-    ):
-        return []
-    while words and (_is_prose(words[0]) or (suited and words[0].isdigit())):
-        words = words[1:]
-    while words and _is_prose(words[-1]) and words[-1].isalpha():
-        words = words[:-1]
-    return words
+def _trimmed(parts: list[str | list[str]]) -> list[str | list[str]]:
+    """Whole decks have their suits, so the bare numbers at their ends are other things."""
+    kept: list[str | list[str]] = []
+    for part in parts:
+        suited = [
+            at for at, token in enumerate(part) if isinstance(part, list) and is_suited(token)
+        ]
+        kept += (
+            [part]
+            if isinstance(part, str)
+            else [part[suited[0] : suited[-1] + 1]]
+            if suited
+            else []
+        )
+    return kept

@@ -8,6 +8,8 @@ from tripeaks_env.core.cards import NO_SUIT, RANK_LETTERS, SUIT_LETTERS, make_ca
 
 #: A bare 0, which some people type for a ten and others for a card that they do not know.
 ZERO = -1
+#: A 10 among packed ranks: a ten, or an Ace and a ten if the deck writes its tens as 0.
+ONE_ZERO = -2
 
 _RANK_NAMES = "ACE TWO THREE FOUR FIVE SIX SEVEN EIGHT NINE TEN JACK QUEEN KING".split()  # noqa: SIM905
 _RANKS = {
@@ -25,7 +27,7 @@ _SUITED = (
     re.compile(f"(?P<rank>{_RANK})(?P<suit>{_SUIT})"),
     re.compile(f"(?P<suit>{_SUIT})(?P<rank>{_RANK})"),
 )
-_WORD = re.compile(r"[^\W_]+|\?+|\ufffd+")
+_WORD = re.compile(r"[^\W_]+|\?+")
 
 _SYMBOLS: dict[int, str | None] = dict.fromkeys(map(ord, "\ufe0e\ufe0f\ufeff\u200b\u200e\u200f"))
 for _letter, _symbols, _ace in zip(
@@ -39,8 +41,6 @@ for _letter, _symbols, _ace in zip(
 def normalise(text: str) -> str:
     if "\x1b" in text:  # colours, copied from a terminal
         text = re.sub(r"\x1b\[[\d;]*m", "", text)
-    if "\\u" in text:  # JSON's way to write a suit symbol
-        text = re.sub(r"\\u(?![dD])([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)
     return text if text.isascii() else unicodedata.normalize("NFKC", text.translate(_SYMBOLS))
 
 
@@ -72,21 +72,15 @@ def cards_in(word: str) -> tuple[int, ...]:
     ranks = re.findall("10|[0-9ATJQK]", word)
     if "".join(ranks) != word or (word.isdigit() and len(word) == 2):
         return ()
-    return tuple(ZERO if rank == "0" else make_card(_RANKS[rank]) for rank in ranks)
+    return tuple({"0": ZERO, "10": ONE_ZERO}.get(rank) or make_card(_RANKS[rank]) for rank in ranks)
 
 
 def has_suit(card: int) -> bool:
-    return card != ZERO and suit_of(card) != NO_SUIT
+    return card >= 0 and suit_of(card) != NO_SUIT
 
 
 def is_suited(word: str) -> bool:
     return any(map(has_suit, cards_in(word)[:1]))
-
-
-def is_split_card(tail: str, head: str) -> bool:
-    """Whether a line that ends in `tail` was wrapped inside a card that `head` completes."""
-    joined = tail + head
-    return any(is_suited(joined[: len(joined) - cut]) for cut in range(min(len(head), 3)))
 
 
 def unpack_damaged(word: str) -> list[str]:

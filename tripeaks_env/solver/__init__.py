@@ -10,15 +10,19 @@ import numpy as np
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core.game import Game, Snapshot
+from tripeaks_env.core import snapshots
+from tripeaks_env.core.game import Game
+from tripeaks_env.core.snapshots import Snapshot
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.notation import parse_deck
-from tripeaks_env.solver import sweep
+from tripeaks_env.solver import scores, sweep
 
-__all__ = ["PostMortem", "Solution", "post_mortem", "solve"]
+__all__ = ["PostMortem", "ScoredSolution", "Solution", "post_mortem", "solve"]
 
-#: The most boards that a sweep may hold: 120 MB. Golf has 279,936.
+#: The most boards that a sweep may hold: 130 MB. Golf has 279,936.
 MAX_BOARDS = 2**21
+#: The most ways to them that the search for a best score may hold: 540 MB.
+MAX_WAYS = 2**25
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,13 @@ class Solution:
 
 
 @dataclass(frozen=True)
+class ScoredSolution(Solution):
+    """A line with the highest score from the given position. It need not win, even if one can."""
+
+    score: int
+
+
+@dataclass(frozen=True)
 class PostMortem:
     """`actions[move]`, which was `action`, lost the game; `better` would have kept it alive."""
 
@@ -40,12 +51,22 @@ class PostMortem:
     better: int
 
 
-def solve(source: Any, *, fewest_draws: bool = False, **rules: Any) -> Solution:
+def solve(
+    source: Any, *, fewest_draws: bool = False, best_score: bool = False, **rules: Any
+) -> Solution:
     """Solve a deal number or a deck under `rules` (`wrap`, `game`, `play_on_king`), or the
     position that an environment, a snapshot or a replay has reached, under its own rules.
+
+    With `best_score`, the result is a `ScoredSolution`.
     """
     game = _as_game(source, rules)
+    if fewest_draws and best_score:
+        raise InputError("give either fewest_draws or best_score: they are different lines")
     left, line = _memory.search(game, bool(fewest_draws))
+    if best_score:
+        line, score = _memory.best_score(game)
+        draws = line.count(game.draw)
+        return ScoredSolution(left == 0, line, draws, len(line) - draws, score)
     draws = line.count(game.draw)
     return Solution(left == 0, line, draws, len(line) - draws)
 
@@ -65,7 +86,7 @@ def _as_game(source: Any, rules: dict[str, Any]) -> Game:
     if isinstance(source, gym.Env):
         source = source.get_wrapper_attr("get_state")()
     if isinstance(source, Snapshot):
-        source = source.game
+        source = snapshots.checked(source, source.game.variant).game
     if isinstance(source, Game):
         if rules and Variant.of(**source.variant.keywords | rules) != source.variant:
             raise InputError(f"a game in progress keeps its own rules: {source.variant}")
@@ -81,21 +102,29 @@ class _Memory(threading.local):
         self._work = np.zeros(1, sweep.WORK)
         self._ranks, self._line = self._work["ranks"][0], self._work["line"][0]
         self._make_room(2**15)
+        self._ways = np.empty(0, scores.WAY)
 
     def _make_room(self, boards: int) -> None:
         self._nodes, self._table = np.zeros(boards, sweep.NODE), np.zeros(2 * boards, np.int32)
 
     def search(self, game: Game, fewest_draws: bool) -> tuple[int, tuple[int, ...]]:
-        state = game.state
-        self._ranks[:] = state.ranks
-        rules, start = (
-            pack_rules(game.variant.rules),
-            (state.board, state.exposed, state.top, state.stock),
-        )
+        left = self._run(sweep.find_line, game, fewest_draws)
+        return left, tuple(self._line[: self._work["length"][0]][::-1].tolist())
+
+    def best_score(self, game: Game) -> tuple[tuple[int, ...], int]:
+        while (end := self._run(scores.find_best_score, game, game.state.streak, self._ways)) < 0:
+            if len(self._ways) >= MAX_WAYS:
+                raise InputError(f"this deck has more than the solver's {MAX_WAYS:,} ways to score")
+            self._ways = np.empty(max(4 * len(self._ways), 2**21), scores.WAY)
+        return scores.line_to(self._ways, end, game.draw), int(self._ways["score"][end])
+
+    def _run(self, kernel: Any, game: Game, *arguments: Any) -> int:
+        state, rules = game.state, pack_rules(game.variant.rules)
+        self._ranks[:], start = state.ranks, (state.board, state.exposed, state.top, state.stock)
         while True:
-            left = sweep.find_line(rules, self._work, self._nodes, self._table, start, fewest_draws)
-            if left != sweep.OUT_OF_ROOM:
-                return left, tuple(self._line[: self._work["length"][0]][::-1].tolist())
+            result = kernel(rules, self._work, self._nodes, self._table, start, *arguments)
+            if result != sweep.OUT_OF_ROOM:
+                return result
             if len(self._nodes) >= MAX_BOARDS:
                 raise InputError(f"this layout has more than the solver's {MAX_BOARDS:,} boards")
             self._make_room(4 * len(self._nodes))

@@ -18,7 +18,7 @@ from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import is_won, next_in_stock, remove
 
 NODE = np.dtype(
-    [("board", np.int64), ("exposed", np.int64), ("slot", np.int32)]
+    [("board", np.int64), ("exposed", np.int64), ("slot", np.int32), ("ways", np.int32)]
     + [(name, np.int8) for name in ("draws", "last_card")]
     # By rank: the fewest draws with which the waste takes it, and the card that is then on top.
     + [(name, np.int8, RANKS + 1) for name in ("ready", "ready_on")],
@@ -27,6 +27,7 @@ NODE = np.dtype(
 WORK = np.dtype(
     [(name, np.int64) for name in ("used", "length")]
     + [("ranks", np.int8, DECK_SIZE), ("line", np.int8, DECK_SIZE), ("scores", np.int32, 256)]
+    + [("leaders", np.int32, DECK_SIZE)]
     # After so many draws, how many it takes until the waste next takes each rank.
     + [("next_fit", np.int8, (DECK_SIZE, RANKS + 1))],
     align=True,
@@ -34,12 +35,12 @@ WORK = np.dtype(
 OUT_OF_ROOM = -1
 
 _NEVER = 127
-_FULL = 2**62
-_WIDTHS = (4, 32, 160, _FULL)
+FULL = 2**62
+_WIDTHS = (4, 32, 160, FULL)
 
 
 @helper
-def _find(work: Record, nodes: np.ndarray, table: np.ndarray, board: int) -> tuple[int, int]:
+def find(work: Record, nodes: np.ndarray, table: np.ndarray, board: int) -> tuple[int, int]:
     """A board's node, or -1, and its slot. A slot counts only if its node points back at it."""
     slot: Any = np.int64(u64(board) * u64(0x9E3779B97F4A7C15) >> u64(40)) & len(table) - 1
     while table[slot] < work.used and nodes[table[slot]].slot == slot:
@@ -79,7 +80,7 @@ def _promise(node: Record) -> int:
 def _cut_off(work: Record, nodes: np.ndarray, first: int, width: int) -> tuple[int, int]:
     """The worst score that is expanded, and how many boards with that score are."""
     if work.used - first <= width:
-        return _FULL, 0
+        return FULL, 0
     for score in range(len(work.scores)):
         work.scores[score] = 0
     for index in range(first, work.used):
@@ -92,7 +93,7 @@ def _cut_off(work: Record, nodes: np.ndarray, first: int, width: int) -> tuple[i
 
 
 @kernel()
-def _sweep(
+def sweep(
     rules: Record,
     work: Record,
     nodes: np.ndarray,
@@ -103,7 +104,7 @@ def _sweep(
 ) -> int:
     """The node with the fewest cards, and of those the fewest draws; or OUT_OF_ROOM."""
     work.used = first = 0
-    _add(work, nodes, table, _find(work, nodes, table, start[0])[1], (start[0], start[1]))
+    _add(work, nodes, table, find(work, nodes, table, start[0])[1], (start[0], start[1]))
     _arrive(rules, nodes[0], -1, start[2], 0)
     while True:
         end = work.used
@@ -121,7 +122,7 @@ def _sweep(
                 draws = min(node.ready[rank], work.next_fit[node.draws, rank])
                 if draws > most_draws:
                     continue
-                child, slot = _find(work, nodes, table, node.board ^ 1 << card)
+                child, slot = find(work, nodes, table, node.board ^ 1 << card)
                 if child < 0:
                     if work.used == len(nodes):
                         return OUT_OF_ROOM
@@ -146,7 +147,7 @@ def _trace(rules: Record, work: Record, nodes: np.ndarray, table: np.ndarray, en
     while card >= 0:
         work.line[work.length] = card
         work.length += 1
-        node, rank = nodes[_find(work, nodes, table, node.board | 1 << card)[0]], work.ranks[card]
+        node, rank = nodes[find(work, nodes, table, node.board | 1 << card)[0]], work.ranks[card]
         if node.ready[rank] == draws:
             card = node.ready_on[rank]
             continue
@@ -154,6 +155,17 @@ def _trace(rules: Record, work: Record, nodes: np.ndarray, table: np.ndarray, en
             work.line[work.length] = rules.size
             work.length += 1
         card, draws = node.last_card, node.draws
+
+
+@helper
+def index_stock(rules: Record, work: Record, stock: int) -> None:
+    for rank in range(RANKS + 1):
+        work.next_fit[stock, rank] = _NEVER
+    for drawn in range(stock - 1, -1, -1):
+        for rank in range(RANKS + 1):
+            work.next_fit[drawn, rank] = work.next_fit[drawn + 1, rank]
+        top = work.ranks[next_in_stock(rules, stock - drawn)]
+        work.next_fit[drawn, rules.above[top]] = work.next_fit[drawn, rules.below[top]] = drawn + 1
 
 
 @kernel()
@@ -167,17 +179,10 @@ def find_line(
 ) -> int:
     """Leave the best line in the scratch record. Returns the cards it leaves, or OUT_OF_ROOM."""
     rules, work, stock = packed_rules[0], scratch[0], start[3]
-    for rank in range(RANKS + 1):
-        work.next_fit[stock, rank] = _NEVER
-    for drawn in range(stock - 1, -1, -1):
-        for rank in range(RANKS + 1):
-            work.next_fit[drawn, rank] = work.next_fit[drawn + 1, rank]
-        top = work.ranks[next_in_stock(rules, stock - drawn)]
-        work.next_fit[drawn, rules.above[top]] = work.next_fit[drawn, rules.below[top]] = drawn + 1
-
+    index_stock(rules, work, stock)
     won, most_draws = False, stock
     for width in _WIDTHS:
-        end = _sweep(rules, work, nodes, table, start, most_draws, width)
+        end = sweep(rules, work, nodes, table, start, most_draws, width)
         if end == OUT_OF_ROOM:
             return OUT_OF_ROOM
         if is_won(nodes[end].board) or not won:

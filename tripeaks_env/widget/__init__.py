@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, warn
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.single import observe
@@ -36,6 +36,11 @@ class _Table(anywidget.AnyWidget):
                 f"agent must have an act method, as tripeaks_agents.load({agent!r}) has"
             )
         super().__init__()
+        try:
+            agent = agent.playing(game.variant) if hasattr(agent, "playing") else agent
+        except InputError as error:
+            warn(f"the agent's preferences are not shown, because {error}")
+            agent = None
         self._agent = agent
         self._show(game)
 

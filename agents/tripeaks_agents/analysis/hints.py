@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_agents.loading import load
+from tripeaks_agents.search.player import MAX_NODES
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core import rules
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, make_card, rank_of
 from tripeaks_env.core.knowledge import Knowledge, check_board, learn
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.notation.words import ZERO, cards_in, has_suit, normalise, split_words
+from tripeaks_env.notation.words import ONE_ZERO, ZERO, cards_in, has_suit, normalise, split_words
 
 HINT_NODES = 40_000
 _GUESSES = 24
@@ -44,7 +45,7 @@ def hint(
     variant = Variant.of(wrap=wrap)
     tables = variant.rules
     stock = whole_number(stock, "the stock count", 0, tables.stock_size)
-    nodes = whole_number(nodes, "nodes", 0, 10**9)
+    nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
     cards, tops, buried = _read_board(board, variant), _read(waste, "waste"), _read(seen, "seen")
     if len(tops) != 1 or min(tops + buried) < 0:
         raise InputError("the waste is one face-up card, and the seen cards are all face up")
@@ -93,7 +94,7 @@ def _read(typed: Any, what: str) -> list[int]:
         for word in split_words(part):
             if not cards_in(word) or ZERO in cards_in(word):
                 raise InputError(f"{what}: {word[:30]!r} is not a card, '?' or '.'")
-            cards += cards_in(word)
+            cards += [make_card(10) if card == ONE_ZERO else card for card in cards_in(word)]
     return cards
 
 

@@ -1,14 +1,19 @@
 """The `tripeaks` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
 import os
+import re
 import sys
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
 import typer
 
 from tripeaks_agents.blame import is_blamed
-from tripeaks_agents.cli import dataset, evaluate, hint, play, solve, train, watch
+from tripeaks_agents.cli import dataset, evaluate, hint, play, review, solve, train, watch
 from tripeaks_agents.evaluation.processes import WorkerError
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, printable
 from tripeaks_env.extras import MissingExtraError
 
 _BAD_PATH = (
@@ -26,28 +31,52 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _quiet_on_a_broken_pipe(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer would give it status 1, as if something had failed."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+            sys.stdout.flush()
+        except BrokenPipeError as error:
+            if is_blamed(error):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+
+    return run
+
+
 for _command in (
     evaluate.evaluate,
     train.train,
     train.train_search,
     solve.solve,
     hint.hint,
+    review.review,
     play.play,
     watch.watch,
     dataset.dataset,
 ):
-    app.command()(_command)
+    app.command()(_quiet_on_a_broken_pipe(_command))
+
+
+def _flag(argument: str) -> str:
+    return "--force" if argument == "overwrite" else f"--{argument.replace('_', '-')}"
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a suit symbol must not stop an ASCII terminal
-            stream.reconfigure(errors="replace")
+            # Windows would write a file or a pipe in its own code page.
+            asked = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if asked else "utf-8", errors="replace")
+    warnings.formatwarning = lambda message, *_, **__: f"tripeaks: warning: {printable(message)}\n"
     try:
         app()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
     except (InputError, OSError, MissingExtraError, WorkerError) as error:
         if is_blamed(error):
             raise
@@ -55,6 +84,6 @@ def main() -> None:
         if isinstance(error, OSError) and error.strerror:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
         # The library says "pass resume=True", where this is a flag.
-        cause = cause.replace("pass resume=True", "pass --resume")
-        print(f"tripeaks: {cause.replace('pass overwrite=True', 'pass --force')}", file=sys.stderr)
+        cause = re.sub(r"pass (\w+)=True", lambda match: f"pass {_flag(match[1])}", cause)
+        print(f"tripeaks: {printable(cause)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, _BAD_INPUT) else 1)

@@ -22,6 +22,7 @@ def dataset(
     game: options.GameName = "tripeaks",
     wrap: options.Wrap = None,
     play_on_king: options.PlayOnKing = True,
+    trust_pickle: options.TrustPickle = False,
 ) -> None:
     """Write an agent's games, with masks, as a Minari dataset."""
     from tripeaks_agents.datasets import write_dataset
@@ -31,7 +32,9 @@ def dataset(
 
     def games() -> Iterator[Game]:
         with progress_bar("writing", deals) as show:
-            for done, played in enumerate(games_of(agent, variant, first_deal, deals), 1):
+            for done, played in enumerate(
+                games_of(agent, variant, first_deal, deals, trust_pickle), 1
+            ):
                 yield played
                 show(done, f"{done:,} episodes")
 

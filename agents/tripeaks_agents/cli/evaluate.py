@@ -1,18 +1,27 @@
 import json
+import os
 import re
 import sys
+from glob import glob
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
 from tripeaks_env.checks import InputError
 from tripeaks_env.files import check_free
+from tripeaks_env.replay import is_replay
 
 
 def evaluate(
-    agents: Annotated[list[str] | None, Argument(help=f"Each is {options.AGENT_HELP}.")] = None,
+    agents: Annotated[
+        list[str] | None,
+        Argument(
+            help=f"Each is {options.AGENT_HELP}; or NAME=FOLDER,FOLDER,… for runs of one method."
+        ),
+    ] = None,
     deals: Annotated[int | None, Option(help="How many deals; 10,000 by default.")] = None,
     first_deal: Annotated[int | None, Option(help="0 by default: the benchmark.")] = None,
     deal_file: Annotated[
@@ -25,6 +34,10 @@ def evaluate(
     seed: Annotated[int, Option(help="For agents that choose at random.")] = 0,
     nodes: Annotated[int | None, Option(help="The budget of `search`, for each move.")] = None,
     ceiling: Annotated[bool, Option(help="Find which of the deals can be won.")] = True,
+    remove_luck: Annotated[
+        bool, Option("--remove-luck", help="Add figures with the luck of the cards taken out.")
+    ] = False,
+    trust_pickle: options.TrustPickle = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,
     out: Annotated[Path | None, Option(help="Save a CSV row for each agent and deal.")] = None,
@@ -34,33 +47,31 @@ def evaluate(
 ) -> None:
     """Compare agents on the same deals: by default random, greedy and ppo."""
     from tripeaks_agents.evaluation.tournament import evaluate as run
-    from tripeaks_agents.loading import load
 
-    to_stdout = str(out) == "-"
+    to_stdout, replays = str(out) == "-", replays and replays.expanduser()
     if to_stdout and as_json:
         raise InputError("--out - and --json both want standard output")
     if out and not to_stdout:
-        check_free(out, force)
+        check_free(out, force, inputs=[deal_file, *(agents or ())])
     if replays and (replays.is_file() or (any(replays.glob("*")) and not force)):
         raise FileExistsError(f"{replays} is in use: choose another folder, or pass --force")
+    if replays:
+        check_free(replays / "replay.json", overwrite=True)
     names = agents or ["random", "greedy", *(["ppo"] if game == "tripeaks" else [])]
-    if len(set(names)) < len(names):
+    players = dict(map(_entrant, names))
+    if len(players) < len(names):
         raise InputError("name each agent only once")
-    players: dict[str, object] = {name: name for name in names}
-    if nodes is not None:
-        if "search" not in names:
-            raise InputError("--nodes is for the agent search, which is not among these")
-        players["search"] = load(
-            "search", nodes=nodes, game=game, wrap=wrap, play_on_king=play_on_king
-        )
 
     results = run(
         players,
         deals,
         first_deal=first_deal,
         deal_file=deal_file,
-        order=options.orders(order),
+        order=order or (),
         seed=seed,
+        nodes=nodes,
+        remove_luck=remove_luck,
+        trust_pickle=trust_pickle,
         ceiling=ceiling,
         workers=workers,
         ray=ray,
@@ -69,20 +80,40 @@ def evaluate(
         wrap=wrap,
         play_on_king=play_on_king,
     )
+    # Files first: printing fails if a pipe has closed.
+    if out and not to_stdout:
+        results.save(out, overwrite=force)
+    if replays:
+        _save_replays(results, replays)
     if to_stdout:
         from tripeaks_agents.evaluation.results_file import write_rows
 
         write_rows(results, sys.stdout)
     else:
         print(json.dumps(results.to_dict()) if as_json else results)
-        if out:
-            results.save(out, overwrite=force)
-    if replays:
-        for number, name in enumerate(names, 1):
-            stem = (
-                name
-                if name.isalnum()
-                else f"{number}-{re.sub(r'[^0-9A-Za-z]+', '-', name).strip('-')}"
+
+
+def _save_replays(results: Any, folder: Path) -> None:
+    """They take the place of an earlier evaluation's. Other files stay."""
+    earlier = {path for path in folder.glob("*-*[0-9].json") if is_replay(path)}
+    for number, name in enumerate(results.outcomes, 1):
+        plain = re.sub(r"[^0-9A-Za-z]+", "-", name).strip("-")
+        for deal in results.deals.numbers:
+            path = folder / (
+                f"{name}-{deal}.json" if name.isalnum() else f"{number}-{plain}-{deal}.json"
             )
-            for deal in results.deals.numbers:
-                results.replay(name, deal).save(replays / f"{stem}-{deal}.json", overwrite=force)
+            results.replay(name, deal).save(path, overwrite=True)
+            earlier.discard(path)
+    for path in earlier:
+        path.unlink()
+
+
+def _entrant(argument: str) -> tuple[str, list[str]]:
+    """A name and its runs. A shell leaves the * in NAME=runs/* alone, so it is expanded here."""
+    name, equals, patterns = argument.partition("=")
+    if not equals or Path(argument).exists():
+        return argument, [argument]
+    found = (
+        sorted(glob(os.path.expanduser(pattern))) or [pattern] for pattern in patterns.split(",")
+    )
+    return name, list(chain.from_iterable(found))

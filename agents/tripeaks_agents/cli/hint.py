@@ -1,11 +1,12 @@
 import json
 import sys
+from itertools import islice
 from typing import Annotated
 
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
-from tripeaks_env.notation.text import MAX_LINE, decoded
+from tripeaks_env.text import numbered_lines
 
 
 def hint(
@@ -27,7 +28,7 @@ def hint(
     from tripeaks_agents.analysis import hints
 
     if board == "-":
-        board = decoded(sys.stdin.buffer).read(MAX_LINE)
+        board = "\n".join(line for _, line in islice(numbered_lines(sys.stdin.buffer), 1_000))
     budget = hints.HINT_NODES if nodes is None else nodes
     moves = hints.hint(board, waste, stock, seen, wrap=wrap, nodes=budget)
     if as_json:

@@ -4,6 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.replay import Replay
+
 AGENT_HELP = "random, greedy, ppo, search, a folder that `train` wrote, or module:attribute"
 
 GameName = Annotated[str, Option("--game", help="tripeaks or golf.")]
@@ -14,6 +18,11 @@ Wrap = Annotated[
 PlayOnKing = Annotated[
     bool, Option("--play-on-king/--no-play-on-king", help="A card may go on a King.")
 ]
+# For commands whose input may bring its own rules.
+AnyGame = Annotated[str | None, Option("--game", help="tripeaks (the default) or golf.")]
+AnyPlayOnKing = Annotated[
+    bool | None, Option("--play-on-king/--no-play-on-king", help="A card may go on a King.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Workers = Annotated[int, Option(help="Processes to use.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Use this running Ray cluster.")]
@@ -21,9 +30,21 @@ Order = Annotated[
     list[str] | None,
     Option(help="base-first, waste-last or stock-reversed, for decks typed so; may be repeated."),
 ]
+TrustPickle = Annotated[
+    bool, Option("--trust-pickle", help="Open SB3 zip files, which can run any code.")
+]
 Deal = Annotated[int | None, Option(help="A numbered deal.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 
 
-def orders(given: list[str] | None) -> list[str]:
-    return [name.strip() for names in given or () for name in names.split(",")]
+def variant(game: str | None, wrap: bool | None, play_on_king: bool | None) -> Variant:
+    return Variant.of("tripeaks" if game is None else game, wrap, play_on_king is not False)
+
+
+def replay(path: str, game: str | None, wrap: bool | None, play_on_king: bool | None) -> Replay:
+    """A replay that the rule options do not contradict."""
+    found = Replay.load(path)
+    for given, own in zip((game, wrap, play_on_king), found.variant.keywords.values(), strict=True):
+        if given not in (None, own):
+            raise InputError(f"{path} is a game of {found.variant}: leave out the rule options")
+    return found

@@ -1,9 +1,10 @@
+from contextlib import suppress
+
 from tripeaks_agents.cli import options
 from tripeaks_agents.cli.personal_bests import PersonalBests
 from tripeaks_agents.cli.watch import show, what_went_wrong
 from tripeaks_env.core.cards import rank_of
 from tripeaks_env.core.game import Game
-from tripeaks_env.core.layouts import TRIPEAKS
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.single import observe
 from tripeaks_env.notation.words import cards_in, has_suit, normalise
@@ -33,6 +34,8 @@ def play(
         if lost:
             message, last_chance = what_went_wrong(now)
             message += "" if last_chance is None else "\nGo back to that position? (y)"
+        can_review = not now.legal_actions and _has_network(now)
+        message += "\nReview the game, without hindsight? (v)" if can_review else ""
         print(*filter(None, [_KEYS, bests.notice, message]), sep="\n")
         try:
             typed = input("> ").strip().lower()
@@ -42,6 +45,13 @@ def play(
             return
         if typed in ("y", "yes") and last_chance is not None:
             now, message = now.rewound(last_chance), "From here the game can still be won."
+        elif typed in ("v", "review") and can_review:
+            from tripeaks_agents.analysis.review import review
+
+            print(review(now))
+            with suppress(EOFError):
+                input("Press Enter to go on. ")
+            message = ""
         else:
             now, message = _respond(now, typed)
 
@@ -76,6 +86,12 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
     return game, f"No {typed.upper()} can be played on {card_label(game.waste_card)}."
 
 
+def _has_network(game: Game) -> bool:
+    from tripeaks_agents.search.player import BUNDLED
+
+    return game.variant in BUNDLED
+
+
 def _hint(game: Game) -> str:
     """From what the player has seen: it does not peek."""
     from tripeaks_agents.analysis.hints import HINT_NODES
@@ -84,7 +100,7 @@ def _hint(game: Game) -> str:
     def name(action: int) -> str:
         return "draw" if action == game.draw else card_label(game.deck[action])
 
-    if game.variant.layout != TRIPEAKS or not game.variant.play_on_king:
+    if not _has_network(game):
         return f"Greedy's move: {name(load('greedy').act(*observe(game)))}"
     chances = load("search", wrap=game.variant.wrap, nodes=HINT_NODES).preferences(*observe(game))
     ranked = sorted(game.legal_actions, key=lambda action: -chances[action])

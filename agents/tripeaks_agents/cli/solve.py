@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
+from tripeaks_agents.cli.watch import what_went_wrong
 from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.progress import progress_bar
 from tripeaks_env.checks import InputError
@@ -16,35 +17,43 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.notation import read_deck_file
 from tripeaks_env.render.text import board_text
+from tripeaks_env.replay import is_replay
 
 _DECKS_A_TASK = 100
 
 
 def solve(
-    file: Annotated[str | None, Argument(help="One deck or many; - is standard input.")] = None,
+    file: Annotated[
+        str | None, Argument(help="One deck or many, or a replay; - is standard input.")
+    ] = None,
     deal: options.Deal = None,
     fewest_draws: Annotated[bool, Option("--fewest-draws", help="Win with the fewest.")] = False,
+    best_score: Annotated[bool, Option("--best-score", help="Find the highest score.")] = False,
     order: options.Order = None,
-    game: options.GameName = "tripeaks",
+    game: options.AnyGame = None,
     wrap: options.Wrap = None,
-    play_on_king: options.PlayOnKing = True,
+    play_on_king: options.AnyPlayOnKing = None,
     workers: options.Workers = 1,
     ray: options.Ray = None,
     as_json: options.Json = False,
 ) -> None:
     """Say whether a deal can be won, seeing every card, and how."""
-    variant = Variant.of(game, wrap, play_on_king)
     if (file is None) == (deal is None):
         raise InputError("give either a FILE or --deal N")
+    variant, replay = options.variant(game, wrap, play_on_king), None
+    aim = {"fewest_draws": fewest_draws, "best_score": best_score}
     decks: Iterable[Deck]
-    if file is None:
+    if file is not None and not is_replay(file):
+        decks = read_deck_file(file, layout=variant.layout, order=order or ())
+    elif order:
+        raise InputError("--order is for a file of decks")
+    elif file is None:
         decks = [numbered_deck(deal_number(deal))]
     else:
-        decks = read_deck_file(file, layout=variant.layout, order=options.orders(order))
+        replay = options.replay(file, game, wrap, play_on_king)
+        variant, decks, deal = replay.variant, [replay.deck], replay.deal
     size = 1 if workers == 1 and ray is None else _DECKS_A_TASK
-    tasks = (
-        partial(_answers, variant, part, fewest_draws, as_json) for part in _parts(decks, size)
-    )
+    tasks = (partial(_answers, variant, part, aim, as_json) for part in _parts(decks, size))
     done = 0
     with progress_bar("solving", None, enabled=not sys.stdout.isatty()) as show:
         for answers in in_order(tasks, workers, ray):
@@ -53,6 +62,8 @@ def solve(
                 title = f"Deck {done}" if deal is None else f"Deal {deal}"
                 print(answer if as_json else f"{title}, as read:\n\n{answer}", flush=True)
             show(done, f"{done:,} decks")
+    if replay and not as_json and not replay.won and not replay.legal_actions:
+        print(f"The replay is lost. {what_went_wrong(replay)[0]}")
 
 
 def _parts(decks: Iterable[Deck], size: int) -> Iterator[list[Deck]]:
@@ -71,20 +82,24 @@ def _parts(decks: Iterable[Deck], size: int) -> Iterator[list[Deck]]:
         yield part
 
 
-def _answers(variant: Variant, decks: list[Deck], fewest_draws: bool, as_json: bool) -> list[str]:
+def _answers(variant: Variant, decks: list[Deck], aim: dict[str, bool], as_json: bool) -> list[str]:
     from tripeaks_env import solver
 
     answers = []
     for deck in decks:
         game = Game(variant, deck)
-        solution = solver.solve(game, fewest_draws=fewest_draws)
+        solution = solver.solve(game, **aim)
         if as_json:
             answers.append(json.dumps(vars(solution) | {"deck": deck_text(deck)}))
             continue
-        fewest = ", the fewest possible" if fewest_draws else ""
+        fewest = ", the fewest possible" if aim["fewest_draws"] else ""
         verdict = f"Winnable, with {solution.draws} draws{fewest}."
         if not solution.winnable:
             verdict = f"Not winnable. At most {solution.cards_cleared} cards can be cleared."
+        if isinstance(solution, solver.ScoredSolution):
+            can = "Winnable" if solution.winnable else "Not winnable"
+            best = f"{solution.score:,}, clearing {solution.cards_cleared} cards"
+            verdict = f"{can}. The best score is {best}."
         stock = deck_text(deck[game.in_stock[0] :] if game.in_stock else ())
         board = board_text(game, reveal=True)
         steps = _steps(game.after(*solution.actions))

@@ -23,10 +23,13 @@ def train(
     seed: Seed = None,
     resume: Resume = False,
     imitate: Annotated[bool, Option("--imitate", help="Learn from `search` before PPO.")] = False,
-    game: Annotated[str | None, Option(help="tripeaks (the default) or golf.")] = None,
+    game: options.AnyGame = None,
     wrap: options.Wrap = None,
-    play_on_king: Annotated[bool | None, Option(help="A card may go on a King.")] = None,
-    device: Annotated[str, Option(help="auto takes a GPU if there is one; or cpu, cuda…")] = "auto",
+    play_on_king: options.AnyPlayOnKing = None,
+    deal_pool: Annotated[
+        str | None, Option(metavar="A:B", help="Train only on deals A to B-1.")
+    ] = None,
+    device: Annotated[str, Option(help="auto is cuda if it is there, else cpu.")] = "auto",
     threads: Threads = 1,
 ) -> None:
     """Train a policy with MaskablePPO."""

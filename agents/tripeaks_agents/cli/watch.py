@@ -1,3 +1,4 @@
+import math
 import os
 import sys
 import time
@@ -21,23 +22,29 @@ def watch(
     deal: options.Deal = None,
     gif: Annotated[Path | None, Option(help="Write a GIF instead.")] = None,
     delay: Annotated[float, Option(min=0, max=60, help="Seconds a move.")] = 0.5,
-    game: options.GameName = "tripeaks",
+    game: options.AnyGame = None,
     wrap: options.Wrap = None,
-    play_on_king: options.PlayOnKing = True,
+    play_on_king: options.AnyPlayOnKing = None,
     force: options.Force = False,
+    trust_pickle: options.TrustPickle = False,
 ) -> None:
     """Watch an agent play a deal, or a replay."""
-    from tripeaks_env.replay import Replay
 
     if gif:
-        check_free(gif, force)
+        check_free(gif, force, inputs=[source])
+    if math.isnan(delay):
+        raise InputError("--delay must be a number")
     played: Game
     if Path(source).is_file() or source.lower().endswith(".json"):
         if deal is not None:
             raise InputError("a replay has its own deal: leave out --deal")
-        played = Replay.load(source)
+        played = options.replay(source, game, wrap, play_on_king)
     else:
-        played = next(games_of(source, Variant.of(game, wrap, play_on_king), any_deal(deal), 1))
+        played = next(
+            games_of(
+                source, options.variant(game, wrap, play_on_king), any_deal(deal), 1, trust_pickle
+            )
+        )
     if gif:
         from tripeaks_env.render import picture
 
@@ -53,7 +60,9 @@ def watch(
         print(what_went_wrong(played)[0])
 
 
-def games_of(player: str, variant: Variant, first: int, count: int) -> Iterator[Game]:
+def games_of(
+    player: str, variant: Variant, first: int, count: int, trust_pickle: bool
+) -> Iterator[Game]:
     """Whole games by an agent or by the solver."""
     from tripeaks_agents.evaluation.tournament import evaluate
     from tripeaks_env.solver import solve
@@ -61,7 +70,13 @@ def games_of(player: str, variant: Variant, first: int, count: int) -> Iterator[
     deals = range(first, deal_number(first + count - 1) + 1)
     if player != "solver":
         results = evaluate(
-            player, count, first_deal=first, ceiling=False, progress=count > 1, **variant.keywords
+            player,
+            count,
+            first_deal=first,
+            ceiling=False,
+            progress=count > 1,
+            trust_pickle=trust_pickle,
+            **variant.keywords,
         )
         yield from (results.replay(player, deal) for deal in deals)
         return
@@ -86,7 +101,7 @@ def what_went_wrong(game: Game) -> tuple[str, int | None]:
     if found is None:
         return "This deal could not be won, even seeing every card.", None
     return (
-        f"Seeing every card, it could be won until move {found.move + 1}, "
+        f"With hindsight, seeing every card, it could be won until move {found.move + 1}, "
         f"{game.describe(found.action)}; {game.describe(found.better)} would have kept it alive.",
         found.move,
     )

@@ -1,4 +1,4 @@
-"""95% intervals for a rate, and for the difference between two rates on the same deals."""
+"""95% intervals for a win rate, and for the difference between two on the same deals."""
 
 import math
 from statistics import NormalDist
@@ -7,12 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 _Z = NormalDist().inv_cdf(0.975)
+_FOLDS = 10
+#: With fewer wins or losses than this, a normal interval cannot be trusted.
+_FEWEST_OF_EACH = 10
 
 
 class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
 
     def as_rate(self) -> str:
         return f"{self.value:.2%} ({100 * self.low:.2f} to {100 * self.high:.2f})"
@@ -37,3 +44,71 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
     centre = (gained - lost) / trials
     half = _Z * math.sqrt(gained + lost + 1 - trials * centre**2) / trials
     return Estimate((gained - lost) / len(first), max(centre - half, -1), min(centre + half, 1))
+
+
+class Sample(NamedTuple):
+    """Each has a row for each run and a column for each deal."""
+
+    won: np.ndarray
+    #: Wins less their luck, if that is to be taken out.
+    steadied: np.ndarray | None = None
+
+
+def estimate(first: Sample, second: Sample | None = None) -> Estimate:
+    """A win rate, or one less another. With several runs it covers their spread too."""
+    samples = [first] if second is None else [first, second]
+    won = [sample.won for sample in samples]
+    on_deals = rate(won[0][0]) if second is None else paired_difference(won[0][0], won[1][0])
+    raw = on_deals if max(map(len, won)) == 1 else over_runs_and_deals(*won)
+    if not raw.width:  # every run had the same result on every deal
+        raw = on_deals
+    steadied = [sample.steadied for sample in samples if sample.steadied is not None]
+    if not steadied or all(map(np.array_equal, steadied, won)):
+        return raw
+    better = over_runs_and_deals(*steadied)
+    return better if 0 < better.width < raw.width else raw
+
+
+def over_runs_and_deals(first: np.ndarray, second: np.ndarray | None = None) -> Estimate:
+    """Runs and deals as crossed random effects, with Satterthwaite's degrees of freedom."""
+    deals = first.shape[1]
+    by_deal = first.mean(0) - (0 if second is None else second.mean(0))
+    of_deals = by_deal.var(ddof=1) / deals if deals > 1 else 1.0
+    parts = []
+    for games in (first,) if second is None else (first, second):
+        if (runs := len(games)) > 1:
+            parts.append((games.mean(1).var(ddof=1) / runs, runs - 1))
+            # How runs differ on single deals is in both terms, and must count once.
+            left = games - games.mean(0) - games.mean(1, keepdims=True) + games.mean()
+            of_deals -= (left**2).sum() / max((runs - 1) * (deals - 1), 1) / (runs * deals)
+    parts.append((max(of_deals, 0), max(deals - 1, 1)))
+    value, variance = float(by_deal.mean()), sum(part for part, _ in parts)
+    half = 0.0
+    if variance > 1e-20:
+        half = students_t(
+            variance**2 / sum(part**2 / freedom for part, freedom in parts)
+        ) * math.sqrt(variance)
+    return Estimate(value, max(value - half, 0 if second is None else -1), min(value + half, 1))
+
+
+def students_t(freedom: float) -> float:
+    """The 97.5th percentile. As t = √freedom × tan(angle), the density is a power of a cosine."""
+    angles = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(freedom)), 20_001)
+    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles[1:]))
+
+
+def without_luck(won: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    """One run's wins, less as much of their luck as best steadies them.
+
+    A weak player wastes good cards, so its share is small. Each game's share is fitted on other
+    games, which keeps the mean unbiased.
+    """
+    steadied, luck = won.astype(float), luck.astype(float)
+    if min(won.sum(), (~won).sum()) < _FEWEST_OF_EACH:
+        return steadied
+    folds = np.arange(len(won)) % _FOLDS
+    for fold in range(_FOLDS):
+        (_, together), (_, spread) = np.cov(won[folds != fold], luck[folds != fold])
+        steadied[folds == fold] -= luck[folds == fold] * (together / spread if spread else 0)
+    return steadied

@@ -8,11 +8,11 @@ import numpy as np
 from tripeaks_env.core.cards import DECK_SIZE, Deck
 from tripeaks_env.core.deals import numbered_deck
 
-#: One game. `actions` is padded with -1.
+#: One game. `actions` is padded with -1, and `luck` is 0 unless it was measured.
 OUTCOME = np.dtype(
     [("won", np.bool_)]
     + [(name, np.int8) for name in ("cards_cleared", "longest_streak", "draws")]
-    + [("actions", np.int8, DECK_SIZE - 1)]
+    + [("score", np.int32), ("luck", np.float32), ("actions", np.int8, DECK_SIZE - 1)]
 )
 
 
@@ -38,6 +38,10 @@ class Deals:
         rows = slice(first, first + size)
         return Deals(self.numbers[rows], None if self.decks is None else self.decks[rows])
 
+    def at(self, rows: np.ndarray) -> "Deals":
+        numbers = [self.numbers[row] for row in rows.tolist()]
+        return Deals(numbers, None if self.decks is None else self.decks[rows])
+
     def choices(self) -> Sequence[int | Deck]:
         return self.numbers if self.decks is None else list(map(tuple, self.decks.tolist()))
 
@@ -48,3 +52,7 @@ class Deals:
 
     def name(self, index: int) -> str:
         return f"{'deal' if self.decks is None else 'deck'} {self.numbers[index]}"
+
+
+def run_names(agent: str, runs: int) -> list[str]:
+    return [agent] if runs == 1 else [f"{agent} #{run}" for run in range(1, runs + 1)]

@@ -1,59 +1,84 @@
 """What `evaluate` returns: a table, JSON, a DataFrame, a CSV file and replays."""
 
-import html
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.evaluation import results_file
-from tripeaks_agents.evaluation.intervals import Estimate, paired_difference, rate
-from tripeaks_agents.evaluation.record import Deals
-from tripeaks_env.checks import InputError, check_choice
+from tripeaks_agents.evaluation import results_file, results_reader, tables
+from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate, rate, without_luck
+from tripeaks_agents.evaluation.record import Deals, run_names
+from tripeaks_env.checks import InputError, check_choice, printable, warn
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
-
-_CEILING = "ceiling (sees every card)"
-_NOTE = "In brackets: 95% intervals. Differences are in points, on the same deals."
 
 
 @dataclass(repr=False, eq=False)
 class Results:
     variant: Variant
     deals: Deals
+    #: By run. The runs of a method are named "method #1", "method #2"…
     outcomes: dict[str, np.ndarray]
     greedy_won: np.ndarray
     winnable: np.ndarray | None
     seconds: dict[str, float]
+    #: How many runs each agent has.
+    runs: dict[str, int]
+    notes: dict[str, str]
+    #: None unless luck was measured.
+    greedy_luck: np.ndarray | None
 
     @property
     def agents(self) -> list[str]:
-        return list(self.outcomes)
+        return list(self.runs)
 
-    def win_rate(self, agent: str) -> Estimate:
-        """`(value, low, high)`, with a 95% Wilson interval."""
-        return rate(self._of(agent)["won"])
+    def win_rate(self, agent: str, *, remove_luck: bool = False) -> Estimate:
+        """`(value, low, high)`, with a 95% interval.
 
-    def difference(self, agent: str, other: "str | Results | None" = None) -> Estimate:
+        It covers the luck of the deals, and for a method the spread between its runs too.
+        """
+        return estimate(self._sample(agent, remove_luck))
+
+    def difference(
+        self, agent: str, other: "str | Results | None" = None, *, remove_luck: bool = False
+    ) -> Estimate:
         """An agent's win rate less greedy's, with a paired 95% interval; or less another
         agent's, or less its own in other results on the same deals.
         """
-        if isinstance(other, Results):
-            if not self.deals.same_as(other.deals):
-                raise InputError("a paired difference needs results on the same deals")
-            theirs = other._of(agent)["won"]
-        else:
-            theirs = self.greedy_won if other is None else self._of(other)["won"]
-        return paired_difference(self._of(agent)["won"], theirs)
+        if not isinstance(other, Results):
+            return estimate(self._sample(agent, remove_luck), self._sample(other, remove_luck))
+        if not self.deals.same_as(other.deals):
+            raise InputError("a paired difference needs results on the same deals")
+        if other.variant != self.variant:
+            warn(
+                f"these results are of {self.variant} and those of {other.variant}: "
+                "the difference is between two games, and not between two players"
+            )
+        return estimate(self._sample(agent, remove_luck), other._sample(agent, remove_luck))
+
+    def games(self, agent: str) -> np.ndarray:
+        """Outcomes, with a row for each of its runs."""
+        return np.stack([self.outcomes[run] for run in self.runs_of(agent)])
+
+    def runs_of(self, agent: str) -> list[str]:
+        name = printable(agent)
+        check_choice("agent", name, self.runs | dict.fromkeys(self.outcomes))
+        return run_names(name, self.runs.get(name, 1))
+
+    def is_greedy(self, agent: str) -> bool:
+        return agent == "greedy" and bool((self.games(agent)["won"] == self.greedy_won).all())
 
     def replay(self, agent: str, deal: int) -> Replay:
         """One game, by its number in the `deal` column."""
         if deal not in self.deals.numbers:
             raise InputError(f"deal {deal!r} is not among these results")
         index = self.deals.numbers.index(int(deal))
-        actions = self._of(agent)["actions"][index]
+        first, *others = self.runs_of(agent)
+        if others:
+            raise InputError(f"{agent} has several runs: name one, such as {first!r}")
+        actions = self.outcomes[first]["actions"][index]
         number = int(deal) if self.deals.decks is None else None
         played = tuple(actions[actions >= 0].tolist())
         return Replay(self.variant, self.deals.deck(index), played, number)
@@ -61,9 +86,11 @@ class Results:
     def to_dict(self) -> dict[str, Any]:
         """The summary that `--json` prints. It has no timings, so it repeats exactly."""
         ceiling = (
-            None if self.winnable is None else _wins(self.winnable) | {"sees_every_card": True}
+            None
+            if self.winnable is None
+            else _wins(self.winnable, rate(self.winnable)) | {"sees_every_card": True}
         )
-        agents = [self._summary(name) for name in self.outcomes]
+        agents = [self._summary(name) for name in self.agents]
         rules = self.variant.keywords
         return {"deals": len(self.deals), "rules": rules, "agents": agents, "ceiling": ceiling}
 
@@ -80,77 +107,53 @@ class Results:
     @classmethod
     def load(cls, path: PathLike) -> "Results":
         """Read what `save` or `tripeaks evaluate --out` wrote."""
-        return cls(**results_file.read(path))
+        return cls(**results_reader.read(path))
 
     def __repr__(self) -> str:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-            for name, *cells in table
-        ]
-        return "\n".join([self._title(), "", *lines, "", _NOTE])
+        return tables.as_text(self)
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for index, row in enumerate(self._table())
-            for tag in ["td" if index else "th"]
-        )
-        return f"<p>{html.escape(self._title())}</p><table>{rows}</table><small>{_NOTE}</small>"
+        return tables.as_html(self)
 
-    def _of(self, agent: str) -> np.ndarray:
-        check_choice("agent", agent, self.outcomes)
-        return self.outcomes[agent]
+    def _sample(self, agent: str | None, remove_luck: bool) -> Sample:
+        """None is greedy."""
+        won = self.greedy_won[None] if agent is None else self.games(agent)["won"]
+        if not remove_luck:
+            return Sample(won)
+        if self.greedy_luck is None:
+            raise InputError("these results have no luck in them: evaluate with remove_luck=True")
+        luck = self.greedy_luck[None] if agent is None else self.games(agent)["luck"]
+        return Sample(won, np.array(list(map(without_luck, won, luck))))
 
     def _summary(self, name: str) -> dict[str, Any]:
-        games, gain = self.outcomes[name], self.difference(name)
-        possible = 0 if self.winnable is None else int(self.winnable.sum())
-        return {
+        games, runs = self.games(name), self.runs_of(name)
+        possible = 0 if self.winnable is None else int(self.winnable.sum()) * len(runs)
+        summary = {
             "name": name,
-            **_wins(games["won"]),
-            "difference_from_greedy": gain.value,
-            "difference_ci95": [0.0, 0.0] if self._is_greedy(name) else [gain.low, gain.high],
+            **_wins(games["won"], self.win_rate(name)),
+            **self._gain(name, remove_luck=False),
             "share_of_winnable": int(games["won"].sum()) / possible if possible else None,
-            "mean_cards_cleared": float(games["cards_cleared"].mean()),
-            "mean_longest_streak": float(games["longest_streak"].mean()),
+            **{
+                f"mean_{key}": float(games[key].mean())
+                for key in ("cards_cleared", "longest_streak", "score")
+            },
+        }
+        if self.greedy_luck is not None:
+            value, *interval = self.win_rate(name, remove_luck=True)
+            summary["luck_removed"] = {"win_rate": value, "ci95": interval} | self._gain(
+                name, remove_luck=True
+            )
+        if name in self.notes:
+            summary["note"] = self.notes[name]
+        return summary | ({"runs": list(map(self._summary, runs))} if len(runs) > 1 else {})
+
+    def _gain(self, name: str, remove_luck: bool) -> dict[str, Any]:
+        value, *interval = self.difference(name, remove_luck=remove_luck)
+        return {
+            "difference_from_greedy": value,
+            "difference_ci95": [0.0, 0.0] if self.is_greedy(name) else interval,
         }
 
-    def _is_greedy(self, name: str) -> bool:
-        return name == "greedy" and np.array_equal(self.outcomes[name]["won"], self.greedy_won)
 
-    def _title(self) -> str:
-        numbers = self.deals.numbers
-        which = (
-            f"deals ({numbers[0]:,} to {numbers[-1]:,})" if self.deals.decks is None else "decks"
-        )
-        return f"{len(numbers):,} {which} of {self.variant}"
-
-    def _table(self) -> list[list[str]]:
-        table = [
-            ["agent", "wins", "win rate", "vs greedy", "of winnable", "cards", "streak", "ms/game"]
-        ]
-        for row in map(self._summary, self.outcomes):
-            name, share = row["name"], row["share_of_winnable"]
-            table.append(
-                [
-                    name,
-                    f"{row['wins']:,}",
-                    self.win_rate(name).as_rate(),
-                    "" if self._is_greedy(name) else self.difference(name).as_points(),
-                    "" if share is None else f"{share:.1%}",
-                    f"{row['mean_cards_cleared']:.2f}",
-                    f"{row['mean_longest_streak']:.2f}",
-                    f"{1000 * self.seconds[name] / len(self.deals):.3f}",
-                ]
-            )
-        if self.winnable is None:
-            share_at = table[0].index("of winnable")
-            return [row[:share_at] + row[share_at + 1 :] for row in table]
-        wins = f"{self.winnable.sum():,}"
-        return [*table, [_CEILING, wins, rate(self.winnable).as_rate(), *[""] * 5]]
-
-
-def _wins(won: np.ndarray) -> dict[str, Any]:
-    value, *interval = rate(won)
-    return {"wins": int(won.sum()), "win_rate": value, "ci95": interval}
+def _wins(won: np.ndarray, win_rate: Estimate) -> dict[str, Any]:
+    return {"wins": int(won.sum()), "win_rate": win_rate.value, "ci95": list(win_rate[1:])}

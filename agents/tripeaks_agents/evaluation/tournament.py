@@ -1,6 +1,7 @@
 """`evaluate`: shares out the games, and gathers them into results."""
 
-import os
+import copy
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -8,15 +9,19 @@ from typing import Any
 import numpy as np
 
 from tripeaks_agents.agent import Agent
+from tripeaks_agents.analysis.luck import judge_for
 from tripeaks_agents.baselines import GreedyAgent
 from tripeaks_agents.evaluation import games
-from tripeaks_agents.evaluation.record import OUTCOME, Deals
+from tripeaks_agents.evaluation.entrants import named_runs, note_on
+from tripeaks_agents.evaluation.record import OUTCOME, Deals, run_names
 from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.loading import resolve
 from tripeaks_agents.progress import progress_bar
+from tripeaks_agents.search.player import MAX_NODES, SearchAgent
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core.deals import DEAL_COUNT, deal_number, stream_for
+from tripeaks_env.core.pools import deal_numbers
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike
 from tripeaks_env.notation import read_deck_file
@@ -29,13 +34,16 @@ _SOLVER_BATCH_SIZE = 200
 
 def evaluate(
     agents: Mapping[str, Any] | Iterable[PathLike] | PathLike,
-    deals: int | None = None,
+    deals: int | Iterable[int] | None = None,
     *,
     first_deal: int | None = None,
     deal_file: PathLike | None = None,
-    order: Iterable[str] = (),
+    order: str | Iterable[str] = (),
     seed: int = 0,
+    nodes: int | None = None,
     ceiling: bool = True,
+    remove_luck: bool = False,
+    trust_pickle: bool = False,
     workers: int = 1,
     ray: str | None = None,
     progress: bool = False,
@@ -46,13 +54,22 @@ def evaluate(
     """Play every agent on the same deals: by default the benchmark's first 10,000.
 
     An agent is a name, a folder, "module:attribute", an SB3 model or an object with a batched
-    `act`.
+    `act`; or, under a name, a list of runs of one method. `deals` is how many, or which.
     """
     variant, seed = Variant.of(game, wrap, play_on_king), stream_for(seed)
-    chosen = _choose_deals(deals, first_deal, deal_file, order, variant)
-    players = {name: resolve(name, source, variant) for name, source in _named(agents).items()}
+    judge = judge_for(variant, "remove_luck") if remove_luck else None
+    chosen, named = _choose_deals(deals, first_deal, deal_file, order, variant), named_runs(agents)
+    players = {
+        run: resolve(run, source, variant, trust_pickle=trust_pickle)
+        for name, sources in named.items()
+        for run, source in zip(run_names(name, len(sources)), sources, strict=True)
+    }
+    if nodes is not None:
+        players |= _with_nodes(players, nodes)
     greedy = next((name for name in players if type(players[name]) is GreedyAgent), None)
     entrants = [*players.items(), *([] if greedy else [("greedy", GreedyAgent(variant))])]
+    # Runs that choose at random must not all choose alike.
+    seeds = [seed + run for sources in named.values() for run in range(len(sources))] + [seed]
 
     # Batches are the same whatever the number of workers, and each has its own seed.
     batches = [
@@ -61,16 +78,21 @@ def evaluate(
         for size in [agent.batch_size if isinstance(agent, Agent) else Agent.batch_size]
         for first in range(0, len(chosen), size)
     ]
-    stored = _stored_verdicts(variant, chosen)
-    unsolved = range(len(stored), len(chosen) * ceiling, _SOLVER_BATCH_SIZE)
     tasks: list[Any] = [
-        partial(games.play, *entrants[index], variant, chosen.part(first, size), _seed(seed, first))
+        partial(
+            games.play,
+            *entrants[index],
+            variant,
+            chosen.part(first, size),
+            _seed(seeds[index], first),
+            judge,
+        )
         for index, first, size in batches
     ]
-    tasks += [partial(games.winnable, variant, chosen.part(at, unsolved.step)) for at in unsolved]
+    winnable, unsolved = _stored_verdicts(variant, chosen) if ceiling else (None, [])
+    tasks += [partial(games.winnable, variant, chosen.at(rows)) for rows in unsolved]
 
     outcomes, seconds = np.zeros((len(entrants), len(chosen)), OUTCOME), np.zeros(len(entrants))
-    verdicts = [stored]
     with progress_bar("evaluating", len(tasks), progress) as show:
         result: Any
         for done, result in enumerate(in_order(tasks, workers, ray)):
@@ -79,16 +101,20 @@ def evaluate(
                 outcomes[index, first : first + size] = result[0]
                 seconds[index] += result[1]
                 show(done + 1, f"{entrants[index][0]}, {first + len(result[0]):,} deals")
-            else:
-                verdicts.append(result)
+            elif winnable is not None:
+                winnable[unsolved[done - len(batches)]] = result
                 show(done + 1, "the ceiling")
+    baseline = outcomes[list(players).index(greedy) if greedy else -1]
     return Results(
         variant,
         chosen,
         dict(zip(players, outcomes, strict=False)),
-        greedy_won=outcomes[list(players).index(greedy) if greedy else -1]["won"],
-        winnable=np.concatenate(verdicts) if ceiling else None,
+        greedy_won=baseline["won"],
+        winnable=winnable,
         seconds=dict(zip(players, seconds.tolist(), strict=False)),
+        runs={name: len(sources) for name, sources in named.items()},
+        notes={name: note for name in players if (note := note_on(players[name], variant, chosen))},
+        greedy_luck=baseline["luck"] if remove_luck else None,
     )
 
 
@@ -96,39 +122,47 @@ def _seed(seed: int, first: int) -> int:
     return int(np.random.SeedSequence([seed, first]).generate_state(1)[0])
 
 
-def _named(agents: Any) -> dict[str, Any]:
-    if isinstance(agents, Mapping):
-        pairs = [(str(name), source) for name, source in agents.items()]
-    else:
-        many = isinstance(agents, Iterable) and not isinstance(agents, str)
-        pairs = [
-            (
-                str(source) if isinstance(source, str | os.PathLike) else type(source).__name__,
-                source,
-            )
-            for source in (agents if many else [agents])
-        ]
-    if not pairs or len(dict(pairs)) < len(pairs):
-        raise InputError("give at least one agent, and each only once")
-    return dict(pairs)
+def _with_nodes(players: dict[str, Any], nodes: int) -> dict[str, Any]:
+    searches = {
+        name: copy.copy(agent) for name, agent in players.items() if isinstance(agent, SearchAgent)
+    }
+    if not searches:
+        raise InputError("nodes is for the agent search, which is not among these")
+    for agent in searches.values():
+        agent.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
+    return searches
 
 
 def _choose_deals(
-    count: Any, first: Any, path: PathLike | None, order: Iterable[str], variant: Variant
+    deals: Any, first: Any, path: PathLike | None, order: Any, variant: Variant
 ) -> Deals:
     if path is not None:
-        if count is not None or first is not None:
+        if deals is not None or first is not None:
             raise InputError("give either deal_file or deals and first_deal, not both")
         return Deals.of_decks(read_deck_file(path, layout=variant.layout, order=order))
-    first = deal_number(0 if first is None else first)
-    count = DEFAULT_DEALS if count is None else count
-    count = whole_number(count, "the number of deals", 1, min(MAX_DEALS, DEAL_COUNT - first))
-    return Deals(range(first, first + count))
+    if order:
+        raise InputError("order is for a deal_file, and there is none")
+    if not isinstance(deals, Iterable) or getattr(deals, "ndim", 1) == 0:
+        first = deal_number(0 if first is None else first)
+        count = DEFAULT_DEALS if deals is None else deals
+        count = whole_number(count, "the number of deals", 1, min(MAX_DEALS, DEAL_COUNT - first))
+        return Deals(range(first, first + count))
+    if first is not None:
+        raise InputError("give either a list of deals or first_deal, not both")
+    numbers = deal_numbers(deals, "deals")
+    if numbers[MAX_DEALS:]:
+        raise InputError(f"the number of deals is at most {MAX_DEALS:,}")
+    if not isinstance(numbers, range) and (twice := Counter(numbers).most_common(1)[0])[1] > 1:
+        raise InputError(f"deals has deal {twice[0]} twice, which would make intervals too narrow")
+    return Deals(numbers)
 
 
-def _stored_verdicts(variant: Variant, deals: Deals) -> np.ndarray:
-    """For as many of the first deals as have one."""
-    known = stored_verdicts(variant)
-    if deals.decks is not None or deals.numbers[0] >= len(known):
-        return known[:0]
-    return known[deals.numbers[0] :][: len(deals)]
+def _stored_verdicts(variant: Variant, deals: Deals) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The verdicts that ship, and batches of the rows that have none."""
+    known, numbers = stored_verdicts(variant), np.fromiter(deals.numbers, np.uint64)
+    stored = (numbers < len(known)) & (deals.decks is None)
+    verdicts, rows = np.zeros(len(deals), np.bool_), np.flatnonzero(~stored)
+    verdicts[stored] = known[numbers[stored]]
+    return verdicts, [
+        rows[at:][:_SOLVER_BATCH_SIZE] for at in range(0, len(rows), _SOLVER_BATCH_SIZE)
+    ]

@@ -1,40 +1,111 @@
-"""A stored policy as a MaskablePPO."""
+"""The recipe for MaskablePPO, and a model to and from an agent's folder."""
 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tripeaks_agents import storage
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
-from tripeaks_env.checks import InputError
+from tripeaks_agents.provenance import environment_of
+from tripeaks_env.checks import InputError, warn
+from tripeaks_env.core.pools import as_json
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.extras import needs_extra
+from tripeaks_env.files import PathLike, check_free
+from tripeaks_env.sb3 import TriPeaksVecEnv
 
 with needs_extra("train"):
     import torch
     from sb3_contrib import MaskablePPO
+    from stable_baselines3.common.utils import LinearSchedule
+
+# With a higher rate or less entropy, many runs stop trying a draw while a card fits, and never
+# learn when one is right: that costs two points.
+LEARNING_RATE = 1.5e-3
+PPO_KEYWORDS = {
+    "n_steps": 16,
+    "batch_size": 1024,
+    "n_epochs": 1,
+    "gamma": 1.0,
+    "gae_lambda": 0.7,
+    "ent_coef": 0.03,
+}
+#: For about NUM_ENVS environments. The rate falls to 0 over a call of `learn`.
+PPO_SETTINGS: dict[str, Any] = PPO_KEYWORDS | {"learning_rate": LinearSchedule(LEARNING_RATE, 0, 1)}
+NUM_ENVS = 1024
+# A finished policy is better than its critic, so it learns from real outcomes alone, slowly, and
+# with no bonus for trying other moves.
+_FINE_TUNING = {"learning_rate": 1e-5, "ent_coef": 0.0, "gae_lambda": 1.0}
 
 
 def build_model(env: Any, settings: dict[str, Any], device: str, **keywords: Any) -> MaskablePPO:
     """`settings` are as a model.json has them."""
     check_device(device)
     layers = {"net_arch": {"pi": settings["actor"], "vf": settings["critic"]}}
+    layers |= keywords.pop("policy_kwargs", None) or {}
     keywords = settings["ppo"] | keywords
     return MaskablePPO(TriPeaksPolicy, env, policy_kwargs=layers, device=device, **keywords)
 
 
-def rebuild_model(
-    tensors: storage.Tensors, description: dict[str, Any], source: Path, device: str
-) -> MaskablePPO:
-    rules, settings = Variant.stored(description["rules"], source).keywords, description["settings"]
-    try:
-        env = FeatureVecEnv(settings["num_envs"], reward=settings["reward"], **rules)
-        # The run ended at a rate near 0, and its starting rate would undo its work.
-        model = build_model(env, settings, device, learning_rate=2e-5)
-    except (KeyError, TypeError) as error:
-        raise InputError(f"the settings in {source} are damaged ({error})") from None
-    load_weights(model.policy, tensors, source)
+def rebuild_model(folder: Path, env: Any, device: str, keywords: dict[str, Any]) -> MaskablePPO:
+    tensors, description = storage.read_model(folder)
+    if description["format"] != storage.POLICY:
+        raise InputError(f"{folder.name} is not a MaskablePPO policy")
+    variant, settings = Variant.stored(description["rules"], folder), description["settings"]
+    if missing := {"num_envs", "reward", "actor", "critic", "ppo"} - settings.keys():
+        raise InputError(f"the settings in {folder} are damaged: no {min(missing)!r}")
+    counts = settings.get("counts", True)
+    if env is None:
+        made = {
+            "reward": settings["reward"],
+            "deal_pool": settings.get("deal_pool"),
+            **variant.keywords,
+        }
+        env = (FeatureVecEnv if counts else TriPeaksVecEnv)(settings["num_envs"], **made)
+    # Longer than a game, and enough to fill some batches however few the environments.
+    rollout = {"n_steps": max(64, 2048 // getattr(env, "num_envs", 1))}
+    model = build_model(env, settings, device, **_FINE_TUNING | rollout | keywords)
+    policy: Any = model.policy
+    if policy.trained and policy.trained.variant.layout != variant.layout:
+        raise InputError(
+            f"it plays {variant.layout.name}, not {policy.trained.variant.layout.name}"
+        )
+    if policy.counts != counts:
+        observation = "counts" if counts else "visible"
+        warn(
+            f"this policy was trained {'with' if counts else 'without'} card counts, and plays "
+            f'worse otherwise: give it an environment with observation="{observation}"'
+        )
+    load_weights(policy, tensors, folder)
     return model
+
+
+def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
+    """Write a model with `TriPeaksPolicy` as a folder for `load`, `load_sb3` and `evaluate`."""
+    policy, folder = getattr(model, "policy", None), Path(folder).expanduser()
+    if not isinstance(policy, TriPeaksPolicy):
+        raise InputError("save takes a model with TriPeaksPolicy; for others, use model.save")
+    trained = environment_of(model) or policy.trained
+    if trained is None:
+        raise InputError("this model does not know its rules: load it with its environment")
+    check_free(folder / storage.WEIGHTS_FILE, overwrite)
+    if (folder / storage.CHECKPOINT_FILE).exists():
+        raise FileExistsError(f"{folder} holds a run of `train`: choose another folder")
+    settings = policy.layers | {
+        "counts": policy.counts,
+        "reward": trained.reward,
+        "num_envs": model.n_envs,
+        "ppo": {key: np.asarray(getattr(model, key)).item() for key in PPO_KEYWORDS},
+        "deal_pool": trained.deal_pool and as_json(trained.deal_pool),
+    }
+    facts = {"rules": trained.variant.keywords, "settings": settings, "steps": model.num_timesteps}
+    storage.save_model(folder, storage.POLICY, weights_of(policy), facts)
+
+
+def weights_of(network: torch.nn.Module) -> storage.Tensors:
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
 
 
 def load_weights(network: torch.nn.Module, tensors: storage.Tensors, source: Path) -> None:

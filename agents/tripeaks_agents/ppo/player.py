@@ -10,18 +10,19 @@ from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import features
-from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import Seen, feature_space
+from tripeaks_env.engine.seen import Seen, feature_shape
+from tripeaks_env.engine.settings import Settings
 
 
 class PolicyAgent(Agent):
     """Takes the policy's most likely action. Its preferences are the policy's probabilities."""
 
     def __init__(
-        self, variant: Variant, tensors: storage.Tensors, settings: dict[str, Any], source: Path
+        self, trained: Settings, tensors: storage.Tensors, settings: dict[str, Any], source: Path
     ) -> None:
-        super().__init__(variant)
-        width, sizes = feature_space(variant).shape[1], settings.get("actor")
+        super().__init__(trained.variant, trained)
+        width, sizes = feature_shape(trained.variant)[1], settings.get("actor")
+        self._counts = settings.get("counts", True)
         if not isinstance(sizes, list):
             raise InputError(f"{source} is damaged: its settings do not give the actor's layers")
         shapes: dict[str, tuple[int, ...]] = {"mlp_extractor.draw_bias": (1,)}
@@ -48,7 +49,8 @@ class PolicyAgent(Agent):
     def _logits(self, seen: Seen) -> np.ndarray:
         logits = np.where(seen.action_mask, np.float32(0), np.float32(-1e9))
         choosing = np.flatnonzero(seen.action_mask.sum(1) > 1)
-        rows = seen.rows(choosing).features(self.variant)
+        seen = seen.rows(choosing)
+        rows = (seen if self._counts else seen.without_counts()).features(self.variant)
         game, row = np.nonzero(rows[:, :, features.ACTION])
         rows = rows[game, row]
         values = rows * self._scales

@@ -4,15 +4,33 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from tripeaks_env.checks import InputError
+import numpy as np
+
+from tripeaks_agents.ppo.distribution import QuickCategorical
+from tripeaks_env.checks import InputError, warn
 from tripeaks_env.core import features
+from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.settings import Settings
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
     import torch
-    from sb3_contrib.common.maskable.distributions import MaskableCategorical, MaskableDistribution
     from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+    from stable_baselines3.common.torch_layers import FlattenExtractor
     from torch import nn
+
+
+# Logits. A finished game gets the draw; and all of these outrank an action that a mask bars.
+_ILLEGAL, _IMPOSSIBLE_DRAW = -2e4, -1e4
+#: SB3's keywords that this network has no use for, and the value of each that describes it.
+_FIXED: dict[str, Any] = {
+    "activation_fn": nn.ReLU,
+    "ortho_init": False,
+    "features_extractor_class": FlattenExtractor,
+    "share_features_extractor": True,
+}
 
 
 class _Networks(nn.Module):
@@ -44,8 +62,11 @@ class _Networks(nn.Module):
         game, row = ((actions > 0) & (actions[:, 1:2] > 0)).nonzero(as_tuple=True)
         chosen = rows.flatten(0, 1).index_select(0, game * features.ROWS + row)
         scores = self.actor(chosen * self.scales).squeeze(1) + self.draw_bias * (row == 0)
-        logits = scores.new_zeros(len(rows), self.latent_dim_pi)
-        return logits.index_put((game, actions[game, row] - 1), scores)
+        logits = scores.new_full((len(rows), self.latent_dim_pi), _ILLEGAL)
+        logits[:, -1] = 0
+        logits = logits.index_put((game, actions[game, row] - 1), scores)
+        logits[:, -1] += _IMPOSSIBLE_DRAW * (rows[:, 0, features.STOCK] == 0)
+        return logits
 
     def forward_critic(self, rows: torch.Tensor) -> torch.Tensor:
         return self.critic(rows[:, 0] * self.scales)
@@ -56,87 +77,98 @@ def _layers(width: int, sizes: Sequence[int]) -> list[nn.Module]:
     return [layer for pair in pairs for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))]
 
 
-class _Choice(MaskableDistribution):
-    """sb3-contrib's masked distribution normalises three times over: a fifth of training time."""
-
-    def proba_distribution_net(self, *args: Any, **keywords: Any) -> nn.Module:
-        return nn.Identity()
-
-    def proba_distribution(self, action_logits: torch.Tensor) -> "_Choice":
-        self._unmasked = self._logits = action_logits
-        return self
-
-    def apply_masking(self, masks: Any) -> None:
-        self._logits = self._unmasked
-        if masks is not None:
-            legal = torch.as_tensor(masks, dtype=torch.bool, device=self._logits.device)
-            self._logits = self._logits.where(legal.reshape(self._logits.shape), -1e8)
-
-    @property
-    def distribution(self) -> MaskableCategorical:
-        return MaskableCategorical(logits=self._logits)
-
-    @distribution.setter
-    def distribution(self, _: Any) -> None:
-        """The base class sets it to None; here it is derived."""
-
-    def log_prob(self, actions: torch.Tensor) -> torch.Tensor:
-        return self._logits.log_softmax(1).gather(1, actions.long().view(-1, 1)).squeeze(1)
-
-    def entropy(self) -> torch.Tensor:
-        return -(self._logits.softmax(1) * self._logits.log_softmax(1)).sum(1)
-
-    def sample(self) -> torch.Tensor:
-        totals = self._logits.softmax(1).cumsum(1)
-        picks = (1 - torch.rand_like(totals[:, -1:])) * totals[:, -1:]
-        return torch.searchsorted(totals, picks).squeeze(1)
-
-    def mode(self) -> torch.Tensor:
-        return self._logits.argmax(1)
-
-    def actions_from_params(self, logits: torch.Tensor, deterministic: bool = False) -> Any:
-        return self.proba_distribution(logits).get_actions(deterministic)
-
-    def log_prob_from_params(self, logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        actions = self.actions_from_params(logits)
-        return actions, self.log_prob(actions)
-
-
 class TriPeaksPolicy(MaskableActorCriticPolicy):
-    """A MaskablePPO policy for `FeatureVecEnv` or `FeatureWrapper`.
+    """A MaskablePPO policy for the environment's own dictionary, or for its features.
 
+    It knows the rules, so it gives legal moves even without masks.
     `net_arch={"pi": […], "vf": […]}` sets the sizes of the hidden layers.
     """
 
     mlp_extractor: Any
 
-    def __init__(self, observation_space: Any, *args: Any, **keywords: Any) -> None:
-        if (observation_space.shape or (0,))[0] != features.ROWS:
+    def __init__(
+        self, observation_space: Any, action_space: Any, *args: Any, **keywords: Any
+    ) -> None:
+        self.trained = Settings.on_label(observation_space)
+        keys = getattr(observation_space, "spaces", None)
+        if keys and "stock" in keys:
+            raise InputError('observation="full" shows hidden cards, and the policy does not peek')
+        if not (keys and self.trained) and (observation_space.shape or (0,))[0] != features.ROWS:
             raise InputError(
-                "TriPeaksPolicy needs its features: use FeatureVecEnv or FeatureWrapper"
+                "TriPeaksPolicy takes the environment's own dictionary, or its features: "
+                "leave out flatten, choices, and wrappers that change the observation"
             )
+        #: Whether it is told which cards are unseen.
+        self.counts = not keys or "unseen" in keys
+        # Saved models name these and were trained without them, so they cannot take effect now.
+        if ignored := [key for key in _FIXED if keywords.get(key, _FIXED[key]) != _FIXED[key]]:
+            warn(f"TriPeaksPolicy ignores {', '.join(ignored)}: net_arch alone shapes its network")
         keywords["net_arch"] = keywords.get("net_arch") or {"pi": [128, 64], "vf": [128, 64]}
-        super().__init__(observation_space, *args, **keywords)
+        super().__init__(observation_space, action_space, *args, **keywords | _FIXED)
 
-    def _build(self, lr_schedule: Any) -> None:
+    @property
+    def layers(self) -> dict[str, list[int]]:
         sizes: Any = self.net_arch
         actor, critic = (sizes["pi"], sizes["vf"]) if isinstance(sizes, dict) else (sizes, sizes)
-        spaces: Any = self.observation_space, self.action_space
-        self.mlp_extractor = _Networks(spaces[0].shape[1], int(spaces[1].n), actor, critic)
-        self.action_dist, self.action_net = _Choice(), nn.Identity()
-        self.value_net = nn.Linear(critic[-1], 1)
+        return {"actor": list(actor), "critic": list(critic)}
+
+    def _build(self, lr_schedule: Any) -> None:
+        actions = int(getattr(self.action_space, "n", 0))
+        width = (self.observation_space.shape or (0, features.BY_POSITION + actions - 1))[1]
+        self.mlp_extractor = _Networks(width, actions, **self.layers)
+        self.action_dist, self.action_net = QuickCategorical(), nn.Identity()
+        self.value_net = nn.Linear(self.layers["critic"][-1], 1)
         settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> torch.Tensor:
         # Left as bytes: most rows are empty, and only those in use are worth converting.
+        if self.trained and isinstance(obs, dict):
+            return self.features_of(self._seen(obs, self.trained.variant), self.trained.variant)
+        stacked = obs.shape[2] != features.BY_POSITION + self.mlp_extractor.latent_dim_pi - 1
+        if stacked or (obs[:, 0, features.ACTION] != self.mlp_extractor.latent_dim_pi).any():
+            raise InputError(
+                "TriPeaksPolicy reads action numbers from its features, and a wrapper has changed "
+                "them: leave out VecFrameStack, and give VecNormalize norm_obs=False"
+            )
         return obs
 
+    def features_of(self, seen: Seen, variant: Variant) -> torch.Tensor:
+        rows = (seen if self.counts else seen.without_counts()).features(variant)
+        return torch.from_numpy(rows).to(self.device)
+
+    def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> Any:
+        return super().forward(self._by_rules_shown(obs, action_masks), deterministic, action_masks)
+
+    def evaluate_actions(self, obs: Any, actions: Any, action_masks: Any = None) -> Any:
+        return super().evaluate_actions(
+            self._by_rules_shown(obs, action_masks), actions, action_masks
+        )
+
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(obs))
-        if action_masks is not None:
-            distribution.apply_masking(action_masks)
+        rows = self.extract_features(self._by_rules_shown(obs, action_masks))
+        distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(rows))
+        distribution.apply_masking(action_masks)
         return distribution
 
     def predict_values(self, obs: Any) -> torch.Tensor:
-        return self.value_net(self.mlp_extractor.forward_critic(obs))
+        return self.value_net(self.mlp_extractor.forward_critic(self.extract_features(obs)))
+
+    def _by_rules_shown(self, obs: Any, masks: Any) -> Any:
+        """SB3 lets a model move to an environment with other rules, and only the masks tell."""
+        if masks is None or not self.trained or not isinstance(obs, dict):
+            return obs
+        seen = self._seen(obs, self.trained.variant, torch.as_tensor(masks).cpu().numpy())
+        if (shown := seen.rules_shown(self.trained.variant)) != self.trained.variant:
+            warn(
+                f"this policy was made for {self.trained.variant}, but the masks are those of "
+                f"{shown}: move it with tripeaks_agents.save and load_sb3(folder, env)"
+            )
+        return self.features_of(seen, shown)
+
+    def _seen(self, obs: dict[str, torch.Tensor], variant: Variant, masks: Any = None) -> Seen:
+        arrays = {key: values.cpu().numpy() for key, values in obs.items()}
+        rows, actions = len(arrays["ranks"]), variant.layout.size + 1
+        masks = np.zeros((rows, actions), np.int8) if masks is None else masks
+        unseen = arrays.get("unseen", np.zeros((rows, RANKS), np.int8))
+        return Seen.of(arrays, {"unseen": unseen, "action_mask": masks}, variant)

@@ -5,8 +5,18 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.engine.fields import Info
-from tripeaks_env.engine.seen import Seen, feature_space
+from tripeaks_env.engine.seen import Seen, feature_shape
+from tripeaks_env.engine.settings import Settings
+
+
+def feature_space(settings: Settings) -> gym.spaces.Box:
+    if settings.observation == "full":
+        raise InputError('observation="full" shows hidden cards, and the policy does not peek')
+    if settings.flatten or settings.choices:
+        raise InputError("the features replace the observation: leave out flatten and choices")
+    return settings.labelled(gym.spaces.Box(0, 127, feature_shape(settings.variant), np.int8))
 
 
 class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -15,8 +25,8 @@ class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: gym.Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
-        self._variant = env.get_wrapper_attr("settings").variant
-        self.observation_space = feature_space(self._variant)
+        settings = env.get_wrapper_attr("settings")
+        self._variant, self.observation_space = settings.variant, feature_space(settings)
 
     def reset(self, **keywords: Any) -> tuple[np.ndarray, Info]:
         obs, info = self.env.reset(**keywords)

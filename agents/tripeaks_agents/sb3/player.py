@@ -1,90 +1,161 @@
 """A user's Stable-Baselines3 model as an agent."""
 
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from tripeaks_agents.agent import Agent
-from tripeaks_env.checks import InputError
+from tripeaks_agents.provenance import environment_of
+from tripeaks_agents.sb3.inputs import Inputs, Wrap, candidates_for
+from tripeaks_agents.sb3.stand_in import StandIn
+from tripeaks_env.checks import warn
+from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import OBSERVATIONS
-from tripeaks_env.engine.seen import Seen, feature_space
+from tripeaks_env.engine.fields import Observation
+from tripeaks_env.engine.seen import Seen
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
     import torch
 
+_FAR_BEHIND = -1e300
+
+
+class _Game:
+    """What the wrappers and the network remember of one row's game."""
+
+    def __init__(self, stand_in: StandIn, outer: Any) -> None:
+        self.stand_in, self.outer = stand_in, outer
+        self.position = b""
+        self.scores: Any = None  # None until the model has seen this game
+        self.memory: Any = None
+
+    def observation(self) -> Observation:
+        """Step the wrappers on to the position that the stand-in holds."""
+        if self.scores is None:
+            return self.outer.reset()
+        choices = self.stand_in.settings.choices
+        self.stand_in.expected = int(self.scores.argmax()) if choices else self.stand_in.move
+        return self.outer.step(np.array([self.stand_in.expected]))[0]
+
 
 class Sb3Agent(Agent):
-    """Takes the model's best legal action, whether or not it was trained with masks."""
+    """Takes the model's best legal action, whether or not it was trained with masks.
 
-    def __init__(self, model: Any, variant: Variant) -> None:
-        super().__init__(variant)
-        if model.action_space != gym.spaces.Discrete(variant.layout.size + 1):
-            raise InputError(
-                f"this model's actions, {model.action_space}, are not those of {variant}"
-            )
-        self._policy, self._normaliser = model.policy, model.get_vec_normalize_env()
-        self._spaces, self._flat = _inputs(model.observation_space, variant)
-        self._memory: Any = None
+    Wrappers and recurrent networks have a past. For them a row is one game for as long as each
+    position is one move on from the last.
+    """
+
+    def __init__(
+        self, model: Any, wrappers: Wrap, vec_wrappers: Wrap, keywords: dict[str, Any]
+    ) -> None:
+        self._inputs = Inputs(model, candidates_for(model, keywords), wrappers, vec_wrappers)
+        trained = environment_of(model) or Settings.on_label(model.observation_space)
+        super().__init__(self._inputs.settings.variant, trained)
+        self._policy, self.cautions = model.policy, self._inputs.cautions
+        self._recurrent = hasattr(self._policy, "lstm_actor")
+        self._games: dict[int, _Game] = {}
+        if self._inputs.wrapped or self._recurrent:
+            self.batch_size = 250
+        for caution in self.cautions:
+            warn(f"this model's results will be wrong: {caution}")
+
+    def playing(self, variant: Variant) -> Agent:
+        agent: Any = super().playing(variant)
+        agent._games = {}
+        return agent
+
+    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple[Agent, Seen]:
+        agent, seen = super().read(obs, info)
+        return self if self._games else agent, seen  # a change of rules must not lose the past
 
     def prefer(self, seen: Seen) -> np.ndarray:
-        obs = self._observation(seen)
-        if self._normaliser is not None:
-            obs = self._normaliser.normalize_obs(obs)
+        choices, masks = self._inputs.settings.choices, seen.action_mask
+        asked = masks.sum(1) > choices  # among choices, a model never sees a forced move
+        scores = np.zeros((len(masks), self._inputs.settings.actions))
         self._policy.set_training_mode(False)
         with torch.no_grad():
-            scores = self._scores(self._policy.obs_to_tensor(obs)[0], seen).cpu().double()
-        return scores.masked_fill(torch.from_numpy(~seen.action_mask), -1e300).softmax(1).numpy()
+            if self._inputs.wrapped or self._recurrent:
+                self._score_with_a_past(seen, asked, scores)
+            elif asked.any() and hasattr(self._policy, "features_of"):  # TriPeaksPolicy
+                rows = self._policy.features_of(seen.rows(asked), self.variant)
+                scores[asked] = self._scores(rows)
+            elif asked.any():
+                scores[asked] = self._scores(
+                    self._tensor(self._inputs.direct(seen.rows(asked), self.variant))
+                )
+        if choices:
+            scores = _by_move(scores, seen, self.variant)
+        return torch.from_numpy(np.where(masks, scores, _FAR_BEHIND)).softmax(1).numpy()
 
-    def _observation(self, seen: Seen) -> Any:
-        if self._spaces is None:
-            return seen.features(self.variant)
-        obs = {key: getattr(seen, key).astype(self._spaces[key].dtype) for key in self._spaces}
-        if not self._flat:
-            return obs
-        space, rows = gym.spaces.Dict(self._spaces), range(len(seen.waste_top))
-        return np.array([gym.spaces.flatten(space, {k: obs[k][row] for k in obs}) for row in rows])
+    def __getstate__(self) -> dict[str, Any]:
+        on_cpu = self._policy.device.type == "cpu"  # a worker may have no GPU
+        policy = self._policy if on_cpu else copy.deepcopy(self._policy).cpu()
+        return self.__dict__ | {"_policy": policy, "_games": {}}
 
-    def _scores(self, obs: Any, seen: Seen) -> torch.Tensor:
+    def _tensor(self, obs: Observation) -> Any:
+        return self._policy.obs_to_tensor(self._inputs.normalised(obs))[0]
+
+    def _score_with_a_past(self, seen: Seen, asked: np.ndarray, scores: np.ndarray) -> None:
+        moved = []
+        for row in np.flatnonzero(seen.action_mask.any(1)).tolist():
+            if row not in self._games:
+                settings = replace(self._inputs.settings, variant=self.variant)
+                self._games[row] = _Game(*self._inputs.chain(settings))
+            game, position = self._games[row], b"".join(values[row].tobytes() for values in seen)
+            if position != game.position:
+                game.position = position
+                if not game.stand_in.follow(seen, row):
+                    game.scores = game.memory = None
+                moved += [game] if asked[row] else []
+        if moved:
+            obs = _joined([self._inputs.fitted(game.observation()) for game in moved])
+            for game, row_scores in zip(moved, self._scores(self._tensor(obs), moved), strict=True):
+                game.scores = row_scores
+        for row in np.flatnonzero(asked).tolist():
+            scores[row] = self._games[row].scores
+
+    def _scores(self, obs: Any, games: Sequence[_Game] = ()) -> np.ndarray:
         policy = self._policy
         if hasattr(policy, "q_net"):  # DQN
-            return policy.q_net(obs)
-        if hasattr(policy, "quantile_net"):  # QR-DQN
-            return policy.quantile_net(obs).mean(1)
-        if hasattr(policy, "lstm_actor"):
-            return self._recurrent_scores(obs, seen)
-        if hasattr(policy, "get_distribution"):
-            return policy.get_distribution(obs).distribution.logits
-        return policy.action_net(policy.extract_features(obs, policy.features_extractor))  # ARS
-
-    def _recurrent_scores(self, obs: Any, seen: Seen) -> torch.Tensor:
-        """Each row is taken to be the same game as in the last call, until it shows a new deal."""
-        layers, _, width = self._policy.lstm_hidden_state_shape
-        if self._memory is None or self._memory[0].shape[1] != len(seen.waste_top):
-            self._memory = (
-                torch.zeros(layers, len(seen.waste_top), width).to(self._policy.device),
-            ) * 2
-        untouched = (seen.ranks + seen.face_down).all(1) & (
-            seen.stock_count == self.variant.rules.stock_size
-        )
-        starts = torch.from_numpy(untouched).float().to(self._policy.device)
-        distribution, self._memory = self._policy.get_distribution(obs, self._memory, starts)
-        return distribution.distribution.logits
+            scores = policy.q_net(obs)
+        elif hasattr(policy, "quantile_net"):  # QR-DQN
+            scores = policy.quantile_net(obs).mean(1)
+        elif self._recurrent:
+            layers, _, width = policy.lstm_hidden_state_shape
+            blank = torch.zeros(2, layers, width, device=policy.device)
+            memory = torch.stack(
+                [blank if game.memory is None else game.memory for game in games], 2
+            )
+            starts = torch.zeros(len(games), device=policy.device)
+            distribution, after = policy.get_distribution(obs, tuple(memory), starts)
+            for game, remembered in zip(games, torch.stack(after).unbind(2), strict=True):
+                game.memory = remembered
+            scores = distribution.distribution.logits
+        elif hasattr(policy, "get_distribution"):
+            scores = policy.get_distribution(obs).distribution.logits
+        else:  # ARS
+            scores = policy.action_net(policy.extract_features(obs, policy.features_extractor))
+        return scores.cpu().numpy()
 
 
-def _inputs(space: gym.Space, variant: Variant) -> tuple[dict[str, gym.Space] | None, bool]:
-    """The keys that a model reads (None for our features), and whether it wants them flattened."""
-    if space.shape == feature_space(variant).shape:
-        return None, False
-    for observation in OBSERVATIONS:
-        ours = Settings(variant, observation).observation_space()
-        flat = space.shape == (gym.spaces.flatdim(ours),)
-        theirs = ours.spaces if flat else getattr(space, "spaces", None)
-        if isinstance(theirs, dict) and all(ours.spaces.get(key) == theirs[key] for key in theirs):
-            if observation == "full":
-                raise InputError('this model needs observation="full": it peeks at hidden cards')
-            return dict(theirs), flat
-    raise InputError(f"this model was not trained on our observations or features, but on {space}")
+def _joined(rows: list[Observation]) -> Observation:
+    if isinstance(rows[0], dict):
+        return {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
+    return np.concatenate(rows)
+
+
+def _by_move(scores: np.ndarray, seen: Seen, variant: Variant) -> np.ndarray:
+    """Each move gets the best score of the choices that mean it."""
+    legal, which = np.unique(seen.knowledge(variant)["legal"], return_inverse=True)
+    meanings = [
+        [move_of(variant.rules, mask, choice) for choice in range(CHOICES)]
+        for mask in legal.tolist()
+    ]
+    best = np.full(seen.action_mask.shape, _FAR_BEHIND / 2)
+    np.maximum.at(best, (np.arange(len(best))[:, None], np.array(meanings)[which]), scores)
+    return best

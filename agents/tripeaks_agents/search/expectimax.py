@@ -24,7 +24,7 @@ _MARGINS = (0.03, 0.01, 0.005)  # how far behind a move may be, by depth, and st
 _NO_LIMIT = 2**62
 
 MEMORY = np.dtype(
-    [(name, np.int64) for name in ("nodes", "limit", "search")]
+    [(name, np.int64) for name in ("nodes", "limit", "search", "stop")]
     + [
         ("keys", np.uint64, _SLOTS),
         ("values", np.float64, _SLOTS),
@@ -65,7 +65,7 @@ def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) ->
     """The chance of winning, looking through `depth` more cards. Meaningless past the limit."""
     if is_won(at.board):
         return 1.0
-    if memory.nodes > memory.limit:
+    if memory.nodes > memory.limit or memory.stop:
         return 0.0
     key = _fingerprint(at, depth) + u64(memory.search)
     slot = key >> u64(49)
@@ -139,7 +139,7 @@ def _deepen(
             break
         spent = memory.nodes
         choice = rate(rules, at, net, memory, doubtful, depth + 1, memory.trial)
-        if memory.nodes > budget:
+        if memory.nodes > budget or memory.stop:
             break
         best, cost = choice, memory.nodes - spent
         for action in range(rules.size + 1):

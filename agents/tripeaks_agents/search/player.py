@@ -1,7 +1,7 @@
 """The search as an agent."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -14,8 +14,14 @@ from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.layouts import TRIPEAKS
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.settings import Settings
 
-DEFAULT_NODES = 3_000
+DEFAULT_NODES, MAX_NODES = 3_000, 10**9
+_NODES_A_SECOND = 100_000
+BUNDLED = {
+    Variant.of(): storage.BUNDLED / "search",
+    Variant.of(wrap=False): storage.BUNDLED / "search-no-wrap",
+}
 
 
 class SearchAgent(Agent):
@@ -23,23 +29,34 @@ class SearchAgent(Agent):
 
     batch_size = 25
 
-    def __init__(
-        self, variant: Variant, tensors: storage.Tensors, source: Path, nodes: int = DEFAULT_NODES
-    ) -> None:
-        super().__init__(variant)
+    def __init__(self, folder: Path, nodes: int = DEFAULT_NODES) -> None:
+        self.tensors, description = storage.read_model(folder)
+        variant = Variant.stored(description["rules"], folder)
+        super().__init__(variant, Settings(variant))
         if variant.layout != TRIPEAKS:
             raise InputError(f"search plays tripeaks, not {variant.layout.name}")
-        storage.check_shapes(tensors, SHAPES, source)
-        self._tensors = tensors
-        self.nodes = whole_number(nodes, "nodes", 0, 10**9)
+        storage.check_shapes(self.tensors, SHAPES, folder)
+        self.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
+        self._bundled = folder.parent == storage.BUNDLED
+        #: The network's mean value of a deal, where it has been measured.
+        self.mean_opening: float | None = description.get("mean_opening")
 
-    def playing(self, variant: Variant) -> Self:
-        if variant != self.variant:
-            raise InputError(f"it was trained for {self.variant}, and cannot play {variant}")
-        return self
+    def playing(self, variant: Variant) -> "SearchAgent":
+        if variant == self.variant:
+            return self
+        if self._bundled and variant in BUNDLED:
+            return SearchAgent(BUNDLED[variant], self.nodes)
+        raise InputError(f"it was trained for {self.variant}, and cannot play {variant}")
+
+    def records(self) -> tuple[np.ndarray, ...]:
+        """The rules, the network and room to work: new for each call, so threads can share it."""
+        return pack_rules(self.variant.rules), pack_network(self.tensors), np.zeros(1, MEMORY)
 
     def choose(self, seen: Seen) -> np.ndarray:
-        return self._search(seen, every=False)[1]
+        choices, masks = self._search(seen, every=False)[1], seen.action_mask
+        if (barred := masks.any(1) & ~masks[np.arange(len(masks)), choices]).any():
+            choices[barred] = super().choose(seen.rows(barred))  # a wrapper forbids the best move
+        return choices
 
     def prefer(self, seen: Seen) -> np.ndarray:
         return self._search(seen, every=True)[0]
@@ -48,8 +65,20 @@ class SearchAgent(Agent):
         hidden = seen.face_down.sum(1) + seen.stock_count
         if (seen.unseen.sum(1) != hidden).any() or not seen.waste_top.all():
             raise InputError("info['unseen'] does not belong to this observation")
-        # Room to work is new for each call, so that threads can share an agent.
-        records = pack_rules(self.variant.rules), pack_network(self._tensors), np.zeros(1, MEMORY)
         chances, choices = np.zeros(seen.action_mask.shape), np.zeros(len(hidden), np.int64)
-        search_rows(records, seen.knowledge(self.variant), self.nodes, every, chances, choices)
+        records, positions = self.records(), seen.knowledge(self.variant)
+
+        def search(rows: int) -> None:
+            search_rows(records, positions, self.nodes, every, chances, choices[:rows])
+
+        if len(choices) * self.nodes < _NODES_A_SECOND:
+            search(len(choices))
+            return chances, choices
+        # Compiled code does not notice Ctrl-C, so this thread waits for it and passes it on.
+        search(0)
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(search, len(choices)).result()
+            finally:
+                records[2]["stop"] = 1
         return chances, choices

@@ -1,11 +1,16 @@
 """`train`: `tripeaks train` and `tripeaks train-search` from Python."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tripeaks_agents.training.runs import Run
+from filelock import FileLock, Timeout
+
+from tripeaks_agents.ppo.model import check_device
+from tripeaks_agents.training.runs import LOCK_FILE, Run
 from tripeaks_agents.training.settings import RunSettings
-from tripeaks_env.checks import whole_number
+from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import PathLike
 
@@ -28,15 +33,20 @@ def train(
     `wrap`, `play_on_king`, `agent` and the learner's own. With `resume`, a length is the new total.
     """
     folder, given = Path(folder).expanduser(), {k: v for k, v in settings.items() if v is not None}
-    run = Run.resume(folder, given) if resume else Run.begin(folder, RunSettings.new(**given))
-    usual_threads, run.progress = torch.get_num_threads(), progress
-    if run.done == 1:
-        return run
-    torch.set_num_threads(whole_number(threads, "threads", 1, 256))
-    torch.set_flush_denormal(True)  # the optimizer's tiniest numbers are very slow on a CPU
-    torch.manual_seed(run.settings.seed)
-    try:
-        if run.settings.agent == "search":
+    threads = whole_number(threads, "threads", 1, 256)
+    check_device(device)
+
+    def opened() -> Run:
+        return Run.resume(folder, given) if resume else Run.begin(folder, RunSettings.new(**given))
+
+    opened()  # so that bad input leaves no folder behind
+    with _alone_in(folder), _torch_set_up(threads):
+        run = opened()
+        run.progress = progress
+        torch.manual_seed(run.settings.seed)
+        if run.done == 1:
+            run.publish_checkpoint()  # it may have been killed before it wrote the model
+        elif run.settings.agent == "search":
             from tripeaks_agents.training.value import train_value
 
             train_value(run)
@@ -44,7 +54,29 @@ def train(
             from tripeaks_agents.training.ppo import train_policy
 
             train_policy(run, device)
-    finally:
-        torch.set_num_threads(usual_threads)
-        torch.set_flush_denormal(False)
     return run
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / LOCK_FILE).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another training is running in {folder}") from None
+    with lock:
+        for left_by_a_kill in folder.glob(".*.partial"):
+            left_by_a_kill.unlink()
+        yield
+
+
+@contextmanager
+def _torch_set_up(threads: int) -> Iterator[None]:
+    usual = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # the optimizer's tiniest numbers are very slow on a CPU
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
+        torch.set_flush_denormal(False)

@@ -21,7 +21,7 @@ class Imitation:
     def __init__(self, policy: Any, settings: RunSettings, seed: int) -> None:
         self._policy, self._settings = policy, settings.imitation or {}
         self._teacher = load("search", nodes=self._settings["nodes"], **settings.variant.keywords)
-        self._batch = Batch(_GAMES, Settings(settings.variant))
+        self._batch = Batch(_GAMES, Settings(settings.variant, deal_pool=settings.deal_pool))
         self._batch.deal(seeds=range(seed, seed + _GAMES))
 
     def learn_a_little(self, done: float) -> tuple[int, float, dict[str, float]]:

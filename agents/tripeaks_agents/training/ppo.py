@@ -68,7 +68,12 @@ def train_policy(run: Run, device: str) -> None:
         return settings.learning_rate * (1 - run.done)
 
     settings, seed = run.settings, stream_seed(run.settings.seed, run.steps)
-    env = _StaggeredVecEnv(settings.num_envs, reward=settings.reward, **settings.variant.keywords)
+    env = _StaggeredVecEnv(
+        settings.num_envs,
+        reward=settings.reward,
+        deal_pool=settings.deal_pool,
+        **settings.variant.keywords,
+    )
     model: Any = build_model(env, settings.learner, device, learning_rate=rate)
     model.set_logger(Logger(None, []))
     model.set_random_seed(seed % 2**32)

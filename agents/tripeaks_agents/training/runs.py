@@ -7,14 +7,14 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tripeaks_agents import storage
-from tripeaks_agents.ppo.model import load_weights
-from tripeaks_agents.progress import progress_bar
+from tripeaks_agents.ppo.model import load_weights, weights_of
+from tripeaks_agents.progress import progress_bar, stop_signals
 from tripeaks_agents.training.settings import RunSettings
 from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import write_bytes
@@ -25,6 +25,7 @@ with needs_extra("train"):
 
 CHECKPOINT_SECONDS = 20
 CURVE_POINTS = 200
+LOCK_FILE = ".lock"
 
 #: Takes an update's steps, win rate and losses, and says whether to go on.
 Report = Callable[[int, float, dict[str, float]], bool]
@@ -43,7 +44,9 @@ class Run:
 
     @classmethod
     def begin(cls, folder: Path, settings: RunSettings) -> "Run":
-        if folder.is_file() or any(path.suffix != ".partial" for path in folder.glob("*")):
+        if folder.is_file() or any(
+            path.suffix != ".partial" and path.name != LOCK_FILE for path in folder.glob("*")
+        ):
             raise FileExistsError(f"{folder} is in use: choose another folder, or pass resume=True")
         return cls(folder, settings)
 
@@ -85,7 +88,8 @@ class Run:
                 point = {"steps": self.steps, "seconds": round(self.seconds, 1)}
                 self.curve.append(point | {"win_rate": round(mean, 4)})
                 board.add_scalar("rollout/win_rate", mean, self.steps)
-                show(self.done, f"{self.steps:,} steps, winning {mean:.1%}")
+                with suppress(OSError):  # the terminal may have gone
+                    show(self.done, f"{self.steps:,} steps, winning {mean:.1%}")
                 rates.clear()
             if self.seconds - saved_at >= CHECKPOINT_SECONDS:
                 self._save(network, optimizer)
@@ -103,16 +107,25 @@ class Run:
             raise KeyboardInterrupt
 
     def _save(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+        weights = weights_of(network)
         moments = {
             f"optimizer.{name}.{key}": tensor.cpu().numpy()
             for name, parameter in network.named_parameters()
             for key, tensor in optimizer.state.get(parameter, {}).items()
         }
-        facts = self.settings.description | {"steps": self.steps, "seconds": round(self.seconds, 1)}
         extra = {"trains": self.settings.kind, "curve": self.curve}
-        storage.save_checkpoint(self.folder, weights | moments, facts | extra)
-        storage.save_model(self.folder, self.settings.kind, weights, facts)
+        storage.save_checkpoint(self.folder, weights | moments, self._facts() | extra)
+        self._publish(weights)
+
+    def publish_checkpoint(self) -> None:
+        tensors = (self.restored or {}).items()
+        self._publish({name: each for name, each in tensors if not name.startswith("optimizer.")})
+
+    def _facts(self) -> dict[str, Any]:
+        return self.settings.description | {"steps": self.steps, "seconds": round(self.seconds, 1)}
+
+    def _publish(self, weights: storage.Tensors) -> None:
+        storage.save_model(self.folder, self.settings.kind, weights, self._facts())
         table = io.StringIO()
         writer = csv.DictWriter(table, ["steps", "seconds", "win_rate"], lineterminator="\n")
         writer.writeheader()
@@ -133,10 +146,10 @@ class Run:
 
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Let Ctrl-C and `kill` wait for the end of an update, so that what is saved is whole."""
+    """Let a signal to stop wait for the end of an update, so that what is saved is whole."""
     interrupted = threading.Event()
     on_main_thread = threading.current_thread() is threading.main_thread()  # only it gets signals
-    signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    signals = stop_signals() if on_main_thread else []
     usual = [signal.signal(number, lambda *_: interrupted.set()) for number in signals]
     try:
         yield interrupted

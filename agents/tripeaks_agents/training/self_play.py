@@ -9,9 +9,8 @@ from tripeaks_agents.search.expectimax import begin_search, rate, value
 from tripeaks_agents.search.network import describe_board, describe_ranks
 from tripeaks_env.compiled import Record, helper, kernel
 from tripeaks_env.core.bits import count, highest
-from tripeaks_env.core.knowledge import learn, make_move, show, waiting
+from tripeaks_env.core.knowledge import make_move, show, undeal, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
-from tripeaks_env.core.view import View
 
 TRACE = 0.7  # how much of the next example's error is passed back
 EXPLORATION = 0.06
@@ -37,7 +36,6 @@ def _any_move(legal: int) -> int:
 @kernel()
 def play_games(
     records: tuple[np.ndarray, ...],
-    undealt: View,
     seed: int,
     examples: tuple[np.ndarray, ...],
 ) -> tuple[int, float]:
@@ -50,7 +48,7 @@ def play_games(
     np.random.seed(seed)
     made, games, total = 0, 0, 0.0
     while made + MOST_EXAMPLES_A_GAME <= len(targets):
-        learn(rules, at, undealt, 0, rules.stock_size)
+        undeal(rules, at)
         while at.unseen_total > rules.size + rules.stock_size - count(at.exposed) + 1:
             _show_at_random(rules, at)
         first, explored = made, False

@@ -9,19 +9,13 @@ from typing import Any
 import numpy as np
 
 from tripeaks_agents import storage
+from tripeaks_agents.ppo.model import LEARNING_RATE, NUM_ENVS, PPO_KEYWORDS
 from tripeaks_env.checks import InputError, check_choice, whole_number
+from tripeaks_env.core.pools import as_json, deal_numbers
 from tripeaks_env.core.variants import Variant
 
 DEFAULT_MINUTES = 5.0
 
-_PPO = {
-    "n_steps": 16,
-    "batch_size": 1024,
-    "n_epochs": 1,
-    "gamma": 1.0,
-    "gae_lambda": 0.7,
-    "ent_coef": 0.03,
-}
 #: What `imitate=True` changes.
 IMITATE: dict[str, Any] = {
     "actor": [256, 128, 64],
@@ -40,12 +34,21 @@ _KINDS = {"ppo": storage.POLICY, "search": storage.VALUE}
 #: How files group the settings.
 _PLAN = "steps", "minutes", "seed"
 _LEARNER = {
-    "ppo": ("actor", "critic", "reward", "num_envs", "learning_rate", "ppo", "imitation"),
+    "ppo": (
+        "actor",
+        "critic",
+        "reward",
+        "num_envs",
+        "learning_rate",
+        "ppo",
+        "imitation",
+        "deal_pool",
+    ),
     "search": ("learning_rate", "examples", "batch_size", "epochs"),
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class RunSettings:
     agent: str = "ppo"  # or "search"
     # A run ends after so many steps or minutes.
@@ -55,16 +58,15 @@ class RunSettings:
     game: str = "tripeaks"
     wrap: bool | None = None
     play_on_king: bool = True
-    # It falls to 0 over the run. With a higher rate or less entropy, many runs of PPO stop trying
-    # a draw while a card fits, and never learn when one is right: that costs two points.
-    learning_rate: float = 1.5e-3
+    learning_rate: float = LEARNING_RATE  # it falls to 0 over the run
 
     # For "ppo".
     actor: Sequence[int] = (128, 64)
     critic: Sequence[int] = (128, 64)
     reward: str = "progress"
-    num_envs: int = 1024
-    ppo: dict[str, Any] = field(default_factory=_PPO.copy)  # keywords for MaskablePPO
+    num_envs: int = NUM_ENVS
+    deal_pool: Any = None
+    ppo: dict[str, Any] = field(default_factory=PPO_KEYWORDS.copy)  # keywords for MaskablePPO
     imitation: dict[str, Any] | None = None
 
     # For "search".
@@ -76,10 +78,12 @@ class RunSettings:
         if (self.steps is None) == (self.minutes is None):
             raise InputError("give either steps or minutes, not both")
         if self.steps is not None:
-            whole_number(self.steps, "steps", 1, 2**62)
+            self.steps = whole_number(self.steps, "steps", 1, 2**62)
         elif not isinstance(self.minutes, int | float) or not 0 < self.minutes < math.inf:
             raise InputError(f"minutes must be a positive number, not {self.minutes!r}")
-        whole_number(self.seed, "seed", 0, 2**32 - 1)
+        self.seed = whole_number(self.seed, "seed", 0, 2**32 - 1)
+        if self.deal_pool is not None:
+            self.deal_pool = as_json(deal_numbers(self.deal_pool, "deal_pool"))
 
     @classmethod
     def new(cls, agent: str = "ppo", imitate: bool = False, **given: Any) -> "RunSettings":
@@ -90,7 +94,9 @@ class RunSettings:
             )
         usual = IMITATE if imitate else {"learning_rate": 2e-3} if agent == "search" else {}
         length: dict[str, Any] = {} if "steps" in given else {"minutes": DEFAULT_MINUTES}
-        return cls(agent=agent, **usual | length | given | {"ppo": _PPO | given.get("ppo", {})})
+        return cls(
+            agent=agent, **usual | length | given | {"ppo": PPO_KEYWORDS | given.get("ppo", {})}
+        )
 
     @classmethod
     def stored(cls, description: dict[str, Any], source: Path) -> "RunSettings":
@@ -106,12 +112,24 @@ class RunSettings:
         length = {name: given.pop(name, None) for name in ("steps", "minutes")}
         if imitate and not self.imitation:
             raise InputError("this run was started without imitate")
-        kept = {"agent": self.agent, "seed": self.seed, **self.variant.keywords, **self.learner}
+        kept = {
+            "agent": self.agent,
+            "seed": self.seed,
+            "deal_pool": None,
+            **self.variant.keywords,
+            **self.learner,
+        }
         for name, value in given.items():
             check_choice(f"a setting of {self.agent}", name, kept)
-            wanted = kept[name] | value if name == "ppo" else value
+            wanted = (
+                kept[name] | value
+                if name == "ppo"
+                else getattr(replace(self, **{name: value}), name)
+            )
             if not np.array_equal(kept[name], wanted):
-                raise InputError(f"this run was started with {name}={kept[name]!r}, and keeps it")
+                raise InputError(
+                    f"this run was started with {name}={kept[name]!r:.60}, and keeps it"
+                )
         return self if set(length.values()) == {None} else replace(self, **length)
 
     @property

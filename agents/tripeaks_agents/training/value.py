@@ -16,9 +16,6 @@ from tripeaks_env.extras import needs_extra
 with needs_extra("train"):
     import torch
 
-#: The ranks, face-down flags and unseen counts before any card is shown.
-UNDEALT = np.zeros(network.SIZE, np.int64), np.ones(network.SIZE, np.int64), np.full(RANKS, 4)
-
 _ROWS = torch.arange(network.CHANNELS * RANKS).view(-1, RANKS)
 _ROTATIONS = torch.stack([_ROWS.roll(rank, 1) for rank in range(RANKS)]).flatten()
 
@@ -65,7 +62,7 @@ def train_value(run: Run) -> None:
         packed = network.pack_network({name: model[name].detach().numpy() for name in model})
         examples = blank_examples(size)
         records = rules, position, packed, memory
-        made, win_rate = play_games(records, UNDEALT, rng.integers(2**32), examples)
+        made, win_rate = play_games(records, rng.integers(2**32), examples)
         inputs, flags, targets = map(torch.from_numpy, examples[:3])
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - run.done) ** 2
         for _ in range(settings.epochs):

@@ -1,0 +1,130 @@
+"""Why a game went as it did: what each move cost, and what each card was worth."""
+
+import os
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tripeaks_agents.analysis.luck import judge_for, luck_of
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.bits import members
+from tripeaks_env.core.cards import card_name, ranks_of
+from tripeaks_env.core.game import Game
+from tripeaks_env.core.view import hidden_places
+from tripeaks_env.envs.single import observe
+from tripeaks_env.files import PathLike
+from tripeaks_env.replay import Replay
+
+REVIEW_NODES = 10_000
+#: A cost below this is within the search's own error.
+MISTAKE = 0.01
+_NOTABLE_LUCK = 0.05
+
+
+class ReviewedMove(NamedTuple):
+    """Chances of winning, as the search rates them from what was known at the time."""
+
+    number: int  # from 1
+    action: int
+    chance: float
+    best: int
+    cost: float  # how much more `best` was worth
+
+
+class ShownCard(NamedTuple):
+    move: int  # the number of the move that showed it
+    card: str
+    luck: float
+
+
+@dataclass(frozen=True, repr=False)
+class Review:
+    game: Game
+    #: The chance of winning on an average deal, and how much better this one looked.
+    average: float
+    opening_luck: float
+    moves: tuple[ReviewedMove, ...]
+    cards: tuple[ShownCard, ...]
+
+    @property
+    def mistakes(self) -> list[ReviewedMove]:
+        return [move for move in self.moves if move.cost >= MISTAKE]
+
+    @property
+    def notable_cards(self) -> list[ShownCard]:
+        return [card for card in self.cards if abs(card.luck) >= _NOTABLE_LUCK]
+
+    @property
+    def cost(self) -> float:
+        return sum(move.cost for move in self.moves)
+
+    @property
+    def luck(self) -> float:
+        return self.opening_luck + sum(card.luck for card in self.cards)
+
+    @property
+    def verdict(self) -> str:
+        """Two lines: the play, and the cards."""
+        play = f"Play: no move cost as much as a point; in all they cost {100 * self.cost:.1f}."
+        if self.mistakes:
+            worst = max(self.mistakes, key=lambda move: move.cost)
+            play = (
+                f"Play: the moves cost {100 * self.cost:.1f} points; the worst was move "
+                f"{worst.number}, {self.game.describe(worst.action)}, which cost "
+                f"{100 * worst.cost:.1f} against {self.game.describe(worst.best)}."
+            )
+        cards = f"Cards: their luck was {100 * self.luck:+.1f} points"
+        if self.cards:
+            which, pick = ("best", max) if self.luck > 0 else ("worst", min)
+            card = pick(self.cards, key=lambda card: card.luck)
+            cards += f"; the {which} was {card.card} at move {card.move}, {100 * card.luck:+.1f}"
+        return f"{play}\n{cards}."
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {
+            name: [each._asdict() for each in getattr(self, name)] for name in ("moves", "cards")
+        }
+        totals = {name: getattr(self, name) for name in ("opening_luck", "cost", "luck", "verdict")}
+        return {"won": self.game.won, **totals, **parts}
+
+    def __repr__(self) -> str:
+        lines = [
+            "Chances of winning as known at the time; costs and luck are in points.",
+            f"An average deal: {self.average:.1%}. This opening: {100 * self.opening_luck:+.1f}.",
+            "",
+            f"move  {'':13} chance   cost  {'better':13}  cards shown, and their luck",
+        ]
+        for number, action, chance, best, cost in self.moves:
+            shown = ", ".join(
+                f"{c.card} {100 * c.luck:+.1f}" for c in self.cards if c.move == number
+            )
+            price = f"{100 * cost:.1f}" if cost >= 0.0005 else ""
+            better = self.game.describe(best) if cost >= MISTAKE else ""
+            move = self.game.describe(action)
+            lines.append(
+                f"{number:4}  {move:13} {chance:6.1%}  {price:>5}  {better:13}  {shown}".rstrip()
+            )
+        return "\n".join([*lines, "", self.verdict])
+
+
+def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:
+    """Rate each move of a replay, or of a replay file, without hindsight."""
+    if not isinstance(replay, Game | str | os.PathLike):
+        raise InputError(f"review takes a replay or its file, not {type(replay).__name__}")
+    game = Replay.of(replay) if isinstance(replay, Game) else Replay.load(replay)
+    judge, positions = judge_for(game.variant, "a review", nodes), list(game.history())
+    _ = game.state  # checks every move
+    actions = np.array([[*game.actions, -1]])
+    luck = luck_of(judge, np.array([ranks_of(game.deck)]), actions, depth=1)[0].tolist()
+    moves, cards = [], []
+    for number, (before, after) in enumerate(pairwise(positions), 1):
+        chances, action = judge.preferences(*observe(before)), after.actions[-1]
+        best = action if chances[action] == np.nanmax(chances) else int(np.nanargmax(chances))
+        cost = float(chances[best] - chances[action])
+        moves.append(ReviewedMove(number, action, float(chances[action]), best, cost))
+        hidden, still = (hidden_places(game.variant.rules, each.state) for each in (before, after))
+        for place in members(hidden & ~still):
+            cards.append(ShownCard(number, card_name(game.deck[place]), luck[place]))
+    return Review(game, judge.mean_opening or 0, luck[game.draw], tuple(moves), tuple(cards))

@@ -1,0 +1,212 @@
+"""Finds what a model reads, and rebuilds it from what an agent is shown."""
+
+from collections.abc import Callable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from tripeaks_agents.ppo.wrappers import FeatureWrapper
+from tripeaks_agents.provenance import environment_of, lost_statistics, single_env_of
+from tripeaks_agents.sb3.stand_in import StandIn
+from tripeaks_env.checks import InputError
+from tripeaks_env.core import features
+from tripeaks_env.core.layouts import LAYOUTS
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.choices import describe_choices
+from tripeaks_env.engine.fields import OBSERVATIONS, Observation, flattened, observation_of
+from tripeaks_env.engine.seen import Seen, feature_shape
+from tripeaks_env.engine.settings import Settings
+from tripeaks_env.extras import needs_extra
+
+with needs_extra("train"):
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+Wrap = Callable[[Any], Any] | None
+#: Wrappers whose work can be told from the model's space.
+_RECOGNISED = FeatureWrapper, gym.wrappers.FlattenObservation, gym.wrappers.FilterObservation
+
+
+class Inputs:
+    """The environment that a model was trained on, and its owner's wrappers."""
+
+    def __init__(
+        self, model: Any, candidates: list[Settings], wrappers: Wrap, vec_wrappers: Wrap
+    ) -> None:
+        self.wrappers, self.vec_wrappers = wrappers, vec_wrappers
+        self.wrapped = bool(wrappers or vec_wrappers)
+        self.space, self.cautions = model.observation_space, list[str]()
+        self.features = not wrappers and (self.space.shape or ())[:-1] == (features.ROWS,)
+        self._live = [
+            layer.obs_rms
+            for layer in _layers(model.env, single_env_of(model))
+            if _normalises(layer)
+        ]
+        self._normaliser = None if vec_wrappers else model.get_vec_normalize_env()
+        self.settings = self._match(model, candidates)
+        if self.settings.observation == "full":
+            raise InputError('this model needs observation="full": it peeks at hidden cards')
+        self._look_for_trouble(model)
+
+    def direct(self, seen: Seen, variant: Variant) -> Observation:
+        """For a model without wrappers."""
+        if self.features:
+            return seen.features(variant)
+        if self.settings.choices:
+            return describe_choices(seen, variant)
+        view = seen.ranks, seen.face_down.view(np.int8), seen.unseen
+        top, stock = seen.waste_top.astype(np.int64), seen.stock_count.astype(np.int64)
+        return self.fitted(observation_of(self.settings.observation, view, top, stock, None))
+
+    def fitted(self, obs: Observation) -> Observation:
+        if self.wrapped or not isinstance(obs, dict):
+            return obs
+        if isinstance(self.space, spaces.Dict):
+            return {key: obs[key] for key in self.space}
+        return flattened(self.settings.variant.rules, obs)
+
+    def normalised(self, obs: Observation) -> Observation:
+        return obs if self._normaliser is None else self._normaliser.normalize_obs(obs)
+
+    def chain(self, settings: Settings) -> tuple[StandIn, Any]:
+        """A stand-in for one game, and a VecEnv of it inside all the wrappers, frozen."""
+        stand_in = StandIn(settings)
+        inner = FeatureWrapper(stand_in) if self.features else stand_in
+        env = self.wrappers(inner) if self.wrappers else inner
+        outer = DummyVecEnv([lambda: env])
+        outer = self.vec_wrappers(outer) if self.vec_wrappers else outer
+        normalisers = [layer for layer in _layers(outer, env) if _normalises(layer)]
+        # From the inside out: the attached VecNormalize, which is outermost, may be left out.
+        for layer, live in zip_longest(normalisers[::-1], self._live[::-1][: len(normalisers)]):
+            layer.training = layer.update_running_mean = False
+            if _is_fresh(layer.obs_rms) and live is not None:
+                layer.obs_rms = live
+        return stand_in, outer
+
+    def _match(self, model: Any, candidates: list[Settings]) -> Settings:
+        fitting = [each for each in candidates if each.action_space() == model.action_space]
+        if not fitting:
+            variant = candidates[0].variant
+            raise InputError(
+                f"this model's actions, {model.action_space}, are not those of {variant}"
+            )
+        failures = []
+        for settings in fitting:
+            try:
+                if self._gives_the_space(settings):
+                    return settings
+            except Exception as error:  # wrappers may suit only one form of the observation
+                failures.append(error)
+        hint = (
+            "check wrappers and vec_wrappers" if self.wrapped else "name its wrappers in from_sb3"
+        )
+        raise InputError(
+            f"this model was trained on {self.space!s:.200}, no observation of ours: {hint}"
+        ) from (failures[0] if failures else None)
+
+    def _gives_the_space(self, settings: Settings) -> bool:
+        if self.wrapped:
+            return _shapes(self.chain(settings)[1].observation_space) == _shapes(self.space)
+        if self.features:
+            return self.space.shape == feature_shape(settings.variant)
+        ours = settings.observation_space()
+        if isinstance(self.space, spaces.Dict):
+            return isinstance(ours, spaces.Dict) and all(
+                ours.get(k) == self.space[k] for k in self.space
+            )
+        return self.space.shape == ours.shape
+
+    def _look_for_trouble(self, model: Any) -> None:
+        outer = self.chain(self.settings)[1]
+        layers = list(_layers(outer, outer.unwrapped.envs[0]))
+        if (
+            any(_normalises(layer) and _is_fresh(layer.obs_rms) for layer in layers)
+            and model.num_timesteps
+        ):
+            raise InputError(
+                "these wrappers normalise without the statistics of training: "
+                "use vec_wrappers=lambda env: VecNormalize.load(path, env)"
+            )
+        has_statistics = self._normaliser or any(isinstance(x, VecNormalize) for x in layers)
+        if not has_statistics and (sign := lost_statistics(model)):
+            self.cautions.append(
+                f"{sign}, and plays without the statistics: "
+                "use from_sb3(model, vec_wrappers=lambda env: VecNormalize.load(path, env))"
+            )
+        ours = outer.observation_space
+        rescaled = isinstance(ours, spaces.Box) and not (
+            np.array_equal(ours.low, self.space.low) and np.array_equal(ours.high, self.space.high)
+        )
+        given = {type(layer) for layer in layers}
+        left_out = [
+            type(layer).__name__
+            for layer in _layers(None, single_env_of(model))
+            if isinstance(layer, gym.ObservationWrapper | gym.ActionWrapper)
+            and not isinstance(layer, _RECOGNISED)
+            and type(layer) not in given
+        ]
+        if left_out or rescaled:
+            self.cautions.append(
+                f"it was trained inside {' and '.join(left_out) or 'a wrapper that rescales'}, "
+                "and plays without: use from_sb3(model, wrappers=…)"
+            )
+
+
+def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:
+    """Each environment that a model may have been trained on, the likeliest first."""
+    known = environment_of(model) or Settings.on_label(model.observation_space)
+    rules = {
+        key: keywords.pop(key) for key in Variant.of().keywords if keywords.get(key) is not None
+    }
+    if known and rules.get("game", known.variant.layout) in (
+        known.variant.layout,
+        known.variant.layout.name,
+    ):
+        rules = known.variant.keywords | {"game": known.variant.layout} | rules
+    games = [rules.pop("game")] if "game" in rules else list(LAYOUTS)
+    forms: list[Any] = [
+        {"observation": kind, "flatten": flat} for kind in OBSERVATIONS for flat in (False, True)
+    ]
+    if known:
+        forms.insert(
+            0,
+            {"observation": known.observation, "flatten": known.flatten, "choices": known.choices},
+        )
+    given = {"reward": known.reward if known else "progress"} | {
+        k: v for k, v in keywords.items() if v is not None
+    }
+    return [
+        Settings(Variant.of(game, **rules), **form | given)
+        for game in games
+        for form in (*forms, {"choices": True})
+        if not (form.get("observation") == "full" and given.get("choices"))
+    ]
+
+
+def _layers(vec_env: Any, env: Any) -> Iterator[Any]:
+    """Every wrapper, from the outside in."""
+    while "venv" in getattr(vec_env, "__dict__", ()):
+        yield vec_env
+        vec_env = vec_env.venv
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+
+
+def _normalises(layer: Any) -> bool:
+    return "obs_rms" in vars(layer) and vars(layer).get("norm_obs", True)
+
+
+def _is_fresh(statistics: Any) -> bool:
+    return all(
+        each.count < 1
+        for each in (statistics.values() if isinstance(statistics, dict) else [statistics])
+    )
+
+
+def _shapes(space: Any) -> Any:
+    return (
+        {key: space[key].shape for key in space} if isinstance(space, spaces.Dict) else space.shape
+    )

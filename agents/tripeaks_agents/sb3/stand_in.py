@@ -1,0 +1,79 @@
+"""An environment without a deck, for a user's wrappers. It only repeats what an agent is shown."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tripeaks_env.checks import InputError
+from tripeaks_env.core import rules
+from tripeaks_env.core.bits import highest
+from tripeaks_env.core.episode import Episode
+from tripeaks_env.core.scoring import reward_for
+from tripeaks_env.engine.fields import Info, Observation
+from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.settings import Settings
+from tripeaks_env.envs.single import report
+
+
+class StandIn(gym.Env):
+    metadata = {"render_modes": []}  # noqa: RUF012
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.observation_space = settings.observation_space()
+        self.action_space = settings.action_space()
+        #: The last move, and the one action that the next step must bring.
+        self.move = 0
+        self.expected: int | None = None
+        self._now, self._reward = Episode(), 0.0
+        self._arrays: Any = None
+
+    def follow(self, seen: Seen, row: int) -> bool:
+        """Move on to a position. False if it is not one move on from the last: a new game."""
+        tables, now = self.settings.variant.rules, self._now
+        before, self._arrays = (
+            self._arrays,
+            (seen.ranks[row], seen.face_down[row].view(np.int8), seen.unseen[row]),
+        )
+        board = _bits(seen.face_down[row] | (seen.ranks[row] > 0))
+        top, stock = int(seen.waste_top[row]), int(seen.stock_count[row])
+        action = tables.size if board == now.board else highest(board ^ now.board)
+        self.move, follows = action, bool(now.legal >> action & 1)
+        if follows:
+            rules.advance(tables, now, action)
+            kept = (before[0] == self._arrays[0]) | (before[0] == 0) | (self._arrays[0] == 0)
+            follows = (now.board, now.stock) == (board, stock) and kept.all()
+        if follows:
+            self._reward += reward_for(tables, self.settings.reward_kind, action, now)
+        else:
+            rules.start_at(tables, now, board, top, stock)
+            self._reward = 0.0
+        now.top, now.legal = top, _bits(seen.action_mask[row])
+        return follows
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Info]:
+        return report(self.settings, self._now, self._arrays)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        if self.expected is None or action != self.expected:
+            raise InputError(
+                "these wrappers change actions or make moves of their own, which cannot be "
+                "followed without the deck: write an object with an act method instead"
+            )
+        observation, info = report(self.settings, self._now, self._arrays)
+        reward, self._reward, self.expected = self._reward, 0.0, None
+        return observation, reward, False, False, info
+
+    def action_masks(self) -> np.ndarray:
+        return report(self.settings, self._now, self._arrays)[1]["action_mask"].astype(np.bool_)
+
+    def _refuse(self, *_: Any) -> Any:
+        raise InputError("a wrapper asked for the deck or its number, and agents do not peek")
+
+    get_state = set_state = get_replay = resample_hidden = _refuse
+    deal = property(_refuse)
+
+
+def _bits(flags: np.ndarray) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")

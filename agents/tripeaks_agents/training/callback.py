@@ -1,0 +1,97 @@
+"""An SB3 callback that measures the real win rate as training goes."""
+
+import copy
+import io
+import math
+import pickle
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from tripeaks_agents.evaluation.tournament import evaluate
+from tripeaks_agents.loading import from_sb3
+from tripeaks_agents.sb3.inputs import Wrap
+from tripeaks_env.checks import whole_number
+from tripeaks_env.core.deals import FIRST_TUNING_DEAL
+from tripeaks_env.core.pools import deal_numbers
+from tripeaks_env.extras import needs_extra
+from tripeaks_env.files import PathLike, check_free, write_bytes
+
+with needs_extra("train"):
+    from stable_baselines3.common.callbacks import BaseCallback
+
+_EVALUATIONS = 20
+
+
+class HeldOutCallback(BaseCallback):
+    """Logs the win rate on fixed deals beside greedy's, and keeps the best model.
+
+    By default it evaluates 20 times in a call of `learn`. `curve` has each result, for
+    `plots.learning_curves`. The best weights are in `best_parameters`, for `model.set_parameters`,
+    and in a `folder` as best_model.zip. The wrappers are as for `from_sb3`.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike | None = None,
+        *,
+        deals: Any = 5_000,
+        every: int | None = None,
+        wrappers: Wrap = None,
+        vec_wrappers: Wrap = None,
+        overwrite: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(verbose)
+        if isinstance(deals, Integral):
+            deals = range(FIRST_TUNING_DEAL, FIRST_TUNING_DEAL + int(deals))
+        self._deals = deal_numbers(deals, "deals")
+        self._every = None if every is None else whole_number(every, "every", 1, 2**62)
+        self._folder = None if folder is None else Path(folder).expanduser()
+        if self._folder:
+            check_free(self._folder / "best_model.zip", overwrite)
+        self._wrappers = {"wrappers": wrappers, "vec_wrappers": vec_wrappers}
+        self.curve: dict[str, list[float]] = {"steps": [], "win_rate": []}
+        self.greedy = self.best_win_rate = -math.inf
+        self.best_parameters: Any = None
+
+    def _on_training_start(self) -> None:
+        planned = self.locals["total_timesteps"] - self.model.num_timesteps
+        self._gap = self._every or max(planned // _EVALUATIONS, 1)
+        self._evaluate()  # so that a fine-tune that only does harm keeps what it started with
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps >= self.curve["steps"][-1] + self._gap:
+            self._evaluate()
+        return True
+
+    def _on_training_end(self) -> None:
+        self._evaluate()
+
+    def _evaluate(self) -> None:
+        agent = from_sb3(self.model, **self._wrappers)
+        results = evaluate({"model": agent}, self._deals, ceiling=False, **agent.variant.keywords)
+        win_rate, self.greedy = results.win_rate("model").value, float(results.greedy_won.mean())
+        self.curve["steps"].append(self.model.num_timesteps)
+        self.curve["win_rate"].append(win_rate)
+        self.logger.record("held_out/win_rate", win_rate)
+        self.logger.record("held_out/greedy_win_rate", self.greedy)
+        self.logger.dump(self.model.num_timesteps)
+        if self.verbose:
+            print(
+                f"{self.model.num_timesteps:,} steps: wins {win_rate:.1%}, greedy {self.greedy:.1%}"
+            )
+        if win_rate > self.best_win_rate:
+            self.best_win_rate, self.best_parameters = (
+                win_rate,
+                copy.deepcopy(self.model.get_parameters()),
+            )
+            if self._folder:
+                self._save(self._folder)
+
+    def _save(self, folder: Path) -> None:
+        zipped = io.BytesIO()
+        self.model.save(zipped)
+        write_bytes(folder / "best_model.zip", zipped.getvalue(), overwrite=True)
+        if normaliser := self.model.get_vec_normalize_env():
+            write_bytes(folder / "vecnormalize.pkl", pickle.dumps(normaliser), overwrite=True)

@@ -1,0 +1,205 @@
+"""Damage is refused by name or repaired, and stopping loses nothing."""
+
+import os
+import pickle
+import shutil
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+from helpers import COMMAND, ROOT, SAMPLES, assert_same, posix_only, tripeaks
+from tripeaks_agents import Results, evaluate, load, storage, train
+from tripeaks_env.core.cards import deck_text
+from tripeaks_env.core.deals import numbered_deck
+from tripeaks_env.sb3 import TriPeaksVecEnv
+
+TINY = {"num_envs": 64, "actor": [8], "critic": [8]}
+
+
+@pytest.mark.parametrize("file", [storage.WEIGHTS_FILE, storage.CHECKPOINT_FILE])
+def test_zeroed_bytes_in_weights(file, tmp_path):
+    folder = shutil.copytree(SAMPLES / "policy-v2", tmp_path / "run")
+    data = (folder / file).read_bytes()
+    (folder / file).write_bytes(data[:-900] + bytes(64) + data[-836:])
+    with pytest.raises(ValueError, match=f"{file} is damaged"):
+        load(folder) if file == storage.WEIGHTS_FILE else train(folder, resume=True)
+
+
+def test_a_results_file_cut_at_any_line(tmp_path):
+    path = tmp_path / "r.csv"
+    evaluate(["greedy", "random"], 3).save(path)
+    lines = path.read_text().splitlines(keepends=True)
+    for text in (*("".join(lines[:kept]) for kept in range(len(lines))), "".join(lines)[:-3]):
+        path.write_text(text)
+        with pytest.raises(ValueError, match=r"r\.csv"):
+            Results.load(path)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    ("column", "change", "message"),
+    [
+        ("actions", lambda text: " ".join(text.split()[::-1]), "move 2 is illegal"),
+        ("actions", lambda text: text[:-3], "illegal or missing"),
+        ("actions", lambda text: text + " 28", "do not agree"),
+        ("draws", lambda draws: draws - 1, "draws do not agree"),
+        ("longest_streak", lambda streak: streak + 1, "longest_streak do not agree"),
+        ("won", lambda won: not won, "won do not agree"),
+    ],
+)
+def test_a_row_that_its_actions_contradict(version, column, change, message, tmp_path):
+    frame = pd.read_csv(SAMPLES / f"results-v{version}.csv")
+    frame.loc[1, column] = change(frame.loc[1, column])
+    frame.to_csv(tmp_path / "r.csv", index=False)
+    with pytest.raises(ValueError, match=f"line 3: .*{message}"):
+        Results.load(tmp_path / "r.csv")
+
+
+def test_a_stray_quote(tmp_path):
+    (tmp_path / "r.csv").write_text(
+        (SAMPLES / "results-v1.csv").read_text().replace("greedy,2", '"greedy,2')
+    )
+    with pytest.raises(ValueError, match="line 4 has a stray quote"):
+        Results.load(tmp_path / "r.csv")
+
+
+def test_one_training_in_a_folder_at_a_time(tmp_path):
+    train(tmp_path, steps=1, **TINY)
+    with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="another training"):
+        train(tmp_path, steps=2000, resume=True)
+
+
+def test_a_kill_between_the_last_checkpoint_and_the_model(tmp_path):
+    train(tmp_path, steps=2000, **TINY)
+    whole = {name: (tmp_path / name).read_bytes() for name in (storage.WEIGHTS_FILE, "curve.csv")}
+    shutil.copy(SAMPLES / "policy-v2" / storage.WEIGHTS_FILE, tmp_path)
+    (tmp_path / "curve.csv").unlink()
+    train(tmp_path, resume=True)
+    assert {name: (tmp_path / name).read_bytes() for name in whole} == whole
+
+
+@posix_only
+def test_a_closed_pipe_loses_no_file(tmp_path):
+    command = [*COMMAND, "evaluate", "greedy", "--deals=3", "--out=r.csv"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 141
+    assert len(Results.load(tmp_path / "r.csv").deals) == 3
+
+
+@posix_only
+def test_overwriting_keeps_links_pipes_and_modes(tmp_path, monkeypatch):
+    results, real, link, pipe = evaluate("greedy", 2), *(tmp_path / name for name in "abc")
+    real.touch(0o600)
+    link.symlink_to(real)
+    os.mkfifo(pipe)
+    results.save(link, overwrite=True)
+    assert link.is_symlink() and real.stat().st_size and real.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(ValueError, match="pipe"):
+        results.save(pipe, overwrite=True)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    results.save("~/x.csv")
+    assert (tmp_path / "x.csv").is_file() and Results.load("~/x.csv").agents == ["greedy"]
+
+
+def test_a_file_in_use_keeps_the_new_one_beside_it(tmp_path, monkeypatch):
+    def in_use(*_):
+        raise PermissionError(13, "Access is denied")
+
+    results = evaluate("greedy", 2)
+    monkeypatch.setattr(Path, "replace", in_use)
+    with pytest.raises(PermissionError, match="the new one is"):
+        results.save(tmp_path / "r.csv")
+    assert [Results.load(path).agents for path in tmp_path.glob("r-*.csv")] == [["greedy"]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("evaluate --deal-file deck.txt --out ./deck.txt --force", "also the input"),
+        ("watch game.json --gif game.json --force", "also the input"),
+        ("evaluate search --deals 9999999 --replays deck.txt/games", "cannot write"),
+        ("watch game.json --game golf", "is a game of tripeaks"),
+        ("solve game.json --no-wrap", "is a game of tripeaks"),
+        ("solve --deal 1 --order junk", "--order"),
+        ("evaluate --order base-first", "order is for a deal_file"),
+        ("evaluate greedy --nodes 5", "nodes is for"),
+        ("watch greedy --delay nan", "--delay"),
+    ],
+)
+def test_refused_before_any_work(arguments, message, tmp_path):
+    shutil.copy(ROOT / "examples/deck.txt", tmp_path)
+    shutil.copy(SAMPLES / "replay-v1.json", tmp_path / "game.json")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert message in tripeaks(*arguments.split(), cwd=tmp_path, status=2).stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_forced_replays_are_not_mixed_with_old_ones(tmp_path):
+    tripeaks("evaluate", "random", "--deals=3", "--replays", tmp_path)
+    (tmp_path / "notes-1.json").write_text("{}")
+    tripeaks("evaluate", "greedy", "--deals=1", "--replays", tmp_path, "--force")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["greedy-0.json", "notes-1.json"]
+
+
+def test_control_characters_reach_neither_terminal_nor_file(tmp_path):
+    name = "a\x1b[2J\r\nb"
+    results = evaluate({name: "greedy"}, 2)
+    results.save(tmp_path / "r.csv")
+    assert not set("\x1b\r") & set(repr(results) + (tmp_path / "r.csv").read_bytes().decode())
+    assert Results.load(tmp_path / "r.csv").win_rate(name) == results.win_rate(name)
+
+
+def test_keywords_that_the_command_has(tmp_path):
+    cards = deck_text(numbered_deck(2)).split()
+    (tmp_path / "deck").write_text(" ".join(cards[:29] + cards[:28:-1]))
+    results = evaluate("search", deal_file=tmp_path / "deck", order="stock-reversed", nodes=0)
+    expected = evaluate({"search": load("search", nodes=0)}, [2])
+    assert_same(results.outcomes, expected.outcomes)
+
+
+def test_an_act_that_returns_what_predict_does():
+    class Predicts:
+        def act(self, obs, info):
+            return info["action_mask"].argmax(1), None
+
+    with pytest.raises(ValueError, match=r"predict\(…\)\[0\]"):
+        evaluate({"mine": Predicts()}, 2)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: gym.make_vec("TriPeaks-v0", 2, deal_pool=[1, 2]), lambda: TriPeaksVecEnv(2)]
+)
+def test_a_batch_from_read_only_buffers_steps(make):
+    envs, buffers = make(), []
+    envs.reset()
+    data = pickle.dumps(envs, 5, buffer_callback=buffers.append)
+    twin = pickle.loads(data, buffers=[bytes(buffer.raw()) for buffer in buffers])
+    assert_same(twin.step(np.array([28, 28]))[:3], envs.step(np.array([28, 28]))[:3])
+
+
+@posix_only
+def test_ctrl_c_stops_a_search_of_any_size():
+    agent, seen = load("search", nodes=10**9), gym.make("TriPeaks-v0").reset(options={"deal": 3})
+    load("search", nodes=0).preferences(*seen)
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    with pytest.raises(KeyboardInterrupt):
+        agent.preferences(*seen)  # it would take an hour
+    signal.signal(signal.SIGALRM, usual)
+
+
+def test_ray_from_a_machine_that_is_no_node(monkeypatch):
+    monkeypatch.setattr("psutil.process_iter", lambda _: [])
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        pytest.raises(ValueError, match="ray://"),
+    ):
+        evaluate("greedy", 2, ray=f"127.0.0.1:{server.getsockname()[1]}")

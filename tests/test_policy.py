@@ -1,0 +1,146 @@
+"""`TriPeaksPolicy` in a user's own script."""
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+
+from helpers import assert_same
+from tripeaks_agents import (
+    PPO_SETTINGS,
+    FeatureVecEnv,
+    FeatureWrapper,
+    HeldOutCallback,
+    TriPeaksPolicy,
+    evaluate,
+    load,
+    load_sb3,
+    save,
+)
+from tripeaks_env.sb3 import TriPeaksVecEnv
+
+TRIAL = {"deals": 60, "first_deal": 10**6, "ceiling": False}
+SMALL = PPO_SETTINGS | {"batch_size": 128, "seed": 0}
+
+
+def actions(agent, **rules):
+    return evaluate({"a": agent}, **TRIAL, **rules).outcomes["a"]["actions"]
+
+
+@pytest.mark.parametrize("wrapper", [lambda env: env, FeatureWrapper])
+@pytest.mark.parametrize(
+    "rules", [{}, {"wrap": False, "observation": "counts"}, {"game": "golf", "play_on_king": False}]
+)
+def test_it_gives_legal_moves_without_masks_after_saving_too(rules, wrapper, tmp_path):
+    env = Monitor(wrapper(gym.make("TriPeaks-v0", illegal_action="raise", **rules)))
+    MaskablePPO(TriPeaksPolicy, env, n_steps=64, n_epochs=1).learn(64).save(tmp_path / "m.zip")
+    model = MaskablePPO.load(tmp_path / "m.zip")
+    with torch.no_grad():
+        model.policy.mlp_extractor.draw_bias.fill_(1)
+    for deterministic in (True, False):
+        assert evaluate_policy(model, env, 4, deterministic)[0] >= 0
+
+
+def test_the_bundled_agent_in_a_plain_loop():
+    env = gym.make("TriPeaks-v0", observation="counts")
+    model, expected = load_sb3("ppo", env, learning_rate=0.5), evaluate("ppo", 5)
+    assert model.learning_rate == 0.5
+    for deal in range(5):
+        (obs, _), over = env.reset(options={"deal": deal}), False
+        while not over:
+            obs, _, over, _, _ = env.step(model.predict(obs, deterministic=True)[0])
+        assert env.unwrapped.get_replay() == expected.replay("ppo", deal)
+    with pytest.warns(UserWarning, match='observation="counts"'):
+        load_sb3("ppo", gym.make("TriPeaks-v0"))
+    with pytest.raises(ValueError, match="plays tripeaks, not golf"):
+        load_sb3("ppo", gym.make("Golf-v0"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("observation", ["visible", "counts"])
+def test_a_saved_folder_plays_as_the_model_did(observation, tmp_path):
+    env = TriPeaksVecEnv(8, wrap=False, observation=observation, deal_pool=range(10**6, 10**6 + 9))
+    model = MaskablePPO(TriPeaksPolicy, env, **SMALL).learn(512)
+    save(model, tmp_path)
+    assert load(tmp_path).variant.wrap is False
+    for again in (tmp_path, load_sb3(tmp_path)):
+        assert_same(actions(again, wrap=False), actions(model, wrap=False))
+        notes = evaluate({"a": again}, **TRIAL).notes["a"]
+        assert (
+            notes == "it was trained for tripeaks without wrap; it was trained on 9 of these deals"
+        )
+    with pytest.raises(FileExistsError):
+        save(model, tmp_path)
+
+
+def test_without_counts_every_card_out_of_sight_is_unseen():
+    with pytest.warns(UserWarning):
+        forgetful = load_sb3("ppo", gym.make("TriPeaks-v0")).policy
+    counting, env = (
+        load_sb3("ppo", gym.make("TriPeaks-v0", observation="counts")).policy,
+        gym.make("TriPeaks-v0"),
+    )
+    env.reset(seed=0)
+    obs = [env.step(28)[0] for _ in range(9)][-1]
+    in_sight = [*obs["ranks"], obs["waste_top"]]
+    told = obs | {"unseen": np.array([4 - in_sight.count(rank) for rank in range(1, 14)])}
+    assert forgetful.predict_values(forgetful.obs_to_tensor(obs)[0]) == counting.predict_values(
+        counting.obs_to_tensor(told)[0]
+    )
+
+
+@pytest.mark.parametrize("wrap", [VecNormalize, lambda env: VecFrameStack(env, 2)])
+def test_wrappers_that_spoil_the_features_are_refused(wrap):
+    with pytest.raises(ValueError, match="norm_obs=False"):
+        MaskablePPO(TriPeaksPolicy, wrap(FeatureVecEnv(8)), **SMALL).learn(1)
+    MaskablePPO(TriPeaksPolicy, VecNormalize(FeatureVecEnv(8), norm_obs=False), **SMALL).learn(1)
+
+
+@pytest.mark.parametrize(
+    "keywords", [{"flatten": True}, {"choices": True}, {"observation": "full"}]
+)
+def test_observations_that_it_cannot_take(keywords):
+    with pytest.raises(ValueError, match=r"leave out flatten|peek"):
+        MaskablePPO(TriPeaksPolicy, gym.make("TriPeaks-v0", **keywords))
+
+
+@pytest.mark.parametrize("given", [{"activation_fn": torch.nn.Tanh}, {"ortho_init": True}])
+def test_ignored_keywords_warn(given):
+    with pytest.warns(UserWarning, match=f"ignores {next(iter(given))}"):
+        MaskablePPO(TriPeaksPolicy, gym.make("TriPeaks-v0"), policy_kwargs=given)
+
+
+def test_a_model_moved_to_other_rules_warns_and_obeys_the_masks():
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8, wrap=False), **SMALL)
+    model.set_env(TriPeaksVecEnv(8, illegal_action="raise"))
+    with pytest.warns(UserWarning, match="masks are those of tripeaks with wrap"):
+        model.learn(512)
+
+
+def test_the_callback_logs_and_keeps_the_best(tmp_path):
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8, wrap=False), **SMALL)
+    model.set_logger(configure(str(tmp_path), ["csv"]))
+    callback = HeldOutCallback(tmp_path, deals=60, every=256)
+    model.learn(1024, callback)
+    log = pd.read_csv(tmp_path / "progress.csv").dropna(subset="held_out/win_rate")
+    assert log["held_out/win_rate"].tolist() == pytest.approx(callback.curve["win_rate"])
+    assert callback.curve["steps"] == [0, 256, 512, 768, 1024, 1024]
+    best = evaluate(
+        {"best": MaskablePPO.load(tmp_path / "best_model.zip"), "greedy": "greedy"},
+        **TRIAL,
+        wrap=False,
+    )
+    assert (
+        best.win_rate("best").value
+        == max(callback.curve["win_rate"])
+        > min(callback.curve["win_rate"])
+    )
+    assert log["held_out/greedy_win_rate"].iloc[0] == pytest.approx(best.win_rate("greedy").value)
+    with pytest.raises(FileExistsError):
+        HeldOutCallback(tmp_path)

@@ -1,0 +1,171 @@
+"""A user's model is judged by the games that its owner's own loop would play."""
+
+import copy
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+
+from helpers import assert_same, tripeaks
+from tripeaks_agents import evaluate, from_sb3
+from tripeaks_env.sb3 import TriPeaksVecEnv
+from tripeaks_env.wrappers import FlatMaskedObservation
+
+SMALL = {"n_steps": 64, "n_epochs": 1, "seed": 0}
+DEALS = 6
+
+
+def same(env):
+    return env
+
+
+def owners_games(model, envs):
+    """The plain loop. A model without masks is held to legal actions, as `evaluate` holds it."""
+    for deal in range(DEALS):
+        envs.set_options({"deal": deal})
+        obs, memory, starts, actions = envs.reset(), None, np.ones(1), None
+        base = envs.unwrapped.envs[0].unwrapped
+        while actions is None:
+            if isinstance(model, MaskablePPO):
+                action, _ = model.predict(obs, deterministic=True, action_masks=base.action_masks())
+            else:
+                action, memory = model.predict(obs, memory, starts, deterministic=True)
+            twin = copy.deepcopy(base)
+            if twin.step(action[0])[2]:
+                actions = twin.get_replay().actions
+            obs, starts = envs.step(action)[0], np.zeros(1)
+        yield actions
+
+
+class WithLastReward(gym.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.observation_space = gym.spaces.Box(
+            -np.inf, np.inf, (env.observation_space.shape[0] + 2,)
+        )
+
+    def reset(self, **keywords):
+        obs, info = self.env.reset(**keywords)
+        return np.append(obs, [0, 0]), info
+
+    def step(self, action):
+        obs, reward, *ends, info = self.env.step(action)
+        return np.append(obs, [reward / 10, 9 * info["streak"]]), reward, *ends, info
+
+
+def stacked_and_normalised(envs):
+    return VecNormalize(VecFrameStack(envs, 3))
+
+
+CASES = {
+    "flattened and stacked": (
+        MaskablePPO,
+        {"observation": "counts"},
+        lambda env: gym.wrappers.FrameStackObservation(gym.wrappers.FlattenObservation(env), 2),
+        None,
+    ),
+    "vec wrappers": (MaskablePPO, {"flatten": True, "wrap": False}, None, stacked_and_normalised),
+    "gymnasium's normaliser": (
+        MaskablePPO,
+        {"flatten": True},
+        gym.wrappers.NormalizeObservation,
+        None,
+    ),
+    "flat and masked": (MaskablePPO, {"game": "golf"}, FlatMaskedObservation, None),
+    "rewards and info": (MaskablePPO, {"flatten": True, "reward": "score"}, WithLastReward, None),
+    "stacked choices": (
+        PPO,
+        {"choices": True, "reward": "score"},
+        WithLastReward,
+        stacked_and_normalised,
+    ),
+    "recurrent": (RecurrentPPO, {"choices": True}, None, None),
+}
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("case", CASES)
+def test_the_same_games_as_the_owners_loop(case):
+    algorithm, keywords, wrappers, vec_wrappers = CASES[case]
+    env = (wrappers or same)(gym.make("TriPeaks-v0", **keywords))
+    envs = (vec_wrappers or same)(DummyVecEnv([lambda: env]))
+    policy = "MultiInputPolicy" if env.observation_space.shape is None else "MlpPolicy"
+    model = algorithm(
+        "MlpLstmPolicy" if case == "recurrent" else policy, envs, batch_size=64, **SMALL
+    ).learn(128)
+    with torch.no_grad():
+        model.policy.action_net.bias.zero_()  # so that every input matters to its moves
+    agent = from_sb3(model, wrappers=wrappers, vec_wrappers=vec_wrappers)
+    rules = {key: keywords[key] for key in ("game", "wrap") if key in keywords}
+    results = evaluate({"a": agent}, DEALS, **rules)
+    envs.training = env.update_running_mean = False
+    assert [results.replay("a", deal).actions for deal in range(DEALS)] == list(
+        owners_games(model, envs)
+    )
+    if case == "vec wrappers":
+        assert_same(evaluate({"a": agent}, DEALS, workers=2, **rules).outcomes, results.outcomes)
+
+
+@pytest.mark.parametrize(
+    "peek", [lambda env: env.unwrapped.get_state(), lambda env: env.unwrapped.deal]
+)
+def test_wrappers_never_get_at_a_hidden_card(peek):
+    def wrappers(env):
+        return gym.wrappers.TransformObservation(env, lambda obs: (peek(env), obs)[1], None)
+
+    model = PPO("MlpPolicy", wrappers(gym.make("TriPeaks-v0", flatten=True)))
+    with pytest.raises(ValueError, match="do not peek"):
+        evaluate({"a": from_sb3(model, wrappers=wrappers)}, 2)
+    flat = gym.wrappers.FlattenObservation
+    with pytest.raises(ValueError, match="peeks"):
+        from_sb3(PPO("MlpPolicy", flat(gym.make("TriPeaks-v0", observation="full"))), wrappers=flat)
+
+
+def test_wrappers_that_change_actions_are_refused():
+    def wrappers(env):
+        return gym.wrappers.TransformAction(env, lambda action: 28 - action, None)
+
+    model = PPO("MlpPolicy", wrappers(gym.make("TriPeaks-v0", flatten=True)))
+    with pytest.raises(ValueError, match="change actions"):
+        evaluate({"a": from_sb3(model, wrappers=wrappers)}, 2)
+    with pytest.warns(UserWarning, match="trained inside TransformAction"):
+        from_sb3(model)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_lost_statistics_are_noticed(algorithm, tmp_path):
+    envs = VecNormalize(TriPeaksVecEnv(2, choices=True))
+    model = algorithm(
+        "MlpPolicy", envs, **SMALL if algorithm is PPO else {"buffer_size": 99}
+    ).learn(64)
+    model.save(tmp_path / "m.zip")
+    envs.save(tmp_path / "v.pkl")
+    again = algorithm.load(tmp_path / "m.zip")
+    with pytest.warns(UserWarning, match="VecNormalize.load"):
+        assert "without the statistics" in repr(evaluate({"a": again}, 2))
+    with pytest.raises(ValueError, match="without the statistics of training"):
+        from_sb3(again, vec_wrappers=VecNormalize)
+    mended = from_sb3(again, vec_wrappers=lambda env: VecNormalize.load(tmp_path / "v.pkl", env))
+    results = evaluate({"live": model, "mended": mended}, DEALS)
+    assert_same(results.outcomes["mended"], results.outcomes["live"])
+    assert not results.notes
+
+
+def test_zips_of_every_algorithm_open_only_when_trusted(tmp_path):
+    env = gym.make("TriPeaks-v0", flatten=True)
+    models = {kind.__name__: kind("MlpPolicy", env) for kind in (A2C, ARS, MaskablePPO)}
+    models |= {kind.__name__: kind("MlpPolicy", env, buffer_size=9) for kind in (DQN, QRDQN)}
+    models["RecurrentPPO"] = RecurrentPPO("MlpLstmPolicy", env)
+    for name, model in models.items():
+        model.save(tmp_path / name)
+    files = {name: tmp_path / f"{name}.zip" for name in models}
+    assert_same(evaluate(files, 3, trust_pickle=True).outcomes, evaluate(models, 3).outcomes)
+    assert "--trust-pickle" in tripeaks("evaluate", files["A2C"], status=2).stderr
+    assert "A2C.zip" in tripeaks("evaluate", files["A2C"], "--trust-pickle", "--deals=3").stdout
+    files["A2C"].write_bytes(files["A2C"].read_bytes()[:999])
+    with pytest.raises(ValueError, match="cut short"):
+        evaluate(files, 3, trust_pickle=True)

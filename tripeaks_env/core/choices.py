@@ -1,0 +1,47 @@
+"""An episode in which every action is legal, and moves with no alternative are made unasked.
+
+Choices 0 to 7 are the cards that fit, the highest position first, and 8 is the draw.
+"""
+
+from tripeaks_env.core.bits import count, highest
+from tripeaks_env.core.episode import PENALIZE, Episode, step
+from tripeaks_env.core.rules import Rules, full_board
+from tripeaks_env.core.view import View
+
+CHOICES = 9
+
+
+def move_of(rules: Rules, legal: int, choice: int) -> int:
+    """A choice that is not in use means the first that is."""
+    plays = rest = legal & full_board(rules)
+    if not plays or (choice == CHOICES - 1 and legal != plays):
+        return rules.size
+    for _ in range(min(choice, count(plays))):
+        rest ^= 1 << highest(rest)
+    return highest(rest or plays)
+
+
+def go_to_first_choice(rules: Rules, episode: Episode, view: View, reward_kind: int) -> None:
+    """A reset can neither reward nor end an episode, so both wait for the first step."""
+    was_over = episode.over
+    episode.owed = _make_forced_moves(rules, episode, view, reward_kind)
+    episode.over = was_over
+
+
+def choose(
+    rules: Rules, episode: Episode, view: View, choice: int, reward_kind: int
+) -> tuple[float, bool, bool]:
+    reward, episode.owed = episode.owed, 0.0
+    if episode.legal:
+        action = move_of(rules, episode.legal, choice)
+        reward += step(rules, episode, view, action, reward_kind, PENALIZE)[0]
+        reward += _make_forced_moves(rules, episode, view, reward_kind)
+    episode.over = episode.legal == 0
+    return reward, episode.over, False
+
+
+def _make_forced_moves(rules: Rules, episode: Episode, view: View, reward_kind: int) -> float:
+    reward = 0.0
+    while count(episode.legal) == 1:
+        reward += step(rules, episode, view, highest(episode.legal), reward_kind, PENALIZE)[0]
+    return reward

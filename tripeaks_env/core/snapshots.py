@@ -1,0 +1,124 @@
+"""Episodes that start part-way: at a snapshot, or at what a player sees."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from tripeaks_env.checks import InputError, check_choice, whole_number
+from tripeaks_env.core import episode, rules
+from tripeaks_env.core.bits import count, members
+from tripeaks_env.core.cards import (
+    DECK_SIZE,
+    RANK_LETTERS,
+    RANKS,
+    checked_deck,
+    make_card,
+    rank_of,
+    ranks_of,
+)
+from tripeaks_env.core.deals import deal_number, numbered_deck, shuffle_places
+from tripeaks_env.core.game import Game, Start
+from tripeaks_env.core.knowledge import Knowledge, check_board
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.view import View, hidden_places
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """It holds the hidden cards: an agent that plans from one is peeking."""
+
+    game: Game
+    illegal_actions: int = 0
+    stopped: bool = False  # by an illegal action
+
+    @classmethod
+    def of(cls, now: Any, game: Game) -> "Snapshot":
+        """From an episode, and its game as it was before the first move."""
+        played = game.after(*bytes(now.actions[: now.moves]))
+        return cls(played, int(now.illegal_actions), bool(now.over and now.legal))
+
+    def resume(self, view: View) -> episode.Episode:
+        now = episode.Episode()
+        actions = bytes(self.game.play_through(now))
+        episode.begin(self.game.variant.rules, now, view)
+        now.moves, now.actions[: len(actions)] = len(actions), actions
+        now.illegal_actions, now.over = self.illegal_actions, now.over or self.stopped
+        return now
+
+
+class Undealt(NamedTuple):
+    """A game whose hidden cards are still to be shuffled."""
+
+    game: Game
+
+    @classmethod
+    def of(cls, variant: Variant, at: Knowledge, streaks: tuple[int, int]) -> "Undealt":
+        """A deck without suits that agrees with what a player knows."""
+        tables, hidden = variant.rules, members(hidden_places(variant.rules, at))
+        check_board(tables, at)
+        if not at.top:
+            raise InputError("the waste has no top card")
+        if at.unseen_total != len(hidden):
+            raise InputError(f"unseen counts {at.unseen_total} cards, but {len(hidden)} are hidden")
+        unseen = Counter(dict(enumerate(at.unseen)))
+        ranks = {place: at.ranks[place] for place in members(at.known)}
+        ranks[rules.next_in_stock(tables, at.stock) - 1] = at.top
+        ranks |= dict(zip(hidden, unseen.elements(), strict=True))
+        buried = Counter(ranks_of(tuple(range(DECK_SIZE))))
+        buried.subtract(ranks.values())
+        for rank in -buried:
+            raise InputError(
+                f"in sight and unseen, there are over four of rank {RANK_LETTERS[rank - 1]}"
+            )
+        rest = buried.elements()
+        deck = tuple(make_card(ranks.get(place) or next(rest)) for place in range(DECK_SIZE))
+        game = Game(variant, deck, start=Start(at.board, at.top, at.stock, *streaks))
+        _check_start(game)
+        return cls(game)
+
+    def dealt(self, number: int) -> Snapshot:
+        deck = list(self.game.deck)
+        shuffle_places(deck, hidden_places(self.game.variant.rules, self.game.state), number)
+        return Snapshot(replace(self.game, deck=tuple(deck)))
+
+
+def checked(snapshot: Any, variant: Variant) -> Snapshot:
+    """A snapshot that play under these rules could have made."""
+    if not isinstance(snapshot, Snapshot) or not isinstance(snapshot.game, Game):
+        raise InputError(f"a state is what get_state returned, not {type(snapshot).__name__}")
+    game = snapshot.game
+    if game.variant != variant:
+        raise InputError(f"that snapshot is of {game.variant}, not {variant}")
+    try:
+        check_choice("stopped", snapshot.stopped, (False, True))
+        most = episode.ILLEGAL_LIMIT - (not snapshot.stopped)
+        whole_number(snapshot.illegal_actions, "illegal_actions", 0, most)
+        game = replace(game, deck=_numbers(game.deck), actions=_numbers(game.actions))
+        checked_deck(game.deck)
+        if game.deal is not None and numbered_deck(deal_number(game.deal)) != game.deck:
+            raise InputError(f"its deck is not deal {game.deal}")
+        if game.start is not None:
+            _check_start(game)
+        _ = game.state
+    except (InputError, TypeError) as error:
+        raise InputError(f"that snapshot is impossible: {error}") from None
+    return replace(snapshot, game=game)
+
+
+def _numbers(given: Any) -> tuple[int, ...]:
+    if set(map(type, given)) <= {int}:
+        return tuple(given)
+    return tuple(whole_number(each, "a card or a move", 0, DECK_SIZE + RANKS - 1) for each in given)
+
+
+def _check_start(game: Game) -> None:
+    tables, (board, top, stock, streak, longest) = game.variant.rules, game.start or Start(0, 0, 0)
+    gone = tables.size - count(whole_number(board, "its board", 0, rules.full_board(tables)))
+    whole_number(stock, "its stock", 0, tables.stock_size)
+    whole_number(streak, "streak", 0, whole_number(longest, "longest_streak", 0, gone))
+    if top != rank_of(game.deck[rules.next_in_stock(tables, stock) - 1]):
+        raise InputError("the waste's top is not the card that its deck has there")
+    if (rules.full_board(tables) & ~board) & ~rules.uncovered(
+        tables, board, rules.full_board(tables)
+    ):
+        raise InputError("a card is gone, and another still covers its place")

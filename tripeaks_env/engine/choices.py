@@ -1,0 +1,43 @@
+"""The observation of the choices: a summary of the features, for a plain network."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from tripeaks_env.core import features
+from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.choices import CHOICES
+from tripeaks_env.core.variants import Variant
+
+_SUMMARY = slice(features.STOCK, features.BY_RANK)
+_COLUMNS = _SUMMARY.stop - _SUMMARY.start
+# A network with default settings learns what is loudest, and a choice turns on the differences.
+_EMPHASIS = np.float32(16)
+_SCALES = 0.3 / np.array(features.usual_sizes(features.BY_POSITION), np.float32)
+
+
+def _by_rank(variant: Variant) -> np.ndarray:
+    groups = [features.RANK_EXPOSED, *([] if variant.layout.hides else [features.RANK_LATER])]
+    return np.add.outer(groups, np.arange(RANKS)).ravel()
+
+
+def choices_space(variant: Variant) -> spaces.Box:
+    differences = (CHOICES - 2) * _COLUMNS
+    low = np.zeros(CHOICES + len(_by_rank(variant)) + 2 * _COLUMNS + differences, np.float32)
+    low[-differences:] = -127
+    return spaces.Box(low, 127, dtype=np.float32)
+
+
+def describe_choices(seen: Any, variant: Variant) -> np.ndarray:
+    """Which choices are in use; the face-up cards by rank; a summary of the board as it is, and
+    after the first card; and how the other cards' summaries differ from the first's.
+    """
+    rows, by_rank = seen.features(variant), _by_rank(variant)
+    fits = rows[:, 1:, features.ACTION] > 0
+    summaries = rows[:, :, _SUMMARY] * _SCALES[_SUMMARY]
+    summaries[:, 2:] -= summaries[:, 1:2]
+    summaries[:, 2:] *= fits[:, 1:, None] * _EMPHASIS
+    cards = rows[:, 0, by_rank] * _SCALES[by_rank]
+    parts = fits, seen.action_mask[:, -1:], cards, summaries.reshape(len(rows), CHOICES * _COLUMNS)
+    return np.concatenate(parts, 1, dtype=np.float32)

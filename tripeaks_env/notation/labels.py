@@ -1,0 +1,100 @@
+"""The words that say where cards go: one table for headings, keys and column names."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+BOARD, WASTE, STOCK, DECK = "board", "waste", "stock", "deck"
+ROW, COLUMN = "row", "column"
+
+_PILES = {
+    **dict.fromkeys(("BOARD", "TABLEAU", "PEAK", "LAYOUT", "ROW", "BASE", "COLUMN", "COL"), BOARD),
+    **dict.fromkeys(("WASTE", "DISCARD", "FOUNDATION", "HOLE"), WASTE),
+    **dict.fromkeys(("STOCK", "DRAW", "TALON", "STOCKPILE"), STOCK),
+}
+_UNITS = {"ROW": ROW, "BASE": ROW, "COLUMN": COLUMN, "COL": COLUMN}
+#: A number after one of these counts rows or cards, and is no card itself.
+NUMBERED = {"ROW", "COLUMN", "COL", "PILE", "CARD", "POSITION", "POS", "INDEX"}
+_FILLERS = {"THE", "MY", "OF", "TO", "IN", "DECK", "C", "RANK", "START", "STARTING", *NUMBERED}
+_ORDER_WORDS = {"FIRST", "LAST", "REVERSE", "REVERSED", "BACKWARD", "BOTTOM"}
+#: Whether a pile is listed backwards. A row's name needs no more: its length tells.
+_BACKWARDS = {
+    STOCK: dict.fromkeys(("NEXT FIRST", "TOP FIRST", "TOP BOTTOM", "ORDER", "BOTTOM LAST"), False)
+    | dict.fromkeys(("NEXT LAST", "TOP LAST", "BOTTOM FIRST", "BOTTOM TOP", "REVERSED"), True),
+    BOARD: dict.fromkeys(("TOP FIRST", "TOP BOTTOM", "TOP DOWN"), False)
+    | dict.fromkeys(("FIRST", "BOTTOM FIRST", "BOTTOM TOP", "BOTTOM UP"), True),
+}
+
+
+class Label(NamedTuple):
+    pile: str = ""
+    unit: str = ""
+    numbers: tuple[int, ...] = ()
+    size: int = 0  # how many cards it says follow
+    backwards: bool | None = None
+    named_row: bool = False
+    solvitaire: bool = False  # its files end the stock with the next card
+
+    def within(self, outer: "Label") -> "Label":
+        if self.pile and self.pile != outer.pile:
+            return self
+        numbers = (
+            self.numbers if self.unit and self.unit == outer.unit else outer.numbers + self.numbers
+        )
+        backwards = outer.backwards if self.backwards is None else self.backwards
+        return Label(
+            outer.pile,
+            self.unit or outer.unit,
+            numbers,
+            self.size,
+            backwards,
+            self.named_row or outer.named_row,
+            outer.solvitaire or self.solvitaire,
+        )
+
+
+def names_in(text: str) -> list[str]:
+    """Words and numbers, in the singular: `stockCards2` gives STOCK, CARD and 2."""
+    words = re.findall(r"\d{1,30}|[A-Z]?[a-z]+|[^\W\d_a-z]+(?![a-z])", text)
+    return [word.upper().removesuffix("S") or "S" for word in words]
+
+
+def piles_in(text: str) -> set[str]:
+    return {_PILES[name] for name in names_in(text) if name in _PILES}
+
+
+def speaks_of_order(text: str) -> bool:
+    names = set(names_in(text))
+    return bool(names & _ORDER_WORDS and (piles_in(text) or names & {"DECK", "CARD", "ORDER"}))
+
+
+@lru_cache(1024)
+def label_of(text: str) -> Label | None:
+    """None if any word in it is not understood."""
+    size = re.search(r"(\d\d?)\s*cards?\b|\(\s*(\d\d?)\s*\)", text, re.I)
+    names, piles = names_in(text.replace(size[0], " ") if size else text), piles_in(text)
+    numbers = tuple(int(name) for name in names if name.isdigit())
+    rest = " ".join(n for n in names if not (n.isdigit() or n in _PILES or n in _FILLERS))
+    pile = min(piles, default=DECK if "DECK" in names else "")
+    unit = next((_UNITS[name] for name in names if name in _UNITS), "")
+    label = Label(pile, unit, numbers, int(size[1] or size[2]) if size else 0)
+    if len(piles) > 1 or ("PEAK" in names and numbers) or (rest == "FIRST" and "BASE" not in names):
+        return None
+    if not rest or (pile, rest) == (WASTE, "TOP") or (unit == ROW and rest in ("TOP", "BOTTOM")):
+        return label._replace(
+            named_row=unit == ROW and (bool(rest) or "BASE" in names),
+            solvitaire=names == ["TABLEAU", "PILE"],
+        )
+    backwards = _BACKWARDS.get(pile, {}).get(rest)
+    return None if backwards is None else label._replace(unit="", backwards=backwards)
+
+
+class Piece(NamedTuple):
+    """Cards that were written together, or a heading if there are none, or words passed over."""
+
+    line: int
+    cards: tuple[int, ...] = ()
+    label: Label | None = None
+    unread: str = ""
+    #: A record's other values. They must not vary within a deck, since they might place a card.
+    context: tuple[Any, ...] = ()

@@ -1,0 +1,164 @@
+"""Puts a deck in deal order, by its labels, its numbers and the sizes of its groups."""
+
+from collections.abc import Iterator
+from itertools import chain, groupby, product
+from typing import NamedTuple
+
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.cards import DECK_SIZE, Deck
+from tripeaks_env.core.layouts import Layout
+from tripeaks_env.notation.labels import BOARD, COLUMN, DECK, ROW, STOCK, WASTE, Label
+
+ORDERS = ("base-first", "waste-last", "stock-reversed")
+
+Parts = list[list[int]]
+
+
+class Group(NamedTuple):
+    line: int
+    block: int  # blank lines and headings part the blocks
+    label: Label
+    cards: list[int]
+
+
+def in_deal_order(groups: list[Group], layout: Layout, order: set[str]) -> Deck:
+    if len(groups) == 1 and not order and groups[0].label.pile in ("", DECK):
+        return tuple(groups[0].cards)
+    try:
+        return _arranged(groups, layout, order)
+    except InputError as error:
+        raise InputError(f"line {groups[0].line}: {error}") from None
+
+
+def _arranged(groups: list[Group], layout: Layout, order: set[str]) -> Deck:
+    board, waste, stock, loose = (
+        _by_number([group for group in groups if group.label.pile in piles])
+        for piles in ([BOARD], [WASTE], [STOCK], ["", DECK])
+    )
+    base_first = _said(board, "base-first", order)
+    backwards = _said(stock, "stock-reversed", order)
+    if backwards is None and any(group.label.solvitaire for group in board):
+        backwards = True
+    if len(_cards(board)) == DECK_SIZE or not board:
+        cards, rest = _find_board(board or loose, layout, base_first)
+    else:
+        cards, rest = _labelled_board(board, layout, base_first), next(_groupings(loose), [])
+    size = DECK_SIZE - layout.size - 1
+    top, pile, others = _cards(waste), _cards(stock), list(chain(*rest))
+    if len(top) > 1 or (pile and len(top + others) > 1) or len(top + pile + others) != size + 1:
+        raise InputError(
+            f"this deck's labels put {len(top)} cards in the waste and {len(pile)} in the stock; "
+            f"it needs 1 and {size}"
+        )
+    top, pile = (top or others, pile) if pile and others else (top, pile or others)
+    if not top:
+        shapes = [list(map(len, parts)) for parts in (_groupings(stock) if stock else [rest])]
+        last = [size, 1] in shapes or any(group.label.backwards for group in stock)
+        if "waste-last" in order and [1, size] in shapes:
+            raise InputError("the waste card comes before the stock, against the order waste-last")
+        if not last and not order and shapes[0][-1] == 1 < shapes[0][0]:
+            raise InputError(
+                "the last card stands alone: label it if it is the waste's, or join it to the stock"
+            )
+        top = [pile.pop(-1 if last or "waste-last" in order else 0)]
+    return (*cards, *top, *(pile[::-1] if backwards else pile))
+
+
+def _cards(groups: list[Group]) -> list[int]:
+    return [card for group in groups for card in group.cards]
+
+
+def _said(groups: list[Group], name: str, order: set[str]) -> bool | None:
+    said = {group.label.backwards for group in groups} - {None} | (
+        {True} if name in order else set()
+    )
+    if len(said) > 1:
+        raise InputError(f"its labels contradict each other, or the order {name}")
+    return said.pop() if said else None
+
+
+def _by_number(groups: list[Group]) -> list[Group]:
+    labels = [group.label for group in groups]
+    if len({label.numbers for label in labels} - {()}) < 2:  # one number alone is a name
+        return groups
+    ordered = sorted(groups, key=lambda group: group.label.numbers)
+    outer = sorted({label.numbers[0] for label in labels if label.numbers})
+    # Several lines may share a row's number, but no two share a position.
+    places = [label.numbers for label in labels if len(label.numbers) > bool(label.unit)]
+    if (
+        not ordered[0].label.numbers
+        or outer[-1] - outer[0] >= len(outer)
+        or len(set(places)) < len(places)
+    ):
+        raise InputError("its numbering has a gap or a repeat")
+    return ordered
+
+
+def _groupings(groups: list[Group]) -> Iterator[Parts]:
+    """The cards in their groups, by line, and by block or by numbered row."""
+    for key in (id, lambda g: g.line, lambda g: g.label.numbers[:1] if g.label.unit else g.block):
+        yield [_cards(list(run)) for _, run in groupby(groups, key)]
+
+
+def _placed(
+    parts: Parts, layout: Layout, base_first: bool | None, label: Label
+) -> list[int] | None:
+    """The board by position, if these are the sizes of its rows, of its columns or of it all."""
+    rows, sizes = layout.rows, list(map(len, parts))
+    by_length = {len(row): row for row in rows}
+    lines = rows[::-1] if base_first else rows
+    if label.unit != COLUMN and len(by_length) == len(rows) and sorted(sizes) == sorted(by_length):
+        if base_first is not None and sizes != list(map(len, lines)):
+            raise InputError("the lengths of its rows contradict the order that was given")
+        lines = [by_length[size] for size in sizes]
+    elif label.unit != ROW and len(by_length) == 1 and sizes == [len(rows)] * len(rows[0]):
+        lines = [list(column) for column in zip(*lines, strict=True)]
+    elif (
+        label.unit == COLUMN
+        or label.named_row
+        or sizes not in (list(map(len, lines)), [layout.size] * (not label.unit))
+    ):
+        return None
+    return [card for _, card in sorted(zip(chain(*lines), chain(*parts), strict=True))]
+
+
+def _labelled_board(groups: list[Group], layout: Layout, base_first: bool | None) -> list[int]:
+    label = max((group.label for group in groups), key=lambda each: (each.named_row, each.unit))
+    for parts in (*_groupings(groups), [_cards(groups)]):
+        if cards := _placed(parts, layout, base_first, label):
+            return cards
+    sizes = ", ".join(str(len(parts)) for parts in list(_groupings(groups))[-1])
+    raise InputError(
+        f"this deck's labels put {sizes} cards on the board, which is not {layout.name}'s shape"
+    )
+
+
+def _find_board(
+    groups: list[Group], layout: Layout, base_first: bool | None
+) -> tuple[list[int], Parts]:
+    """The board, among groups with no label; and the groups that are left."""
+    size, cards = DECK_SIZE - layout.size - 1, _cards(groups)
+    for parts in _groupings(groups):
+        for length, first in product((len(layout.rows), len(layout.rows[0]), 1), range(len(parts))):
+            if board := _placed(parts[first : first + length], layout, base_first, Label()):
+                rest = parts[:first] + parts[first + length :]
+                if (
+                    sorted(map(len, rest)) in ([], [1], [size], [size + 1], [1, size])
+                    or len(set(map(len, parts[first : first + length]))) > 1
+                ):
+                    return board, rest
+                if board != cards[: layout.size] and not base_first:
+                    raise InputError("its lines may be columns, or merely wrapped: label its piles")
+    for parts in _groupings(groups):
+        sizes = list(map(len, parts))
+        if sizes[:3] == [1, 2, 3] or (
+            len(sizes) > 1
+            and min(sizes[:2]) < max(sizes[:2]) - 4
+            and {size, size + 1} & set(sizes[:-1])
+        ):
+            raise InputError(f"groups of {sizes} cards are not understood: label the piles")
+    if len(cards) < layout.size:
+        raise InputError(f"this deck's labels put only {len(cards)} cards on the board")
+    return _placed([cards[: layout.size]], layout, base_first, Label()) or [], [
+        cards[layout.size :]
+    ]
