@@ -14,7 +14,7 @@ from tripeaks_agents.evaluation.intervals import Estimate, students_t
 SEEDS, FIRST_POOL_DEAL = range(3), 20_000_000
 
 
-def pools(steps: int = 3_000_000, test_deals: int = 20_000) -> None:
+def pools(steps: int = 2_000_000, test_deals: int = 20_000) -> None:
     rows = []
     for size in (10, 1_000, 100_000):
         with tempfile.TemporaryDirectory() as folder:

@@ -50,7 +50,7 @@ def test_intervals_cover_seeds_and_deals_95_times_in_100(runs, spread):
             ]
         )
     print(np.mean(covered, 0))
-    assert np.mean(covered, 0) == pytest.approx([0.95] * 3, abs=0.035)
+    assert np.mean(covered, 0) == pytest.approx([0.95] * 3, abs=0.025)
 
 
 class Lowest:

@@ -60,6 +60,10 @@ FORMS = [
     lambda c: "A deal as Jack had it\n=====\nCan it be won?\n" + " ".join(c) + "\nThat is all.",
     lambda c: " ".join(f"\x1b[1;31m{card}\x1b[0m" for card in c),
     lambda c: "Deal 7\n" + " ".join(c),
+    lambda c: "Board 5\n" + " ".join(c),
+    lambda c: "My first deck, as read:\n" + " ".join(c),
+    lambda c: table(["card", "pos"], *sorted((card, at) for at, card in enumerate(c))),
+    lambda c: "Base: {3}\nRow 3: {2}\nRow 2: {1}\nPeaks: {0}\n".format(*rows(c)) + " ".join(c[28:]),
     lambda c: "Deal #12: " + " ".join(c),
     lambda c: "Seed: 7\nDate: 3 March\nDeck: " + " ".join(c),
     lambda c: "1. " + " ".join(c),
@@ -177,6 +181,8 @@ DECK = " ".join(referee.deck_of(0))
         (table(["slot", "card"], *enumerate(DECK.split())), "line 3: 'slot' varies"),
         (table(["position", "card"], *zip([0, *range(51)], DECK.split(), strict=True)), "repeat"),
         ("Column 1: " + DECK[:84] + "\nStock: " + DECK[84:], "not tripeaks's shape"),
+        ("stock waste board\n" + DECK, "'stock waste board' is not"),
+        (json.dumps({"game": "Golf", "deck": DECK}), "deck of Golf, not of tripeaks"),
         (DECK + "\n" + "\0" * 156 + DECK, "line 2: NUL"),
         ("x" * 70_000, "limit of 65,536"),
         (DECK + "\n" + DECK, "more than one deck"),
@@ -322,3 +328,11 @@ def test_random_forms_and_orders_read_as_the_same_game_or_are_refused(layout):
     for fault in faults[:14]:
         print(repr(fault)[:330])
     assert not len(faults)
+
+
+@pytest.mark.parametrize("layout", [TRIPEAKS, GOLF], ids=["tripeaks", "golf"])
+def test_any_number_of_cards_to_a_line_is_only_wrapping(layout):
+    deck = referee.deck_of(0)
+    for width in set(range(1, 53)) - ({5} if layout is GOLF else set()):  # five may be a column
+        text = "\n".join(" ".join(deck[at : at + width]) for at in range(0, 52, width))
+        assert list(map(card_name, parse_deck(text, layout=layout))) == deck

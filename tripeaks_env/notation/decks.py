@@ -17,7 +17,7 @@ from tripeaks_env.core.cards import (
     ranks_of,
     suit_of,
 )
-from tripeaks_env.core.layouts import Layout
+from tripeaks_env.core.layouts import LAYOUTS, Layout
 from tripeaks_env.notation.labels import (
     BOARD,
     STOCK,
@@ -58,18 +58,28 @@ class _Gathering:
         self.held = self._block = self._promised = 0
         self.title, self._context = "", tuple[Any, ...]()
         self._heading = self._number = Label()
+        self._layout = layout
         self._room = {BOARD: layout.size, WASTE: 1, STOCK: DECK_SIZE - layout.size - 1}
 
     def add(self, piece: Piece) -> None:
         line, cards, label, unread, context = piece
         if unread:
-            if self.held or speaks_of_order(unread) or unread[0] == "?":
+            misspelt_deck = sum(len(word) < 3 for word in unread.split()) > DECK_SIZE // 2
+            if self.held or speaks_of_order(unread) or unread[0] == "?" or misspelt_deck:
                 raise _not_understood(line, self.held, unread)
             self.title = f"; line {line} ({unread[:30]!r}) was read as a title"
         elif cards:
             if self.held and (changed := set(context) ^ set(self._context)):
                 key = min(changed)[0]
                 raise InputError(f"line {line}: {key!r} varies within a deck and is not understood")
+            for key, value in context:
+                if (
+                    key.lower() == "game"
+                    and LAYOUTS.get(value.lower(), self._layout) != self._layout
+                ):
+                    raise InputError(
+                        f"line {line}: this is a deck of {value}, not of {self._layout.name}"
+                    )
             self._context = context
             self._take(line, list(cards), label or self._label_for(len(cards)))
         elif label and label.numbers and not label.pile:

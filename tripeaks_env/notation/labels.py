@@ -7,16 +7,14 @@ from typing import Any, NamedTuple
 BOARD, WASTE, STOCK, DECK = "board", "waste", "stock", "deck"
 ROW, COLUMN = "row", "column"
 
+UNITS = dict.fromkeys(("ROW", "LEVEL", "BASE"), ROW) | dict.fromkeys(("COLUMN", "COL"), COLUMN)
 _PILES = {
-    **dict.fromkeys(("BOARD", "TABLEAU", "PEAK", "LAYOUT", "ROW", "BASE", "COLUMN", "COL"), BOARD),
+    **dict.fromkeys(("BOARD", "TABLEAU", "PEAK", "LAYOUT", *UNITS), BOARD),
     **dict.fromkeys(("WASTE", "DISCARD", "FOUNDATION", "HOLE"), WASTE),
-    **dict.fromkeys(("STOCK", "DRAW", "TALON", "STOCKPILE"), STOCK),
+    **dict.fromkeys(("STOCK", "DRAW", "TALON", "STOCKPILE", "RESERVE"), STOCK),
 }
-_UNITS = {"ROW": ROW, "BASE": ROW, "COLUMN": COLUMN, "COL": COLUMN}
-#: A number after one of these counts rows or cards, and is no card itself.
-NUMBERED = {"ROW", "COLUMN", "COL", "PILE", "CARD", "POSITION", "POS", "INDEX"}
-_FILLERS = {"THE", "MY", "OF", "TO", "IN", "DECK", "C", "RANK", "START", "STARTING", *NUMBERED}
-_ORDER_WORDS = {"FIRST", "LAST", "REVERSE", "REVERSED", "BACKWARD", "BOTTOM"}
+COUNTED = {"PILE", "CARD", "POSITION", "POS", "INDEX"}
+_FILLERS = {"THE", "MY", "OF", "TO", "IN", "DECK", "C", "RANK", "START", "STARTING", *COUNTED}
 #: Whether a pile is listed backwards. A row's name needs no more: its length tells.
 _BACKWARDS = {
     STOCK: dict.fromkeys(("NEXT FIRST", "TOP FIRST", "TOP BOTTOM", "ORDER", "BOTTOM LAST"), False)
@@ -56,7 +54,7 @@ class Label(NamedTuple):
 def names_in(text: str) -> list[str]:
     """Words and numbers, in the singular: `stockCards2` gives STOCK, CARD and 2."""
     words = re.findall(r"\d{1,30}|[A-Z]?[a-z]+|[^\W\d_a-z]+(?![a-z])", text)
-    return [word.upper().removesuffix("S") or "S" for word in words]
+    return [word.upper().removesuffix("S" * (len(word) > 3)) for word in words]
 
 
 def piles_in(text: str) -> set[str]:
@@ -65,7 +63,13 @@ def piles_in(text: str) -> set[str]:
 
 def speaks_of_order(text: str) -> bool:
     names = set(names_in(text))
-    return bool(names & _ORDER_WORDS and (piles_in(text) or names & {"DECK", "CARD", "ORDER"}))
+    if len(piles_in(text)) > 1:
+        return True
+    of_cards = piles_in(text) or names & {"CARD", "ORDER"}
+    return bool(
+        names & {"REVERSE", "REVERSED", "BACKWARD"}
+        or (of_cards and names & {"FIRST", "LAST", "BOTTOM"})
+    )
 
 
 @lru_cache(1024)
@@ -76,7 +80,7 @@ def label_of(text: str) -> Label | None:
     numbers = tuple(int(name) for name in names if name.isdigit())
     rest = " ".join(n for n in names if not (n.isdigit() or n in _PILES or n in _FILLERS))
     pile = min(piles, default=DECK if "DECK" in names else "")
-    unit = next((_UNITS[name] for name in names if name in _UNITS), "")
+    unit = next((UNITS[name] for name in names if name in UNITS), "")
     label = Label(pile, unit, numbers, int(size[1] or size[2]) if size else 0)
     if len(piles) > 1 or ("PEAK" in names and numbers) or (rest == "FIRST" and "BASE" not in names):
         return None

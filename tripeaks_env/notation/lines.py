@@ -1,13 +1,12 @@
 """The grammar of text: a line is labels and groups of cards, perhaps with a title or a comment."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby, pairwise
 
-from tripeaks_env.checks import InputError, warn
+from tripeaks_env.checks import warn
 from tripeaks_env.core.cards import DECK_SIZE, card_name
 from tripeaks_env.notation.labels import (
-    NUMBERED,
+    COUNTED,
+    UNITS,
     Label,
     Piece,
     label_of,
@@ -26,134 +25,100 @@ _NOISE = re.compile(
     re.VERBOSE,
 )
 _COMMENT = re.compile(r"(?:^|\s)(?:\#(?![\d#])|//)(.*)")
-_NUMBERING = re.compile(r"\s*\#?(\d+)(?:[.):]\s(?!\s*\w+[.):]\s)|(?<=\#\d)\s)")
-_BREAKS = ":=()[]{}|/;"
+_NUMBERING = re.compile(r"\s*\#?(\d{1,20})(?:[.):]\s(?!\s*\w+[.):]\s)|(?<=\#\d)\s)")
+
+# Each token becomes one letter, and a line is read by a pattern over those letters:
+#   s  cards with suits    r  ranks    n  digits that could be ranks    N  other digits
+#   u  row, column…        k  card, position…    b  board    w  any other word
+_MARKS = {":": ":", "=": ":", "(": "(", ")": ")"} | dict.fromkeys("[]{}|/;", "|")
+_WORDS = dict.fromkeys(UNITS, "u") | dict.fromkeys(COUNTED, "k") | {"BASE": "w", "BOARD": "b"}
+_LABEL_WORD = r"un | (?<![wb])kn | bn$ | [ukbwN]"  # "Row 3" and "Card 3", but not "Waste card 3"
+_WITHIN_LABEL = r"\(n | n(?=[:k]) | [()] | \|(?![srn])"
+_LABEL = rf"(?:{_LABEL_WORD}) (?:{_LABEL_WORD} | {_WITHIN_LABEL})* (?::N$|:)?"
+_GRAMMAR = re.compile(rf"(?P<label>{_LABEL}) | [srn]+", re.VERBOSE)
+#: A line with a word that is not understood is prose, unless it has this many cards.
+_FEWEST_RANKS, _FEWEST_SUITED = 6, 2
 
 
-def line_pieces(number: int, line: str) -> Iterator[Piece]:
+def line_pieces(number: int, line: str) -> list[Piece]:
     if (words := line.split()) and _PLAIN.keys() >= set(words):
-        yield Piece(number, tuple(map(_PLAIN.__getitem__, words)))
-        return
-    line, remark = _NOISE.sub(" ", line), ""
-    if (comment := _COMMENT.search(line)) and count_cards(comment[1]) >= DECK_SIZE:
-        if not line[: comment.start()].strip():
-            warn(f"line {number} is a comment, so the deck in it is not read")
-            return
-    elif comment:
-        line, remark = line[: comment.start()], comment[1] * bool(piles_in(comment[1]))
-        if remark and not (label_of(remark) or speaks_of_order(remark)):
-            remark = ""
+        return [Piece(number, tuple(map(_PLAIN.__getitem__, words)))]
+    line, remark = _without_comment(number, _NOISE.sub(" ", line))
+    found = []
     if numbering := _NUMBERING.match(line):
-        yield Piece(number, label=Label(numbers=(int(numbering[1][:30]),)))
+        found.append(Piece(number, label=Label(numbers=(int(numbering[1]),))))
         line = line[numbering.end() :]
-    parts = list(_parts(_tokens(line))) + ([remark] if remark else [])
-    if len(parts) == 2 and isinstance(parts[1], str) and not parts[1].endswith(":"):
-        parts.reverse()  # a name after the cards, as in "Qh (waste)"
-    yield from _read(number, parts)
+    tokens = _tokens(line)
+    kinds = _kinds(tokens)
+    parts = [piece for match in _GRAMMAR.finditer(kinds) for piece in _part(number, match, tokens)]
+    parts += [_words(number, remark)] if remark else []
+    if any(piece.unread for piece in parts) and _is_prose(tokens, kinds):
+        return [Piece(number, unread=" ".join([*tokens, remark]).strip())]
+    # A name after the cards, as in "Qh (waste)", is theirs.
+    if parts and parts[-1].label and all(piece.cards for piece in parts[:-1]) and kinds[-1:] != ":":
+        parts.insert(0, parts.pop())
+    return found + parts or [Piece(number)]
 
 
 def count_cards(text: str) -> int:
-    return _meant(_tokens(text))
+    """Short words that happen to spell several, such as "at" or "2026", count as one."""
+    sizes = (len(cards_in(token)) for token in _tokens(text))
+    return sum(size if size >= _FEWEST_RANKS else min(size, 1) for size in sizes)
+
+
+def _without_comment(number: int, line: str) -> tuple[str, str]:
+    """The line, and its comment if that says where cards go."""
+    if not (comment := _COMMENT.search(line)):
+        return line, ""
+    if count_cards(comment[1]) < DECK_SIZE:
+        telling = piles_in(comment[1]) and (label_of(comment[1]) or speaks_of_order(comment[1]))
+        return line[: comment.start()], comment[1].strip() if telling else ""
+    if not re.match(r"\s*(#\s|//)", line):  # a cell such as #N/A, or a name with a # in it
+        return line, ""
+    warn(f"line {number} is a comment, so the deck in it is not read")
+    return "", ""
 
 
 def _tokens(line: str) -> list[str]:
-    chunks = re.split(f"([{re.escape(_BREAKS)}])", line)
-    words = [
-        w for i, chunk in enumerate(chunks) for w in ([chunk] if i % 2 else split_words(chunk))
-    ]
-    return [token for w in words for token in ([w] if cards_in(w) else unpack_damaged(w))]
+    tokens = []
+    for chunk in re.split(f"([{re.escape(''.join(_MARKS))}])", line):
+        for word in [chunk] if chunk in _MARKS else split_words(chunk):
+            tokens += [word] if cards_in(word) else unpack_damaged(word)
+    return tokens
 
 
-def _meant(tokens: list[str]) -> int:
-    """How many cards; short words such as "at" or "2026" count as one."""
-    return sum(size if size > 5 else min(size, 1) for size in map(len, map(cards_in, tokens)))
+def _kinds(tokens: list[str]) -> str:
+    suited = sum(len(cards_in(token)) for token in tokens if is_suited(token))
+    ranks_count = not suited or suited % DECK_SIZE  # beside whole decks they are other things
 
-
-def _parts(tokens: list[str]) -> Iterator[str | list[str]]:
-    """Runs of words, as text, and runs of cards, with the breaks between them."""
-    words: list[str] = []
-    cards: list[str] = []
-    for token, following in pairwise([*tokens, ""]):
-        if words and token in _BREAKS and (token in ":=()" or not cards_in(following)):
-            words.append(token)
-        elif (token in _BREAKS or cards_in(token)) and not _in_label(words, token, following):
-            yield from [" ".join(words)] * bool(words)
-            words, cards = [], [*cards, token]
-        else:
-            yield from [cards] * any(map(cards_in, cards))
-            if (
-                words
-                and not token.isdigit()
-                and (words[-1] in ":=" or len(piles_in(f"{words} {token}")) > 1)
-            ):
-                yield " ".join(words)
-                words = []
-            words, cards = [*words, token], []
-    yield from [" ".join(words)] if words else [cards] * any(map(cards_in, cards))
-
-
-def _in_label(words: list[str], token: str, following: str) -> bool:
-    if not words or words[-1] in ":=" or not token.isdigit():
-        return False
-    counted = words[-1].upper() in NUMBERED and (
-        len(words) == 1 or "ROW" in names_in(words[-1]) or not piles_in(" ".join(words))
-    )
-    return (
-        counted
-        or following in (":", "=")
-        or words[-1] == "("
-        or following.lower() in ("card", "cards")
-    )
-
-
-def _read(number: int, parts: list[str | list[str]]) -> Iterator[Piece]:
-    tokens = [token for part in parts if isinstance(part, list) for token in part]
-    suited = [at for at, token in enumerate(tokens) if is_suited(token)]
-    unknown = [part for part in parts if isinstance(part, str) and not _understood(part)]
-    if suited and sum(len(cards_in(tokens[at])) for at in suited) % DECK_SIZE == 0:
-        parts = _trimmed(parts)
-    elif unknown and _meant(tokens) < 6 and len(suited) < 2 - unknown[-1].endswith(":"):
-        short = [word for part in unknown for word in part.split() if len(word) < 3]
-        if len(short) > DECK_SIZE // 2:  # a whole deck, misspelt
-            raise InputError(f"line {number}, card 1: {short[0]!r} is not a card")
-        yield Piece(
-            number, unread=" ".join(p if isinstance(p, str) else " ".join(p) for p in parts)
+    def kind(token: str) -> str:
+        if is_suited(token):
+            return "s"
+        if ranks_count and cards_in(token):
+            return "n" if token.isdigit() else "r"
+        return (
+            "N"
+            if token.isdigit()
+            else _MARKS.get(token) or _WORDS.get("".join(names_in(token)), "w")
         )
-        return
-    for part in parts:
-        if isinstance(part, str):
-            yield (
-                Piece(number, label=label_of(part))
-                if _understood(part)
-                else Piece(number, unread=part)
-            )
-            continue
-        for is_break, run in groupby(part, _BREAKS.__contains__):
-            groups = [] if is_break else list(map(cards_in, run))
-            if all(len(group) > 1 for group in groups) or max(map(len, groups)) > 2:  # packed
-                yield from (Piece(number, group) for group in groups)
-            else:
-                yield Piece(number, sum(groups, ()))
-    if not parts:
-        yield Piece(number)
+
+    return "".join(map(kind, tokens))
 
 
-def _understood(words: str) -> bool:
-    return label_of(words) is not None and "?" not in words and any(map(str.isalpha, words))
+def _part(number: int, match: re.Match[str], tokens: list[str]) -> list[Piece]:
+    words = tokens[match.start() : match.end()]
+    if match["label"]:
+        return [_words(number, " ".join(words))]
+    groups = list(map(cards_in, words))
+    packed = min(map(len, groups)) > 1 or max(map(len, groups)) > 2  # each word is then a group
+    return [Piece(number, cards) for cards in (groups if packed else [sum(groups, ())])]
 
 
-def _trimmed(parts: list[str | list[str]]) -> list[str | list[str]]:
-    """Whole decks have their suits, so the bare numbers at their ends are other things."""
-    kept: list[str | list[str]] = []
-    for part in parts:
-        suited = [
-            at for at, token in enumerate(part) if isinstance(part, list) and is_suited(token)
-        ]
-        kept += (
-            [part]
-            if isinstance(part, str)
-            else [part[suited[0] : suited[-1] + 1]]
-            if suited
-            else []
-        )
-    return kept
+def _words(number: int, text: str) -> Piece:
+    label = label_of(text) if any(map(str.isalpha, text)) and "?" not in text else None
+    return Piece(number, label=label) if label else Piece(number, unread=text)
+
+
+def _is_prose(tokens: list[str], kinds: str) -> bool:
+    few = count_cards(" ".join(tokens)) < _FEWEST_RANKS and kinds.count("s") < _FEWEST_SUITED
+    return few and not kinds.endswith(":s")

@@ -35,33 +35,35 @@ def _arranged(groups: list[Group], layout: Layout, order: set[str]) -> Deck:
         _by_number([group for group in groups if group.label.pile in piles])
         for piles in ([BOARD], [WASTE], [STOCK], ["", DECK])
     )
-    base_first = _said(board, "base-first", order)
-    backwards = _said(stock, "stock-reversed", order)
-    if backwards is None and any(group.label.solvitaire for group in board):
-        backwards = True
-    if len(_cards(board)) == DECK_SIZE or not board:
-        cards, rest = _find_board(board or loose, layout, base_first)
+    base_first, backwards = _said(board, "base-first", order), _said(stock, "stock-reversed", order)
+    if backwards is None:
+        backwards = any(group.label.solvitaire for group in board)
+    if 0 < len(_cards(board)) < DECK_SIZE:
+        cards, rest = _labelled_board(board, layout, base_first), next(_groupings(loose))
     else:
-        cards, rest = _labelled_board(board, layout, base_first), next(_groupings(loose), [])
-    size = DECK_SIZE - layout.size - 1
+        cards, rest = _find_board(board or loose, layout, base_first)
     top, pile, others = _cards(waste), _cards(stock), list(chain(*rest))
-    if len(top) > 1 or (pile and len(top + others) > 1) or len(top + pile + others) != size + 1:
+    if len(top) > 1 or (pile and len(top + others) > 1):
         raise InputError(
             f"this deck's labels put {len(top)} cards in the waste and {len(pile)} in the stock; "
-            f"it needs 1 and {size}"
+            f"it needs 1 and {DECK_SIZE - layout.size - 1}"
         )
-    top, pile = (top or others, pile) if pile and others else (top, pile or others)
+    top, pile = (others, pile) if pile and others else (top, pile or others)
     if not top:
-        shapes = [list(map(len, parts)) for parts in (_groupings(stock) if stock else [rest])]
-        last = [size, 1] in shapes or any(group.label.backwards for group in stock)
-        if "waste-last" in order and [1, size] in shapes:
-            raise InputError("the waste card comes before the stock, against the order waste-last")
-        if not last and not order and shapes[0][-1] == 1 < shapes[0][0]:
-            raise InputError(
-                "the last card stands alone: label it if it is the waste's, or join it to the stock"
-            )
-        top = [pile.pop(-1 if last or "waste-last" in order else 0)]
+        said_last = any(group.label.backwards for group in stock)
+        last = _waste_is_last(list(_groupings(stock)) if stock else [rest], order) or said_last
+        top = [pile.pop(-1 if last else 0)]
     return (*cards, *top, *(pile[::-1] if backwards else pile))
+
+
+def _waste_is_last(groupings: list[Parts], order: set[str]) -> bool:
+    """For a waste card that is among the stock's."""
+    alone = {len(parts[1]) == 1 for parts in groupings if len(parts) == 2 and 1 in map(len, parts)}
+    if alone == {False} and "waste-last" in order:
+        raise InputError("the waste card comes before the stock, against the order waste-last")
+    if not alone and not order and len(groupings[0][-1]) == 1 < len(groupings[0][0]):
+        raise InputError("the last card stands alone: label it, or join it to the stock")
+    return True in alone or "waste-last" in order
 
 
 def _cards(groups: list[Group]) -> list[int]:
@@ -80,6 +82,8 @@ def _said(groups: list[Group], name: str, order: set[str]) -> bool | None:
 def _by_number(groups: list[Group]) -> list[Group]:
     labels = [group.label for group in groups]
     if len({label.numbers for label in labels} - {()}) < 2:  # one number alone is a name
+        return groups
+    if any(label.named_row for label in labels):  # among names, the rows' lengths must tell
         return groups
     ordered = sorted(groups, key=lambda group: group.label.numbers)
     outer = sorted({label.numbers[0] for label in labels if label.numbers})
@@ -105,10 +109,10 @@ def _placed(
 ) -> list[int] | None:
     """The board by position, if these are the sizes of its rows, of its columns or of it all."""
     rows, sizes = layout.rows, list(map(len, parts))
-    by_length = {len(row): row for row in rows}
-    lines = rows[::-1] if base_first else rows
-    if label.unit != COLUMN and len(by_length) == len(rows) and sorted(sizes) == sorted(by_length):
-        if base_first is not None and sizes != list(map(len, lines)):
+    by_length, lines = {len(row): row for row in rows}, rows[::-1] if base_first else rows
+    in_order = sizes == list(map(len, lines))
+    if label.unit != COLUMN and sorted(sizes) == sorted(by_length) and len(sizes) == len(rows):
+        if base_first is not None and not in_order:
             raise InputError("the lengths of its rows contradict the order that was given")
         lines = [by_length[size] for size in sizes]
     elif label.unit != ROW and len(by_length) == 1 and sizes == [len(rows)] * len(rows[0]):
@@ -116,7 +120,7 @@ def _placed(
     elif (
         label.unit == COLUMN
         or label.named_row
-        or sizes not in (list(map(len, lines)), [layout.size] * (not label.unit))
+        or (not in_order and (label.unit or sizes != [layout.size]))
     ):
         return None
     return [card for _, card in sorted(zip(chain(*lines), chain(*parts), strict=True))]
@@ -137,28 +141,22 @@ def _find_board(
     groups: list[Group], layout: Layout, base_first: bool | None
 ) -> tuple[list[int], Parts]:
     """The board, among groups with no label; and the groups that are left."""
-    size, cards = DECK_SIZE - layout.size - 1, _cards(groups)
-    for parts in _groupings(groups):
-        for length, first in product((len(layout.rows), len(layout.rows[0]), 1), range(len(parts))):
-            if board := _placed(parts[first : first + length], layout, base_first, Label()):
-                rest = parts[:first] + parts[first + length :]
-                if (
-                    sorted(map(len, rest)) in ([], [1], [size], [size + 1], [1, size])
-                    or len(set(map(len, parts[first : first + length]))) > 1
-                ):
-                    return board, rest
-                if board != cards[: layout.size] and not base_first:
+    stock, cards = DECK_SIZE - layout.size - 1, _cards(groups)
+    if len(cards) < layout.size:
+        raise InputError(f"this deck's labels leave only {len(cards)} cards for the board")
+    as_typed = _placed([cards[: layout.size]], layout, base_first, Label()) or []
+    piles = [], [1], [stock], [stock + 1], [1, stock]
+    for parts, length in product(_groupings(groups), (len(layout.rows), len(layout.rows[0]), 1)):
+        for first in range(len(parts)):
+            lines, rest = parts[first : first + length], parts[:first] + parts[first + length :]
+            if board := _placed(lines, layout, base_first, Label()):
+                even = len(set(map(len, lines))) == 1
+                if even and board != as_typed and sorted(map(len, rest)) not in piles:
                     raise InputError("its lines may be columns, or merely wrapped: label its piles")
+                return board, rest
     for parts in _groupings(groups):
         sizes = list(map(len, parts))
-        if sizes[:3] == [1, 2, 3] or (
-            len(sizes) > 1
-            and min(sizes[:2]) < max(sizes[:2]) - 4
-            and {size, size + 1} & set(sizes[:-1])
-        ):
+        ragged = max(sizes[:2]) - min(sizes[:2]) > 4  # so not made by wrapping
+        if sizes[:3] == [1, 2, 3] or (ragged and {stock, stock + 1} & set(sizes[:-1])):
             raise InputError(f"groups of {sizes} cards are not understood: label the piles")
-    if len(cards) < layout.size:
-        raise InputError(f"this deck's labels put only {len(cards)} cards on the board")
-    return _placed([cards[: layout.size]], layout, base_first, Label()) or [], [
-        cards[layout.size :]
-    ]
+    return as_typed, [cards[layout.size :]]

@@ -11,7 +11,7 @@ from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.notation.labels import Label, Piece
 from tripeaks_env.notation.lines import count_cards, line_pieces
 from tripeaks_env.notation.records import Record, header_of, row_pieces, value_pieces
-from tripeaks_env.notation.words import has_suit, is_suited, normalise, split_words
+from tripeaks_env.notation.words import cards_in, has_suit, is_suited, normalise, split_words
 
 MAX_JSON_LINES = 10_000_000
 _JSON_START = re.compile(r'\s*[\[{]\s*($|["\[{\d])')
@@ -49,11 +49,8 @@ def _lone_number(
 ) -> list[Piece]:
     """A number on a line of its own is ranks, a count of what follows, or a title."""
     value = int(re.sub(r"\D", "", text))
-    if (
-        any(piece.cards for piece in as_ranks)
-        and len(following) < DECK_SIZE
-        and not any(map(has_suit, following))
-    ):
+    among_ranks = len(following) < DECK_SIZE and not any(map(has_suit, following))
+    if among_ranks and any(piece.cards for piece in as_ranks):
         return as_ranks
     if following and (value == len(following) or len(following) < value in _PILE_SIZES):
         return [Piece(number, label=Label(size=value))]
@@ -65,11 +62,8 @@ def _with_its_number(line: str, decks_before: int) -> str:
     words = split_words(line) if re.search(r"^\W*\d+\b|\b\d+\W*$", line) else []
     if len(words) == DECK_SIZE + 1 and words[0] in (str(decks_before), str(decks_before + 1)):
         return " ".join(words[1:])
-    if (
-        len(words) == 2
-        and any(map(str.isdigit, words))
-        and any(is_suited(w) and len(w) < 4 for w in words)
-    ):
+    one_card = any(is_suited(word) and len(word) < 4 for word in words)
+    if len(words) == 2 and one_card and any(map(str.isdigit, words)):
         return "{}) {}".format(*sorted(words, key=is_suited))
     return line
 
@@ -95,29 +89,25 @@ def _parsed(lines: Lines) -> Any:
 
 def _unsplit(lines: Lines) -> Lines:
     """Wrapping at a fixed width can fall inside a card, whose start then moves to the next line."""
-    held: Any = None
+    held, start = (0, ""), ""
     for number, line in lines:
-        if held:
-            before = held[1]
-            start, head = (
-                before[-2:] if before.endswith("10") else before[-1],
-                re.split(r"\W", str(line))[0],
-            )
-            if head and any(
-                is_suited((start + head)[: len(start + head) - cut])
-                for cut in range(min(3, len(head)))
-            ):
-                before, line = before.removesuffix(start), start + line
-            yield held[0], before
-        held = (number, line) if isinstance(line, str) and _ends_inside_a_card(line) else None
-        if not held:
-            yield number, line
-    yield from [held] if held else ()
+        if start:
+            joined = start + re.split(r"\W", str(line))[0]
+            cuts = range(3 if len(joined) > 6 else 1)  # a packed line may end inside a card too
+            if any(is_suited(joined[: len(joined) - cut]) for cut in cuts):
+                held, line = (held[0], held[1].removesuffix(start)), start + line
+            yield held
+        held, start = (number, line), _start_of_a_card(line) if isinstance(line, str) else ""
+        if not start:
+            yield held
+    if start:
+        yield held
 
 
-def _ends_inside_a_card(line: str) -> bool:
+def _start_of_a_card(line: str) -> str:
+    """What ends a line of cards with suits, if it is no such card."""
     *others, last = re.split(r"\W+", line)
-    if not last or is_suited(last):
-        return False
-    whole = last[:-2] if last.endswith("10") else last[:-1]
-    return len(whole) > 5 and is_suited(whole) if whole else any(map(is_suited, others[-2:]))
+    start = "10" if last.endswith("10") else last[-1:]
+    before = [last.removesuffix(start)] if len(last) > 6 else others[-3:] * (last == start)
+    cards = sum(len(cards_in(word)) for word in before if is_suited(word))
+    return start if cards > 2 and not is_suited(last) else ""

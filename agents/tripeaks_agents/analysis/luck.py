@@ -14,11 +14,15 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import Record, helper, kernel
 from tripeaks_env.core.bits import count, members
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, ranks_of
-from tripeaks_env.core.knowledge import hide, make_move, show, undeal, waiting
-from tripeaks_env.core.rules import next_in_stock
+from tripeaks_env.core.choices import move_of
+from tripeaks_env.core.knowledge import hide, make_move, show, take_back, undeal, waiting
+from tripeaks_env.core.rules import legal_actions, next_in_stock
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import KNOWLEDGE
 
+#: In place of a depth: rate a card by what greedy would do with it, and not by the best play.
+#: Any rating is unbiased; one that foresees the player's moves is steadier.
+AS_GREEDY = -1
 _GAMES_A_CALL = 50  # compiled code cannot be interrupted
 
 
@@ -68,6 +72,16 @@ def _open(rules: Record, at: Record, net: Record, ranks: np.ndarray) -> float:
     return estimate(rules, at, net)
 
 
+@helper
+def _worth(rules: Record, at: Record, net: Record, memory: Record, depth: int) -> float:
+    before = at.board, at.exposed, at.top, at.stock
+    while depth == AS_GREEDY and waiting(rules, at) < 0 and legal_actions(rules, at):
+        make_move(rules, at, move_of(rules, legal_actions(rules, at), 0))
+    worth = value(rules, at, net, memory, max(depth, 0))
+    take_back(at, before)
+    return worth
+
+
 @kernel()
 def _sum_openings(records: tuple[np.ndarray, ...], at: np.ndarray, ranks: np.ndarray) -> float:
     total = 0.0
@@ -97,7 +111,7 @@ def _measure(
                     if at.unseen[rank]:
                         surprise = (rank == ranks[game, card]) - at.unseen[rank] / at.unseen_total
                         show(rules, at, place, rank)
-                        luck[game, card] += surprise * value(rules, at, net, memory, depth)
+                        luck[game, card] += surprise * _worth(rules, at, net, memory, depth)
                         hide(rules, at, place, rank)
                 show(rules, at, place, ranks[game, card])
             if move == actions.shape[1] or actions[game, move] < 0:
