@@ -15,7 +15,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
 from loky import ProcessPoolExecutor
@@ -38,8 +37,11 @@ def masked(policy: Any, seed: int, observation: str = "visible", **changes: Any)
     return MaskablePPO(policy, env, seed=seed, **PPO_SETTINGS | changes)
 
 
-def on_choices(algorithm: Any, seed: int, **changes: Any) -> Any:
-    return algorithm("MlpPolicy", gym.make("TriPeaksChoices-v0"), seed=seed, **changes)
+def on_choices(algorithm: Any, seed: int, envs: int = 1, **changes: Any) -> Any:
+    env = (
+        TriPeaksVecEnv(envs, choices=True, spread_seeds=True) if envs > 1 else "TriPeaksChoices-v0"
+    )
+    return algorithm("MlpPolicy", env, seed=seed, **changes)
 
 
 #: Steps, and how to make the model.
@@ -48,10 +50,10 @@ METHODS: dict[str, tuple[int, Callable[..., Any]]] = {
     "`TriPeaksPolicy`, counts": (2_000_000, partial(masked, TriPeaksPolicy, observation="counts")),
     "PPO on the choices": (100_000, partial(on_choices, PPO)),
     "DQN on the choices": (200_000, partial(on_choices, DQN)),
-    "A2C on the choices": (100_000, partial(on_choices, A2C)),
+    "A2C on the choices": (400_000, partial(on_choices, A2C, envs=16)),
     "QR-DQN on the choices": (
         200_000,
-        partial(on_choices, QRDQN, policy_kwargs={"n_quantiles": 16}),
+        partial(on_choices, QRDQN, envs=4, learning_rate=2e-4, policy_kwargs={"n_quantiles": 16}),
     ),
     PLAIN: (
         4_000_000,

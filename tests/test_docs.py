@@ -23,7 +23,15 @@ def test_python_examples(page, tmp_path):
     output = python("\n".join(blocks(page, "python")), cwd=tmp_path)
     assert output.strip()
     if page.stem == "README":
-        assert float(re.search(r"^mine .*?\) +([+-][\d.]+)", output, re.M)[1]) > 2
+        (shown,) = blocks(page, "text")
+        lead, claimed = (
+            float(re.search(r"^mine .*?\) +([+-][\d.]+)", table, re.M)[1])
+            for table in (output, shown)
+        )
+        assert lead > 3.5 and abs(lead - claimed) < 2  # another processor rounds otherwise
+        assert re.search(r"^greedy +4,993 ", shown, re.M) and re.search(
+            r"^greedy +4,993 ", output, re.M
+        )
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.stem)

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import tripeaks_env  # noqa: F401  It registers the environments.
+
 if TYPE_CHECKING:
     from tripeaks_agents.analysis.hints import hint
     from tripeaks_agents.analysis.review import review

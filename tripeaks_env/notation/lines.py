@@ -80,7 +80,7 @@ def _without_comment(number: int, line: str) -> tuple[str, str]:
 
 
 def _tokens(line: str) -> list[str]:
-    tokens = []
+    tokens: list[str] = []
     for chunk in re.split(f"([{re.escape(''.join(_MARKS))}])", line):
         for word in [chunk] if chunk in _MARKS else split_words(chunk):
             tokens += [word] if cards_in(word) else unpack_damaged(word)

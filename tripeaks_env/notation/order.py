@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, groupby, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, Deck
@@ -145,7 +145,7 @@ def _find_board(
     if len(cards) < layout.size:
         raise InputError(f"this deck's labels leave only {len(cards)} cards for the board")
     as_typed = _placed([cards[: layout.size]], layout, base_first, Label()) or []
-    piles = [], [1], [stock], [stock + 1], [1, stock]
+    piles: Any = [], [1], [stock], [stock + 1], [1, stock]
     for parts, length in product(_groupings(groups), (len(layout.rows), len(layout.rows[0]), 1)):
         for first in range(len(parts)):
             lines, rest = parts[first : first + length], parts[:first] + parts[first + length :]
