@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import binomtest
 
 import referee
-from helpers import COMMAND, SHARED, needs_shared, tripeaks
+from helpers import COMMAND, SHARED, needs_shared, python, tripeaks
 from tripeaks_agents import Results, evaluate
 from tripeaks_agents.evaluation.intervals import paired_difference, rate
 from tripeaks_agents.evaluation.processes import WorkerError
@@ -198,3 +198,8 @@ def test_workers_play_a_layout_that_only_the_parent_knows_on_one_thread(monkeypa
     register_layout("Tiny-v0", Layout("tiny", **rows, hides=True, wrap=True))
     there = evaluate({"mine": Counts()}, 50, game="tiny", workers=2)
     assert there.to_dict() == evaluate({"mine": Lowest()}, 50, game="tiny").to_dict()
+
+
+def test_evaluating_without_the_search_does_not_compile_it():
+    code = "import sys, tripeaks_agents as a; a.evaluate(['greedy', 'ppo'], 2); print(*sys.modules)"
+    assert "tripeaks_agents.search" not in python(code)

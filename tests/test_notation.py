@@ -181,6 +181,8 @@ DECK = " ".join(referee.deck_of(0))
         (table(["slot", "card"], *enumerate(DECK.split())), "line 3: 'slot' varies"),
         (table(["position", "card"], *zip([0, *range(51)], DECK.split(), strict=True)), "repeat"),
         ("Column 1: " + DECK[:84] + "\nStock: " + DECK[84:], "not tripeaks's shape"),
+        ("[" * 900 + "]" * 900, "nested more than"),
+        (json.dumps({"format": "tripeaks-replay", "deck": DECK}), "not a file of decks"),
         ("stock waste board\n" + DECK, "'stock waste board' is not"),
         (json.dumps({"game": "Golf", "deck": DECK}), "deck of Golf, not of tripeaks"),
         (DECK + "\n" + "\0" * 156 + DECK, "line 2: NUL"),

@@ -169,3 +169,11 @@ def test_zips_of_every_algorithm_open_only_when_trusted(tmp_path):
     files["A2C"].write_bytes(files["A2C"].read_bytes()[:999])
     with pytest.raises(ValueError, match="cut short"):
         evaluate(files, 3, trust_pickle=True)
+
+
+def test_wrappers_must_wrap_what_they_are_given():
+    model = PPO("MlpPolicy", gym.make("TriPeaks-v0", flatten=True))
+    with pytest.raises(ValueError, match="must wrap"):
+        from_sb3(model, wrappers=lambda _: gym.make("TriPeaks-v0", flatten=True))
+    with pytest.raises(ValueError, match="must wrap"):
+        from_sb3(model, vec_wrappers=lambda _: model.env)

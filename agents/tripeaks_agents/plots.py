@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.analysis.review import Review
 from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate
 from tripeaks_agents.evaluation.results import Results
 from tripeaks_env.checks import InputError, printable
@@ -130,8 +129,8 @@ def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None)
     return figure
 
 
-def review(reviewed: Review, *, ax: Any = None) -> Figure:
-    """The chance of winning along a game, with its mistakes and its luckiest and worst cards."""
+def review(reviewed: Any, *, ax: Any = None) -> Figure:
+    """A review: the chance of winning along the game, with its mistakes and notable cards."""
     figure, axes = _chart("Chance of winning along the game, as known at the time", ax)
     chances = {move.number: move.chance for move in reviewed.moves}
     # Half a move earlier stands the best that could be had: after the cards, before the choice.

@@ -4,6 +4,9 @@ from typing import Any
 
 from gymnasium import spaces
 
+from tripeaks_env.core.layouts import LAYOUTS
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.fields import OBSERVATIONS
 from tripeaks_env.engine.settings import Settings
 
 
@@ -13,14 +16,15 @@ def single_env_of(model: Any) -> Any:
     return getattr(vec_env, "envs", [None])[0]
 
 
-def environment_of(model: Any) -> Settings | None:
-    """The settings of the environment that is attached to it, if one of ours is."""
+def trained_on(model: Any) -> Settings | None:
+    """The settings of its environment, if one is attached; or what a space's label says."""
     vec_env = getattr(model, "env", None)
     base = getattr(single_env_of(model) or vec_env, "unwrapped", None)
     settings = getattr(base, "settings", None)
     if isinstance(settings, Settings):
         return settings
-    return Settings.on_label(getattr(vec_env, "observation_space", None))
+    attached = Settings.on_label(getattr(vec_env, "observation_space", None))
+    return attached or Settings.on_label(model.observation_space)
 
 
 def lost_statistics(model: Any) -> str | None:
@@ -39,3 +43,25 @@ def lost_statistics(model: Any) -> str | None:
     if any(isinstance(box, spaces.Box) and (values < box.low).any() for values, box in pairs):
         return "it was trained on normalised observations"
     return None
+
+
+def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:
+    """Each environment that a model may have been trained on, the likeliest first."""
+    given = {key: value for key, value in keywords.items() if value is not None}
+    rules = {key: given.pop(key) for key in Variant.of().keywords if key in given}
+    forms: list[Any] = [
+        {"observation": kind, "flatten": flat} for kind in OBSERVATIONS for flat in (False, True)
+    ]
+    forms.append({"choices": True})
+    if known := trained_on(model):
+        forms.insert(0, {key: getattr(known, key) for key in ("observation", "flatten", "choices")})
+        given.setdefault("reward", known.reward)
+        if rules.get("game", known.variant.layout.name) == known.variant.layout.name:
+            rules = known.variant.keywords | rules
+    games = [rules.pop("game")] if "game" in rules else list(LAYOUTS)
+    possible = [
+        form | given
+        for form in forms
+        if form.get("observation") != "full" or not given.get("choices")
+    ]
+    return [Settings(Variant.of(game, **rules), **form) for game in games for form in possible]

@@ -11,6 +11,7 @@ import safetensors
 import safetensors.numpy
 
 from tripeaks_env.checks import InputError
+from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import parse_document, write_bytes, write_json
 
 POLICY, VALUE, CHECKPOINT = "tripeaks-policy", "tripeaks-value", "tripeaks-checkpoint"
@@ -18,6 +19,8 @@ VERSIONS = {POLICY: 2, VALUE: 2, CHECKPOINT: 2}
 WEIGHTS_FILE, DESCRIPTION_FILE = "model.safetensors", "model.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 BUNDLED = Path(__file__).parent / "weights"
+#: The bundled value networks.
+NETWORKS = {Variant.of(): BUNDLED / "search", Variant.of(wrap=False): BUNDLED / "search-no-wrap"}
 
 Tensors = dict[str, np.ndarray]
 

@@ -145,9 +145,8 @@ class Batch:
         if game.start:
             source, self._starts[rows] = kernels.FROM_VIEW, game.start
         values = {field.name: getattr(now, field.name) for field in fields(now)}
-        for name, value in (
-            values | {"deck": game.deck, "deal": game.deal or 0, "source": source}
-        ).items():
+        values |= {"deck": game.deck, "deal": game.deal or 0, "source": source}
+        for name, value in values.items():
             self._games[name][rows] = value
         for array, value in zip(self._view, view, strict=True):
             array[rows] = value
@@ -209,12 +208,9 @@ class Batch:
         )
 
     def _publish(self, report: kernels.Report) -> Step:
-        (
-            masks,
-            (top, stock, streak, longest, left),
-            (terminated, truncated, won, refused),
-            rewards,
-        ) = report
+        masks, numbers, flags, rewards = report
+        top, stock, streak, longest, left = numbers
+        terminated, truncated, won, refused = flags
         settings = self.settings
         observation: Observation
         if settings.choices:

@@ -94,6 +94,10 @@ def _record_pieces(
     line: int, record: Record, label: Label, context: tuple[Any, ...]
 ) -> Iterator[Piece]:
     named = {" ".join(names_in(key)): value for key, value in record}
+    if str(named.get("FORMAT")).startswith("tripeaks-"):
+        raise InputError(
+            f"line {line}: this is a {named['FORMAT']!s:.30} file, not a file of decks"
+        )
     holders, places = [], {}
     for key, value in record:
         name, own, cards = " ".join(names_in(key)), label_of(key), _cards(value)

@@ -4,16 +4,17 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
+from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.notation.labels import Label, Piece
 from tripeaks_env.notation.lines import count_cards, line_pieces
 from tripeaks_env.notation.records import Record, header_of, row_pieces, value_pieces
 from tripeaks_env.notation.words import cards_in, has_suit, is_suited, normalise, split_words
 
-MAX_JSON_LINES = 10_000_000
+MAX_JSON_LINES, MAX_DEPTH = 10_000_000, 20
 _JSON_START = re.compile(r'\s*[\[{]\s*($|["\[{\d])')
 _PILE_SIZES = 16, 17, 23, 24, 28, 35
 
@@ -82,9 +83,15 @@ def _with_json(lines: Lines) -> Lines:
             yield first[0], value
 
 
-def _parsed(lines: Lines) -> Any:
-    with suppress(ValueError, RecursionError):
-        return json.loads("\n".join(text for _, text in lines), object_pairs_hook=Record)
+def _parsed(lines: list[tuple[int, str]]) -> Any:
+    text = "\n".join(line for _, line in lines)
+    if (
+        max(accumulate((bracket in "[{") * 2 - 1 for bracket in re.findall(r"[][{}]", text)))
+        > MAX_DEPTH
+    ):
+        raise InputError(f"line {lines[0][0]}: brackets are nested more than {MAX_DEPTH} deep")
+    with suppress(ValueError):
+        return json.loads(text, object_pairs_hook=Record)
 
 
 def _unsplit(lines: Lines) -> Lines:

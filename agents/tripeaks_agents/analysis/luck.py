@@ -9,7 +9,8 @@ import numpy as np
 
 from tripeaks_agents.search.expectimax import begin_search, value
 from tripeaks_agents.search.network import estimate
-from tripeaks_agents.search.player import BUNDLED, SearchAgent
+from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents.storage import NETWORKS
 from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import Record, helper, kernel
 from tripeaks_env.core.bits import count, members
@@ -27,12 +28,12 @@ _GAMES_A_CALL = 50  # compiled code cannot be interrupted
 
 
 def judge_for(variant: Variant, purpose: str, nodes: int = 0) -> SearchAgent:
-    if variant not in BUNDLED:
+    if variant not in NETWORKS:
         raise InputError(
             f"{purpose} needs a value network, and there is none for {variant}; "
-            f"there is for {' and '.join(map(str, BUNDLED))}"
+            f"there is for {' and '.join(map(str, NETWORKS))}"
         )
-    return SearchAgent(BUNDLED[variant], nodes)
+    return SearchAgent(NETWORKS[variant], nodes)
 
 
 def luck_of(

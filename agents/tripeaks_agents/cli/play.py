@@ -3,6 +3,7 @@ from contextlib import suppress
 from tripeaks_agents.cli import options
 from tripeaks_agents.cli.personal_bests import PersonalBests
 from tripeaks_agents.cli.watch import show, what_went_wrong
+from tripeaks_agents.storage import NETWORKS
 from tripeaks_env.core.cards import rank_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
@@ -34,7 +35,7 @@ def play(
         if lost:
             message, last_chance = what_went_wrong(now)
             message += "" if last_chance is None else "\nGo back to that position? (y)"
-        can_review = not now.legal_actions and _has_network(now)
+        can_review = not now.legal_actions and now.variant in NETWORKS
         message += "\nReview the game, without hindsight? (v)" if can_review else ""
         print(*filter(None, [_KEYS, bests.notice, message]), sep="\n")
         try:
@@ -86,12 +87,6 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
     return game, f"No {typed.upper()} can be played on {card_label(game.waste_card)}."
 
 
-def _has_network(game: Game) -> bool:
-    from tripeaks_agents.search.player import BUNDLED
-
-    return game.variant in BUNDLED
-
-
 def _hint(game: Game) -> str:
     """From what the player has seen: it does not peek."""
     from tripeaks_agents.analysis.hints import HINT_NODES
@@ -100,7 +95,7 @@ def _hint(game: Game) -> str:
     def name(action: int) -> str:
         return "draw" if action == game.draw else card_label(game.deck[action])
 
-    if not _has_network(game):
+    if game.variant not in NETWORKS:
         return f"Greedy's move: {name(load('greedy').act(*observe(game)))}"
     chances = load("search", wrap=game.variant.wrap, nodes=HINT_NODES).preferences(*observe(game))
     ranked = sorted(game.legal_actions, key=lambda action: -chances[action])

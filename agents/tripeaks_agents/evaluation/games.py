@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tripeaks_agents.agent import Agent
-from tripeaks_agents.analysis.luck import AS_GREEDY, luck_of
 from tripeaks_agents.baselines import GreedyAgent
 from tripeaks_agents.blame import blaming
 from tripeaks_agents.evaluation.record import OUTCOME, Deals
@@ -47,6 +46,8 @@ def play(
     with threadpool_limits(1):
         outcomes = play_out(variant, deals, ask)
     if judge:
+        from tripeaks_agents.analysis.luck import AS_GREEDY, luck_of
+
         ranks = np.array([ranks_of(deals.deck(index)) for index in range(len(deals))])
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
         outcomes["luck"] = luck_of(judge, ranks, outcomes["actions"], depth).sum(1).round(5)

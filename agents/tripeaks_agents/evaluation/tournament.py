@@ -1,6 +1,5 @@
 """`evaluate`: shares out the games, and gathers them into results."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tripeaks_agents.agent import Agent
-from tripeaks_agents.analysis.luck import judge_for
 from tripeaks_agents.baselines import GreedyAgent
 from tripeaks_agents.evaluation import games
 from tripeaks_agents.evaluation.entrants import named_runs, note_on
@@ -18,7 +16,6 @@ from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.loading import resolve
 from tripeaks_agents.progress import progress_bar
-from tripeaks_agents.search.player import MAX_NODES, SearchAgent
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core.deals import DEAL_COUNT, deal_number, stream_for
 from tripeaks_env.core.pools import deal_numbers
@@ -57,7 +54,11 @@ def evaluate(
     `act`; or, under a name, a list of runs of one method. `deals` is how many, or which.
     """
     variant, seed = Variant.of(game, wrap, play_on_king), stream_for(seed)
-    judge = judge_for(variant, "remove_luck") if remove_luck else None
+    judge = None
+    if remove_luck:
+        from tripeaks_agents.analysis.luck import judge_for  # importing the search compiles it
+
+        judge = judge_for(variant, "remove_luck")
     chosen, named = _choose_deals(deals, first_deal, deal_file, order, variant), named_runs(agents)
     players = {
         run: resolve(run, source, variant, trust_pickle=trust_pickle)
@@ -123,14 +124,10 @@ def _seed(seed: int, first: int) -> int:
 
 
 def _with_nodes(players: dict[str, Any], nodes: int) -> dict[str, Any]:
-    searches = {
-        name: copy.copy(agent) for name, agent in players.items() if isinstance(agent, SearchAgent)
-    }
+    searches = {name: agent for name, agent in players.items() if hasattr(agent, "with_nodes")}
     if not searches:
         raise InputError("nodes is for the agent search, which is not among these")
-    for agent in searches.values():
-        agent.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
-    return searches
+    return {name: agent.with_nodes(nodes) for name, agent in searches.items()}
 
 
 def _choose_deals(

@@ -8,7 +8,7 @@ import numpy as np
 from tripeaks_agents import storage
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
-from tripeaks_agents.provenance import environment_of
+from tripeaks_agents.provenance import trained_on
 from tripeaks_env.checks import InputError, warn
 from tripeaks_env.core.pools import as_json
 from tripeaks_env.core.variants import Variant
@@ -87,7 +87,7 @@ def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
     policy, folder = getattr(model, "policy", None), Path(folder).expanduser()
     if not isinstance(policy, TriPeaksPolicy):
         raise InputError("save takes a model with TriPeaksPolicy; for others, use model.save")
-    trained = environment_of(model) or policy.trained
+    trained = trained_on(model)
     if trained is None:
         raise InputError("this model does not know its rules: load it with its environment")
     check_free(folder / storage.WEIGHTS_FILE, overwrite)

@@ -9,14 +9,13 @@ import numpy as np
 from gymnasium import spaces
 
 from tripeaks_agents.ppo.wrappers import FeatureWrapper
-from tripeaks_agents.provenance import environment_of, lost_statistics, single_env_of
+from tripeaks_agents.provenance import lost_statistics, single_env_of
 from tripeaks_agents.sb3.stand_in import StandIn
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import features
-from tripeaks_env.core.layouts import LAYOUTS
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.choices import describe_choices
-from tripeaks_env.engine.fields import OBSERVATIONS, Observation, flattened, observation_of
+from tripeaks_env.engine.fields import Observation, flattened, observation_of
 from tripeaks_env.engine.seen import Seen, feature_shape
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.extras import needs_extra
@@ -77,6 +76,8 @@ class Inputs:
         env = self.wrappers(inner) if self.wrappers else inner
         outer = DummyVecEnv([lambda: env])
         outer = self.vec_wrappers(outer) if self.vec_wrappers else outer
+        if getattr(outer.unwrapped, "envs", [None])[0] is not env or env.unwrapped is not stand_in:
+            raise InputError("wrappers and vec_wrappers must wrap the environment they are given")
         normalisers = [layer for layer in _layers(outer, env) if _normalises(layer)]
         # From the inside out: the attached VecNormalize, which is outermost, may be left out.
         for layer, live in zip_longest(normalisers[::-1], self._live[::-1][: len(normalisers)]):
@@ -102,9 +103,9 @@ class Inputs:
         hint = (
             "check wrappers and vec_wrappers" if self.wrapped else "name its wrappers in from_sb3"
         )
-        raise InputError(
-            f"this model was trained on {self.space!s:.200}, no observation of ours: {hint}"
-        ) from (failures[0] if failures else None)
+        if len(failures) == len(fitting):
+            raise failures[0]
+        raise InputError(f"this model was trained on {self.space!s:.200}, not on ours: {hint}")
 
     def _gives_the_space(self, settings: Settings) -> bool:
         if self.wrapped:
@@ -152,37 +153,6 @@ class Inputs:
                 f"it was trained inside {' and '.join(left_out) or 'a wrapper that rescales'}, "
                 "and plays without: use from_sb3(model, wrappers=…)"
             )
-
-
-def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:
-    """Each environment that a model may have been trained on, the likeliest first."""
-    known = environment_of(model) or Settings.on_label(model.observation_space)
-    rules = {
-        key: keywords.pop(key) for key in Variant.of().keywords if keywords.get(key) is not None
-    }
-    if known and rules.get("game", known.variant.layout) in (
-        known.variant.layout,
-        known.variant.layout.name,
-    ):
-        rules = known.variant.keywords | {"game": known.variant.layout} | rules
-    games = [rules.pop("game")] if "game" in rules else list(LAYOUTS)
-    forms: list[Any] = [
-        {"observation": kind, "flatten": flat} for kind in OBSERVATIONS for flat in (False, True)
-    ]
-    if known:
-        forms.insert(
-            0,
-            {"observation": known.observation, "flatten": known.flatten, "choices": known.choices},
-        )
-    given = {"reward": known.reward if known else "progress"} | {
-        k: v for k, v in keywords.items() if v is not None
-    }
-    return [
-        Settings(Variant.of(game, **rules), **form | given)
-        for game in games
-        for form in (*forms, {"choices": True})
-        if not (form.get("observation") == "full" and given.get("choices"))
-    ]
 
 
 def _layers(vec_env: Any, env: Any) -> Iterator[Any]:

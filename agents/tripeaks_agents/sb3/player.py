@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from tripeaks_agents.agent import Agent
-from tripeaks_agents.provenance import environment_of
-from tripeaks_agents.sb3.inputs import Inputs, Wrap, candidates_for
+from tripeaks_agents.provenance import candidates_for, trained_on
+from tripeaks_agents.sb3.inputs import Inputs, Wrap
 from tripeaks_agents.sb3.stand_in import StandIn
 from tripeaks_env.checks import warn
 from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.fields import Observation
 from tripeaks_env.engine.seen import Seen
-from tripeaks_env.engine.settings import Settings
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
@@ -54,8 +53,7 @@ class Sb3Agent(Agent):
         self, model: Any, wrappers: Wrap, vec_wrappers: Wrap, keywords: dict[str, Any]
     ) -> None:
         self._inputs = Inputs(model, candidates_for(model, keywords), wrappers, vec_wrappers)
-        trained = environment_of(model) or Settings.on_label(model.observation_space)
-        super().__init__(self._inputs.settings.variant, trained)
+        super().__init__(self._inputs.settings.variant, trained_on(model))
         self._policy, self.cautions = model.policy, self._inputs.cautions
         self._recurrent = hasattr(self._policy, "lstm_actor")
         self._games: dict[int, _Game] = {}

@@ -1,5 +1,6 @@
 """The search as an agent."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,10 +19,6 @@ from tripeaks_env.engine.settings import Settings
 
 DEFAULT_NODES, MAX_NODES = 3_000, 10**9
 _NODES_A_SECOND = 100_000
-BUNDLED = {
-    Variant.of(): storage.BUNDLED / "search",
-    Variant.of(wrap=False): storage.BUNDLED / "search-no-wrap",
-}
 
 
 class SearchAgent(Agent):
@@ -44,9 +41,14 @@ class SearchAgent(Agent):
     def playing(self, variant: Variant) -> "SearchAgent":
         if variant == self.variant:
             return self
-        if self._bundled and variant in BUNDLED:
-            return SearchAgent(BUNDLED[variant], self.nodes)
+        if self._bundled and variant in storage.NETWORKS:
+            return SearchAgent(storage.NETWORKS[variant], self.nodes)
         raise InputError(f"it was trained for {self.variant}, and cannot play {variant}")
+
+    def with_nodes(self, nodes: int) -> "SearchAgent":
+        agent = copy.copy(self)
+        agent.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
+        return agent
 
     def records(self) -> tuple[np.ndarray, ...]:
         """The rules, the network and room to work: new for each call, so threads can share it."""
