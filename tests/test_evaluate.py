@@ -132,7 +132,7 @@ def test_bad_input_exits_with_2(arguments, message):
 
 
 def test_names_stay_text(tmp_path):
-    names = ["=1+1", "<b>x</b>", "'quoted", "a,b"]
+    names = ["=1+1", "<b>x</b>", "'quoted", "a,b", "方法一", "é", "🙂 №2", 'say "x"']
     results = evaluate(dict.fromkeys(names, "greedy"), 3)
     results.save(tmp_path / "r.csv")
     assert pd.read_csv(tmp_path / "r.csv").agent[0] == "'=1+1"

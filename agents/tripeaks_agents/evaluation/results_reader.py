@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -120,29 +121,25 @@ def _replayed(variant: Variant, deals: Deals, table: list[_Row]) -> np.ndarray:
 
 def _read_rows(path: PathLike) -> Iterator[tuple[int, dict[str, str]]]:
     with Path(path).expanduser().open("rb") as file:
-        lines = [line for _, line in numbered_lines(file)]
-    first = next(
-        (at for at, line in enumerate(lines) if re.search("format.version", line, re.I)), 0
-    )
-    delimiter = max(",;\t|", key="".join(lines[first : first + 1]).count)
-    names: list[str] = []
-    for number, line in enumerate(lines[first:], first + 1):
-        try:  # no cell of ours holds a line end, so a stray quote cannot swallow later rows
-            cells = next(
-                csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
-            )
-        except csv.Error as error:
-            raise InputError(
-                f"line {number} has a stray quote, or a cell too long ({error})"
-            ) from None
-        if not names:
-            names = [name.strip().lower().replace(" ", "_") for name in cells]
+        lines = numbered_lines(file)
+        first, header = next((x for x in lines if re.search("format.version", x[1], re.I)), (0, ""))
+        texts = chain([header], (line + "\n" for _, line in lines))
+        delimiter, number = max(",;\t|", key=header.count), first
+        reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            names = [name.strip().lower().replace(" ", "_") for name in next(reader, [])]
             if missing := [column for column in VERSION_1 if column not in names]:
                 raise InputError(f"it is not a file of results: it has no column {missing[0]!r}")
-            continue
-        row = dict.fromkeys(COLUMNS, "") | dict(zip(names, map(str.strip, cells), strict=False))
-        if any(row[column] for column in COLUMNS[1:]):
-            yield number, row
+            number = first + 1
+            for cells in reader:
+                row = dict.fromkeys(COLUMNS, "") | dict(
+                    zip(names, map(str.strip, cells), strict=False)
+                )
+                if any(row[column] for column in COLUMNS[1:]):
+                    yield number, row
+                number = first + reader.line_num
+        except csv.Error as error:
+            raise InputError(f"line {number} has a stray quote ({error})") from None
 
 
 def _parsed(line: int, row: dict[str, str]) -> _Row:
