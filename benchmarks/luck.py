@@ -1,7 +1,8 @@
 """What taking the luck out saves, and what it costs: python benchmarks/luck.py"""
 
 import time
-from typing import Any
+from functools import partial
+from timeit import timeit
 
 from common import print_table
 from tripeaks_agents import evaluate
@@ -9,10 +10,15 @@ from tripeaks_agents import evaluate
 DEALS = 4_000
 
 
-def cpu_seconds(**keywords: Any) -> float:
-    started = time.process_time()
-    evaluate("greedy", 1_000, **keywords)
-    return time.process_time() - started
+def added_milliseconds(agent: str) -> float:
+    """For each deal. Greedy is always played too, as the baseline."""
+    raw, with_luck = (
+        timeit(
+            partial(evaluate, agent, 1_000, remove_luck=choice), timer=time.process_time, number=1
+        )
+        for choice in (False, True)
+    )
+    return with_luck - raw
 
 
 if __name__ == "__main__":
@@ -23,4 +29,7 @@ if __name__ == "__main__":
             [name, raw.as_rate(), steadied.as_rate(), f"{(raw.width / steadied.width) ** 2:.0f}×"]
         )
     print_table(["agent", "raw", "luck taken out", "fewer deals"], rows)
-    print(f"It adds {cpu_seconds(remove_luck=True) - cpu_seconds():.1f} ms a game.")
+    greedy, both = map(added_milliseconds, ("greedy", "ppo"))
+    print(
+        f"It adds {greedy:.1f} ms to a game of greedy's, and {both - greedy:.1f} to one of ppo's."
+    )

@@ -54,7 +54,7 @@ class RolloutPlanner:
         return moves[returns.reshape(len(moves), -1).sum(1).argmax()]
 
 
-def main(deals: int = 1_000, rollouts: int = 256) -> None:
+def main(deals: int = 500, rollouts: int = 256) -> None:
     agents = {"planner": RolloutPlanner(rollouts), "greedy": "greedy"}
     print(evaluate(agents, deals, first_deal=1_000_000, ceiling=False, remove_luck=True))
 

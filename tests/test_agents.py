@@ -118,3 +118,19 @@ def test_the_table_says_what_an_agent_was_trained_for(tmp_path):
     assert list(results.notes) == ["ppo"]
     results.save(tmp_path / "r.csv")
     assert Results.load(tmp_path / "r.csv").notes == results.notes
+
+
+def test_the_reward_threshold_lies_between_a_fixed_order_and_a_real_player():
+    text = "23 24 20 22 21 25 19 26 18 27 13 10 16 17 14 9 15 11 12 5 7 3 6 8 4 1 0 2 28"
+    order = list(map(int, text.split()))
+
+    class Fixed:
+        def act(self, obs, info):
+            return (info["action_mask"] * (29 - np.argsort(order))).argmax(1)
+
+    def mean_return(agent, deals):
+        games = evaluate({"a": agent}, deals, first_deal=10**6, ceiling=False).outcomes["a"]
+        return np.mean(games["cards_cleared"] / 28 + games["won"])
+
+    threshold = gym.spec("TriPeaks-v0").reward_threshold
+    assert threshold - 0.02 < mean_return(Fixed(), 40_000) < threshold < mean_return("ppo", 1_000)

@@ -1,11 +1,14 @@
 """TriPeaks and Golf solitaire as Gymnasium environments. Importing this registers them."""
 
-from tripeaks_env.core.layouts import GOLF, TRIPEAKS, Layout
+from tripeaks_env.core.layouts import Layout
 from tripeaks_env.envs.registration import register, register_layout
 
 __all__ = ["Layout", "register_layout"]
 
-register_layout("TriPeaks-v0", TRIPEAKS)
-register_layout("Golf-v0", GOLF)
-register("TriPeaksChoices-v0", game="tripeaks", choices=True)
+# Just above the mean return of the best fixed order of positions, which sees no card.
+_SHOWS_SKILL = 1.5
+
+register("TriPeaks-v0", _SHOWS_SKILL, game="tripeaks")
+register("TriPeaksChoices-v0", _SHOWS_SKILL, game="tripeaks", choices=True)
+register("Golf-v0", game="golf")
 register("GolfChoices-v0", game="golf", choices=True)

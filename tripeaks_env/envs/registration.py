@@ -18,10 +18,11 @@ def register_layout(env_id: str, layout: Layout) -> None:
     register(env_id, game=layout.name)
 
 
-def register(env_id: str, **keywords: Any) -> None:
+def register(env_id: str, reward_threshold: float | None = None, **keywords: Any) -> None:
     gym.register(
         env_id,
         entry_point="tripeaks_env.envs.single:TriPeaksEnv",
         vector_entry_point="tripeaks_env.envs.vector:TriPeaksVectorEnv",
+        reward_threshold=reward_threshold,
         kwargs=keywords,
     )
