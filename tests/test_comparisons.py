@@ -49,7 +49,6 @@ def test_intervals_cover_seeds_and_deals_95_times_in_100(runs, spread):
                 for (_, low, high), truth in zip(found, (0.6, 0.05, 0.1), strict=True)
             ]
         )
-    print(np.mean(covered, 0))
     assert np.mean(covered, 0) == pytest.approx([0.95] * 3, abs=0.025)
 
 
@@ -91,7 +90,6 @@ def test_removing_luck_saves_deals_and_never_costs_any(tmp_path):
         name: (results.win_rate(name).width / results.win_rate(name, remove_luck=True).width) ** 2
         for name in results.agents
     }
-    print(saving, results)
     assert saving["ppo"] > 60 and saving["greedy"] > 10 and saving["random"] >= 1
     assert results.difference("ppo", remove_luck=True).width < results.difference("ppo").width / 2
     assert results.win_rate("ppo").as_rate() in repr(results).split("luck of the cards")[0]
@@ -107,7 +105,6 @@ def test_removing_luck_is_unbiased_even_with_a_bad_network():
         for name, w in bad.tensors.items()
     }
     bad.mean_opening = mean_opening(bad, 100_000)
-    print(bad.mean_opening)
     assert abs(bad.mean_opening - good.mean_opening) > 0.05
     for agent in (load("greedy"), Lowest()):
         truth = raw_win_rate(agent)
@@ -117,7 +114,6 @@ def test_removing_luck_is_unbiased_even_with_a_bad_network():
             found = estimate(
                 Sample(games["won"][None], without_luck(games["won"], games["luck"])[None])
             )
-            print(found, truth)
             assert abs(found.value - truth) < 0.75 * found.width  # three standard errors
 
 

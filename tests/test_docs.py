@@ -63,7 +63,6 @@ def test_links_lead_somewhere(page):
 def test_the_examples_play_well_even_when_small(script, arguments, name):
     command = [sys.executable, ROOT / "examples" / f"{script}.py", *map(str, arguments)]
     table = subprocess.check_output(command, text=True)
-    print(table)
     assert (
         float(re.findall(rf"^{name} .*?\) +([+-][\d.]+)", table, re.M)[-1])
         > {"planner": 0, "mine": -8}[name]

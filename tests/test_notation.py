@@ -327,9 +327,7 @@ def test_random_forms_and_orders_read_as_the_same_game_or_are_refused(layout):
             read = str(error)
         if read != [card[0] for card in deck] and (must_read or not isinstance(read, str)):
             faults.append((read if isinstance(read, str) else "MISREAD", text))
-    for fault in faults[:14]:
-        print(repr(fault)[:330])
-    assert not len(faults)
+    assert faults[:3] == []
 
 
 @pytest.mark.parametrize("layout", [TRIPEAKS, GOLF], ids=["tripeaks", "golf"])

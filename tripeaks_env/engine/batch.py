@@ -15,7 +15,6 @@ from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.episode import RAISE, numbers
 from tripeaks_env.core.game import Game, Start
-from tripeaks_env.core.pools import Pool
 from tripeaks_env.core.rules import State
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.engine import kernels
@@ -47,10 +46,8 @@ class Batch:
         unlimited = step_limit is None or step_limit == -1
         limit = 0 if unlimited else whole_number(step_limit, "max_episode_steps", 1, 2**62)
         *span, listed = settings.pool
-        pool = Pool._make([*np.array(span, np.uint64), np.array(listed, np.uint64)])
-        self._setup = kernels.Setup(
-            settings.reward_kind, settings.illegal_mode, int(settings.choices), limit, pool
-        )
+        given = settings.reward_kind, settings.illegal_mode, settings.choices, limit, *span
+        self._setup = np.array([given], kernels.SETTINGS), np.array(listed, np.uint64)
         self._draw = draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
@@ -106,9 +103,8 @@ class Batch:
         if not self.started:
             raise ResetNeededError
         actions, report = self._checked(actions), self._blank_report()
-        kernels.step_rows(
-            self._rules, self._games, self._view, self._setup, actions, redeal, report
-        )
+        kernel = kernels.choose_rows if self.settings.choices else kernels.step_rows
+        kernel(self._rules, self._games, self._view, self._setup, actions, redeal, report)
         return self._publish(report)
 
     def masks(self) -> np.ndarray:
@@ -209,8 +205,15 @@ class Batch:
 
     def _publish(self, report: kernels.Report) -> Step:
         masks, numbers, flags, rewards = report
-        top, stock, streak, longest, left = numbers
-        terminated, truncated, won, refused = flags
+        # By index, since unpacking an array ends in an exception, which is slow.
+        top, stock, streak, longest, left = (
+            numbers[0],
+            numbers[1],
+            numbers[2],
+            numbers[3],
+            numbers[4],
+        )
+        terminated, truncated, won, refused = flags[0], flags[1], flags[2], flags[3]
         settings = self.settings
         observation: Observation
         if settings.choices:
@@ -219,9 +222,8 @@ class Batch:
                 self.masks().view(np.int8),
             )
         else:
-            observation = observation_of(
-                settings.observation, self._view, top, stock, self._games["ranks"]
-            )
+            ranks = self._games["ranks"] if settings.observation == "full" else None
+            observation = observation_of(settings.observation, self._view, top, stock, ranks)
             if settings.flatten:
                 observation = flattened(settings.variant.rules, observation)
         info = info_of(masks, self._view[2].copy(), streak, longest, left, won, refused)

@@ -1,6 +1,6 @@
 """The batch's compiled loops. They do no bounds checks: `Batch` checks what it passes."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -32,21 +32,21 @@ Report = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 _RANK_OF = np.array([rank_of(card) for card in range(DECK_SIZE + RANKS)], np.int8)
 
 
-class Setup(NamedTuple):
-    """The settings, as compiled code takes them."""
-
-    reward_kind: int
-    illegal_mode: int
-    choices: int
-    step_limit: int
-    pool: Pool
+SETTINGS = np.dtype(
+    [(name, np.int64) for name in ("reward_kind", "illegal_mode", "choices", "step_limit")]
+    + [(name, np.uint64) for name in Pool._fields[:-1]]
+)
+#: An array of one SETTINGS, and the pool's listed deals. Named tuples are slow to pass in.
+Setup = tuple[np.ndarray, np.ndarray]
 
 
 @helper
 def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -> None:
     """For a deck or a view, the record already holds the cards; for a view, the state too."""
+    given = setup[0][0]
     if source == FROM_STREAM:
-        game.stream, game.deal = draw_deal(setup.pool, game.stream)
+        pool = Pool(given.first, given.step, given.last_index, given.index_bits, setup[1])
+        game.stream, game.deal = draw_deal(pool, game.stream)
     if source == FROM_VIEW:
         game.stream, number = next_deal(game.stream)
         shuffle_places(game.deck, hidden_places(tables, game), number)
@@ -62,8 +62,8 @@ def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -
     else:
         rules.start(tables, game)
     episode.begin(tables, game, view)
-    if setup.choices:
-        go_to_first_choice(tables, game, view, setup.reward_kind)
+    if given.choices:
+        go_to_first_choice(tables, game, view, given.reward_kind)
     game.steps, game.source = 0, source
 
 
@@ -73,8 +73,8 @@ def _describe(game: Record, report: Report, row: int) -> None:
     legal, mask = game.legal, masks[row]
     for action in range(len(mask)):
         mask[action] = legal >> action & 1
-    for index, number in enumerate(episode.numbers(game)):
-        numbers[index, row] = number
+    out = numbers[:, row]
+    out[0], out[1], out[2], out[3], out[4] = episode.numbers(game)
     flags[WON, row], flags[REFUSED, row] = rules.is_won(game.board), game.refused
 
 
@@ -95,8 +95,8 @@ def deal_rows(
         _describe(games[row], report, row)
 
 
-@kernel()
-def step_rows(
+@helper
+def _step_all(
     packed_rules: np.ndarray,
     games: np.ndarray,
     views: View,
@@ -104,23 +104,36 @@ def step_rows(
     actions: np.ndarray,
     redeal: bool,
     report: Report,
+    choices: bool,
 ) -> None:
     """Take each row's action. A row whose episode is over is dealt again, or left alone."""
-    tables, (_, _, flags, rewards) = packed_rules[0], report
+    tables, given, (_, _, flags, rewards) = packed_rules[0], setup[0][0], report
+    reward_kind, illegal_mode, limit = given.reward_kind, given.illegal_mode, given.step_limit
     for row in range(len(games)):
         game, view = games[row], (views[0][row], views[1][row], views[2][row])
         if not game.over:
-            if setup.choices:
-                result = choose(tables, game, view, actions[row], setup.reward_kind)
+            if choices:
+                result = choose(tables, game, view, actions[row], reward_kind)
             else:
-                result = episode.step(
-                    tables, game, view, actions[row], setup.reward_kind, setup.illegal_mode
-                )
+                result = episode.step(tables, game, view, actions[row], reward_kind, illegal_mode)
             rewards[row], terminated, truncated = result
             game.steps += 1
-            truncated |= game.steps == setup.step_limit  # a single game leaves this to TimeLimit
+            truncated |= game.steps == limit  # a single game leaves this to TimeLimit
             flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
             game.over |= truncated
         elif redeal:
             _deal(tables, game, view, setup, FROM_STREAM)
         _describe(game, report, row)
+
+
+# A kernel for each kind of action, so that neither pays for the other's code.
+@kernel()
+def step_rows(*arguments: Any) -> None:
+    tables, games, views, setup, actions, redeal, report = arguments
+    _step_all(tables, games, views, setup, actions, redeal, report, False)
+
+
+@kernel()
+def choose_rows(*arguments: Any) -> None:
+    tables, games, views, setup, actions, redeal, report = arguments
+    _step_all(tables, games, views, setup, actions, redeal, report, True)

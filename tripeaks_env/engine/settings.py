@@ -13,7 +13,6 @@ from tripeaks_env.core.episode import ILLEGAL_MODES
 from tripeaks_env.core.pools import deal_numbers, pool_of
 from tripeaks_env.core.scoring import REWARDS
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.choices import choices_space
 from tripeaks_env.engine.fields import OBSERVATIONS, fields_of
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
@@ -67,6 +66,8 @@ class Settings:
         table = fields_of(self.variant.rules).items()
         given = {key: field for key, field in table if self.observation in field.given_by}
         if self.choices:
+            from tripeaks_env.engine.choices import choices_space
+
             return self.labelled(choices_space(self.variant))
         if self.flatten:
             width = sum(field.flat_width for field in given.values())

@@ -19,7 +19,6 @@ from tripeaks_env.core.pools import draw_deal
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.core.view import View, fill_view
-from tripeaks_env.engine.choices import describe_choices
 from tripeaks_env.engine.fields import Info, Observation, flattened, info_of, observation_of
 from tripeaks_env.engine.options import opening
 from tripeaks_env.engine.settings import (
@@ -237,6 +236,7 @@ def report(settings: Settings, now: episode.Episode, arrays: View) -> tuple[Obse
     )
     info = info_of(mask, arrays[2].copy(), streak, longest, left, won, now.refused)
     if settings.choices:
+        from tripeaks_env.engine.choices import describe_choices
         from tripeaks_env.engine.seen import Seen
 
         described = describe_choices(Seen.of(observation, info, settings.variant), settings.variant)

@@ -3,7 +3,7 @@
 import re
 
 from tripeaks_env.checks import warn
-from tripeaks_env.core.cards import DECK_SIZE, card_name
+from tripeaks_env.core.cards import DECK_SIZE, Deck, card_name
 from tripeaks_env.notation.labels import (
     COUNTED,
     UNITS,
@@ -41,8 +41,6 @@ _FEWEST_RANKS, _FEWEST_SUITED = 6, 2
 
 
 def line_pieces(number: int, line: str) -> list[Piece]:
-    if (words := line.split()) and _PLAIN.keys() >= set(words):
-        return [Piece(number, tuple(map(_PLAIN.__getitem__, words)))]
     line, remark = _without_comment(number, _NOISE.sub(" ", line))
     found = []
     if numbering := _NUMBERING.match(line):
@@ -58,6 +56,14 @@ def line_pieces(number: int, line: str) -> list[Piece]:
     if parts and parts[-1].label and all(piece.cards for piece in parts[:-1]) and kinds[-1:] != ":":
         parts.insert(0, parts.pop())
     return found + parts or [Piece(number)]
+
+
+def plain_cards(line: str) -> Deck:
+    """The cards of a line that has nothing but their usual names: the quick way for long files."""
+    try:
+        return tuple(map(_PLAIN.__getitem__, line.split()))
+    except KeyError:
+        return ()
 
 
 def count_cards(text: str) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.notation.labels import Label, Piece
-from tripeaks_env.notation.lines import count_cards, line_pieces
+from tripeaks_env.notation.lines import count_cards, line_pieces, plain_cards
 from tripeaks_env.notation.records import Record, header_of, row_pieces, value_pieces
 from tripeaks_env.notation.words import cards_in, has_suit, is_suited, normalise, split_words
 
@@ -26,6 +26,8 @@ def pieces(lines: Lines) -> Iterator[Piece]:
     for number, line in _unsplit(_with_json(lines)):
         if not isinstance(line, str):
             found = list(value_pieces(number, line, Label()))
+        elif not header and (plain := plain_cards(line)):
+            found = [Piece(number, plain)]
         elif names := header_of(line):
             header, found = names, []
         elif header and (header[0] in line or count_cards(line) >= DECK_SIZE):
@@ -113,6 +115,8 @@ def _unsplit(lines: Lines) -> Lines:
 
 def _start_of_a_card(line: str) -> str:
     """What ends a line of cards with suits, if it is no such card."""
+    if is_suited(line.rpartition(" ")[2]):
+        return ""
     *others, last = re.split(r"\W+", line)
     start = "10" if last.endswith("10") else last[-1:]
     before = [last.removesuffix(start)] if len(last) > 6 else others[-3:] * (last == start)
