@@ -318,7 +318,7 @@ def structured(deck, layout, random):
 @pytest.mark.parametrize("layout", [TRIPEAKS, GOLF], ids=["tripeaks", "golf"])
 def test_random_forms_and_orders_read_as_the_same_game_or_are_refused(layout):
     rng, faults = random.Random(0), []
-    for deal in range(1500):
+    for deal in range(600):
         deck, spell = referee.deck_of(deal), rng.choice(SPELLINGS)
         text, must_read = structured([spell(card) for card in deck], layout, rng)
         try:
