@@ -150,7 +150,9 @@ def test_a_review_blames_careless_draws_and_accounts_for_the_result():
     for deal in results.deals.numbers:
         found = review(results.replay("search", deal), nodes=500)
         assert found.cost < 0.05
-        assert found.average + found.luck - found.cost == pytest.approx(found.game.won, abs=0.15)
+        assert found.average + found.luck - found.cost == pytest.approx(
+            float(found.game.won), abs=0.15
+        )
 
 
 def test_a_review_uses_no_hindsight():

@@ -36,10 +36,10 @@ _FULL_DECK = frozenset(range(DECK_SIZE))
 def assemble(pieces: Iterable[Piece], layout: Layout, order: set[str]) -> Iterator[Deck]:
     deck, found = _Gathering(layout), False
     for piece in pieces:
-        whole = piece.cards and len(piece.cards) % DECK_SIZE == 0
-        for first in range(0, len(piece.cards) if whole else 1, DECK_SIZE):
+        several = len(piece.cards) > DECK_SIZE and len(piece.cards) % DECK_SIZE == 0
+        for first in range(0, len(piece.cards) if several else 1, DECK_SIZE):
             deck.add(
-                piece._replace(cards=piece.cards[first : first + DECK_SIZE]) if whole else piece
+                piece._replace(cards=piece.cards[first : first + DECK_SIZE]) if several else piece
             )
             if deck.held == DECK_SIZE:
                 yield in_deal_order(_checked(deck.groups), layout, order)
