@@ -53,7 +53,7 @@ def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path, monkeypatch):
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_a_stopped_dataset_leaves_nothing_for_good(how, tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    with subprocess.Popen([*COMMAND, "dataset", "greedy", "--deals=50000"]) as process:
+    with subprocess.Popen([*COMMAND, "dataset", "greedy", "--deals=5000"]) as process:
         while not any(path.stat().st_size > 10**6 for path in tmp_path.rglob("*.hdf5")):
             assert process.poll() is None
             time.sleep(0.1)

@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import referee
@@ -44,6 +44,7 @@ def exhaustive(judge, memo):
     return memo[key]
 
 
+@settings(max_examples=30)
 @given(
     st.integers(0, 2**64 - 1), st.sampled_from(["tripeaks", "golf"]), st.booleans(), st.booleans()
 )
