@@ -1,7 +1,6 @@
 """Results as text and as HTML."""
 
 import html
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -22,9 +21,7 @@ def as_text(results: Any) -> str:
             [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])] for name, *cells in table
         )
         lines += [title, "", *("  ".join(row).rstrip() for row in rows), ""]
-    return "\n".join(
-        [*lines, *(textwrap.fill(note, 100, break_long_words=False) for note in _notes(results))]
-    )
+    return "\n".join([*lines, *_notes(results)])
 
 
 def as_html(results: Any) -> str:
