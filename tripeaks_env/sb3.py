@@ -10,9 +10,10 @@ from gymnasium import spaces
 from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.batch import Batch, Step, row_seeds
+from tripeaks_env.engine.batch import Batch, row_seeds
 from tripeaks_env.engine.fields import Info, rows_of, split_info
 from tripeaks_env.engine.options import opening, openings
+from tripeaks_env.engine.reports import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
 from tripeaks_env.envs.rows import Rows
 from tripeaks_env.extras import needs_extra

@@ -16,11 +16,13 @@ from tripeaks_agents.baselines import GreedyAgent, RandomAgent
 from tripeaks_agents.blame import blaming
 from tripeaks_agents.ppo.player import PolicyAgent
 from tripeaks_env.checks import InputError
+from tripeaks_env.core.layouts import GOLF
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 
-NAMES = ("random", "greedy", "ppo", "search")
+NAMES = ("random", "greedy", "ppo", "search", "search-v1")
+_BUNDLED = (*NAMES[2:], "search-no-wrap", "search-golf", "ppo-golf")
 _IMPORT_PATH = re.compile(r"\w[\w.]*:[\w.]+")
 
 
@@ -47,7 +49,7 @@ def load(
     elif name_or_folder == "greedy":
         agent = GreedyAgent(Variant.of(**rules))
     else:
-        agent = _trained(name_or_folder, trust_pickle, settings)
+        agent = _trained(_for_game(name_or_folder, game), trust_pickle, settings)
         with _about(name_or_folder):
             agent = agent.playing(Variant.of(**agent.variant.keywords | rules))
     if settings:
@@ -66,7 +68,9 @@ def load_sb3(
 
     if name_or_folder in ("random", "greedy"):
         raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
-    return rebuild_model(_folder(name_or_folder), env, device, keywords)
+    made_with = Settings.on_label(getattr(env, "observation_space", None))
+    name = _for_game(name_or_folder, made_with and made_with.variant.layout.name)
+    return rebuild_model(_folder(name), env, device, keywords)
 
 
 def from_sb3(
@@ -106,6 +110,10 @@ def resolve(name: str, source: Any, variant: Variant, **settings: Any) -> Any:
         return from_sb3(source, **variant.keywords)
 
 
+def _for_game(name: PathLike, game: object) -> PathLike:
+    return f"{name}-golf" if name in ("ppo", "search") and game in ("golf", GOLF) else name
+
+
 def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Agent:
     if trust_pickle and Path(name).suffix == ".zip":
         from tripeaks_agents.sb3.zips import open_zip
@@ -118,7 +126,7 @@ def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Ag
     if description["format"] == storage.VALUE:
         from tripeaks_agents.search.player import DEFAULT_NODES, SearchAgent
 
-        return SearchAgent(folder, settings.pop("nodes", DEFAULT_NODES))
+        return SearchAgent(folder, settings.pop("nodes", DEFAULT_NODES), (tensors, description))
     variant, learner = Variant.stored(description["rules"], folder), description["settings"]
     return PolicyAgent(
         Settings(variant, deal_pool=learner.get("deal_pool")), tensors, learner, folder
@@ -134,7 +142,7 @@ def _about(name: object) -> Iterator[None]:
 
 
 def _folder(name_or_folder: PathLike) -> Path:
-    if name_or_folder in ("ppo", "search", "search-no-wrap"):
+    if name_or_folder in _BUNDLED:
         return storage.BUNDLED / name_or_folder
     folder = Path(name_or_folder).expanduser()
     if folder.suffix == ".zip":

@@ -15,14 +15,20 @@ from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import parse_document, write_bytes, write_json
 
 POLICY, VALUE, CHECKPOINT = "tripeaks-policy", "tripeaks-value", "tripeaks-checkpoint"
-VERSIONS = {POLICY: 2, VALUE: 2, CHECKPOINT: 2}
+VERSIONS = {POLICY: 2, VALUE: 3, CHECKPOINT: 3}
 WEIGHTS_FILE, DESCRIPTION_FILE = "model.safetensors", "model.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 BUNDLED = Path(__file__).parent / "weights"
 #: The bundled value networks.
-NETWORKS = {Variant.of(): BUNDLED / "search", Variant.of(wrap=False): BUNDLED / "search-no-wrap"}
+NETWORKS = {
+    Variant.of(): BUNDLED / "search",
+    Variant.of(wrap=False): BUNDLED / "search-no-wrap",
+    Variant.of("golf"): BUNDLED / "search-golf",
+}
 
 Tensors = dict[str, np.ndarray]
+#: Weights, and their description.
+Model = tuple[Tensors, dict[str, Any]]
 
 
 def _header(kind: str) -> dict[str, Any]:
@@ -36,7 +42,7 @@ def save_model(folder: Path, kind: str, tensors: Tensors, description: dict[str,
     write_json(folder / DESCRIPTION_FILE, _header(kind) | description | versions, overwrite=True)
 
 
-def read_model(folder: Path) -> tuple[Tensors, dict[str, Any]]:
+def read_model(folder: Path) -> Model:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
         raise InputError(f"{folder} is not a folder that `tripeaks train` wrote: no {path.name}")
@@ -54,7 +60,7 @@ def save_checkpoint(folder: Path, tensors: Tensors, description: dict[str, Any])
     write_bytes(folder / CHECKPOINT_FILE, _packed(tensors, metadata), overwrite=True)
 
 
-def read_checkpoint(folder: Path) -> tuple[Tensors, dict[str, Any]]:
+def read_checkpoint(folder: Path) -> Model:
     path = folder / CHECKPOINT_FILE
     if not path.is_file():
         raise InputError(f"nothing to resume: {path} does not exist")

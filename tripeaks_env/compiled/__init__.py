@@ -4,6 +4,7 @@ Nothing imports this until it needs speed, because Numba is slow to import.
 """
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
@@ -11,10 +12,12 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 
+from tripeaks_env.compiled import primitives  # noqa: F401  It registers them.
 from tripeaks_env.compiled.caching import cache_folder, cached_in
-from tripeaks_env.compiled.primitives import OPTIONS
+from tripeaks_env.compiled.inlining import HELPER_OPTIONS, KERNEL_OPTIONS
 from tripeaks_env.core import (
     cards,
     choices,
@@ -64,7 +67,7 @@ def record_of(kind: type, *more: tuple[Any, ...]) -> np.dtype:
 
 def helper(function: Function) -> Function:
     """Let compiled code call this function."""
-    return register_jitable(forceinline=True, **OPTIONS)(function)
+    return register_jitable(**HELPER_OPTIONS)(function)
 
 
 def kernel(*types: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -75,11 +78,32 @@ def kernel(*types: Any) -> Callable[[Callable[..., Any]], Any]:
         signatures = [known[0](*known[1:])] if known else None
         folder = cache_folder(function.__module__.partition(".")[0])
         with cached_in(folder):
-            return numba.njit(signatures, cache=bool(folder), nogil=True, **OPTIONS)(function)
+            return numba.njit(signatures, cache=bool(folder), nogil=True, **KERNEL_OPTIONS)(
+                function
+            )
 
     return compile_function
 
 
+class _Notice(event.Listener):
+    """Says, once in a process, why nothing seems to be happening."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        package = started.data["dispatcher"].py_func.__module__.partition(".")[0]
+        if package in ("tripeaks_env", "tripeaks_agents") and not self.given and sys.stderr:
+            self.given = True
+            kept = (
+                "only the first use waits" if cache_folder(package) else "no cache can be written"
+            )
+            print(f"tripeaks: compiling for some seconds; {kept}", file=sys.stderr, flush=True)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 for _module in (cards, choices, deals, episode, features, knowledge, pools, rules, scoring, view):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:

@@ -7,11 +7,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 from numba.extending import intrinsic, overload
 
+from tripeaks_env.compiled.inlining import HELPER_OPTIONS
 from tripeaks_env.core import bits
 from tripeaks_env.core.cards import DECK_SIZE
 
-# Compiled code never allocates, so it needs no reference counts, which cost as much as the game.
-OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _FOLDS = np.array([2**32 % max(divisor, 1) for divisor in range(DECK_SIZE + 1)])
 
 
@@ -27,8 +26,7 @@ def _remainder(value: Any, divisor: Any) -> Any:
 
 
 def _replace(function: Callable[..., Any], machine_version: Callable[..., Any]) -> None:
-    options = {"forceinline": True, **OPTIONS}
-    overload(function, jit_options=options, strict=False)(lambda *_: machine_version)
+    overload(function, jit_options=HELPER_OPTIONS, strict=False)(lambda *_: machine_version)
 
 
 _replace(bits.u64, lambda value: np.uint64(value))

@@ -1,7 +1,4 @@
-"""The value network's one hot loop, written with LLVM's vector types.
-
-Numba's own loops keep the running sums in memory; this keeps them in registers.
-"""
+"""Two hot loops, written with LLVM's vector types, since Numba's own are several times slower."""
 
 from typing import Any
 
@@ -10,53 +7,51 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-#: A layer is a whole number of blocks wide, and its bias is one block, repeated.
-BLOCK = 64
-_VECTOR = ir.VectorType(ir.FloatType(), BLOCK)
-_FIRST_LANE_EVERYWHERE = ir.VectorType(ir.IntType(32), BLOCK)(None)
+WIDTH = 64
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_FIRST_LANE_EVERYWHERE = ir.VectorType(ir.IntType(32), WIDTH)(None)
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def layer(
-    _context: Any,
-    out: Any,
-    width: Any,
-    bias: Any,
-    table: Any,
-    starts: Any,
-    scales: Any,
-    rows: Any,
-    floor: Any,
+    _context: Any, out: Any, bias: Any, table: Any, starts: Any, scales: Any, rows: Any, floor: Any
 ) -> Any:
-    """out[:width] = max(floor, bias + Σ scales[i] × table[starts[i]:][:width]), for i < rows."""
-    if not isinstance(width, types.IntegerLiteral):
-        return None
-    blocks = [cgutils.intp_t(first) for first in range(0, width.literal_value, BLOCK)]
+    """out = max(floor, bias + Σ scales[i] × table[starts[i]:]), for i < rows, and WIDTH wide."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def element(argument: int, index: Any) -> Any:
+        def element(argument: int, index: Any = cgutils.intp_t(0)) -> Any:  # noqa: B008
             array = context.make_array(signature.args[argument])(context, builder, args[argument])
             return builder.gep(array.data, [index])
 
-        def block(argument: int, index: Any) -> Any:
-            return builder.bitcast(element(argument, index), _VECTOR.as_pointer())
+        def vector(address: Any) -> Any:
+            return builder.bitcast(address, _VECTOR.as_pointer())
 
         def spread(number: Any) -> Any:
             lane = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
             return builder.shuffle_vector(lane, lane, _FIRST_LANE_EVERYWHERE)
 
-        biases, floors = builder.load(block(2, blocks[0]), align=4), spread(args[7])
-        totals = [cgutils.alloca_once_value(builder, biases) for _ in blocks]
-        with cgutils.for_range(builder, args[6]) as loop:
-            start = builder.load(element(4, loop.index))
-            scale = spread(builder.load(element(5, loop.index)))
-            for first, total in zip(blocks, totals, strict=True):
-                row = builder.load(block(3, builder.add(start, first)), align=4)
-                product = builder.fmul(row, scale, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        for first, total in zip(blocks, totals, strict=True):
-            sums = builder.load(total)
-            result = builder.select(builder.fcmp_ordered(">", sums, floors), sums, floors)
-            builder.store(result, block(0, first), align=4)
+        total = cgutils.alloca_once_value(builder, builder.load(vector(element(1)), align=4))
+        with cgutils.for_range(builder, args[5]) as loop:
+            row = builder.load(vector(element(2, builder.load(element(3, loop.index)))), align=4)
+            scale = spread(builder.load(element(4, loop.index)))
+            product = builder.fmul(row, scale, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        sums, floors = builder.load(total), spread(args[6])
+        result = builder.select(builder.fcmp_ordered(">", sums, floors), sums, floors)
+        builder.store(result, vector(element(0)), align=4)
 
-    return types.void(out, width, bias, table, starts, scales, types.int64, types.float32), generate
+    return types.void(out, bias, table, starts, scales, types.int64, types.float32), generate
+
+
+@intrinsic
+def spread_bits(_context: Any, out: Any, first: Any, bits: Any) -> Any:
+    """Write each of 64 bits as a byte, from out[first] on. `out` must have room for them all."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        lanes = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), 64))
+        octets = builder.zext(lanes, ir.VectorType(ir.IntType(8), 64))
+        address = builder.bitcast(builder.gep(array.data, [args[1]]), octets.type.as_pointer())
+        builder.store(octets, address, align=1)
+
+    return types.void(out, types.int64, types.int64), generate

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from tripeaks_env.core.bits import count
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.rules import Rules, State, advance, legal_actions, zeros
 from tripeaks_env.core.scoring import reward_for
@@ -50,8 +49,3 @@ def step(
     episode.legal = legal_actions(rules, episode)
     episode.over = episode.legal == 0
     return reward_for(rules, reward_kind, action, episode), episode.over, False
-
-
-def numbers(state: State) -> tuple[int, int, int, int, int]:
-    """What a step reports besides the view and its flags."""
-    return state.top, state.stock, state.streak, state.longest_streak, count(state.board)

@@ -77,8 +77,9 @@ def describe_actions(rules: Rules, at: Knowledge, trail: Trail, rows: Any) -> No
         row[ACTION], row[BLOCKED] = card + 1, rules.blocks[card]
         row[FREES] = count(open_now & ~at.exposed)
         row[LOOSENS] = count(rules.beneath[card]) - row[FREES]
-        direction = 1 if at.ranks[card] == rules.above[at.top] else -1
-        _describe(rules, at, trail, (rest, open_now, at.ranks[card]), direction, row)
+        upward = at.ranks[card] == rules.above[at.top]
+        rank, direction = (rules.above[at.top], 1) if upward else (rules.below[at.top], -1)
+        _describe(rules, at, trail, (rest, open_now, rank), direction, row)
 
 
 def _describe(

@@ -1,7 +1,7 @@
 """What a player knows: a state whose hidden ranks are 0, with a count of the unseen cards.
 
 The rules apply to it as they are. A move may leave a card waiting to be shown: the waste's top
-after a draw, or an exposed card that is not in `known`.
+after a draw, or a face-up card that is not in `known`.
 """
 
 from dataclasses import dataclass
@@ -74,7 +74,7 @@ def waiting(rules: Rules, at: Knowledge) -> int:
     """The position to be shown next, `rules.size` for the waste, or -1 on the player's turn."""
     if at.top == 0:
         return rules.size
-    turning = at.exposed & ~at.known
+    turning = face_up(rules, at) & ~at.known
     return highest(turning) if turning else -1
 
 

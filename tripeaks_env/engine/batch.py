@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import fields
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,40 +13,33 @@ from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import stream_for
-from tripeaks_env.core.episode import RAISE, numbers
+from tripeaks_env.core.episode import RAISE
 from tripeaks_env.core.game import Game, Start
-from tripeaks_env.core.rules import State
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.engine import kernels
 from tripeaks_env.engine.choices import describe_choices
-from tripeaks_env.engine.fields import Info, Observation, flattened, info_of, observation_of
+from tripeaks_env.engine.fields import Observation, flattened, observation_of
 from tripeaks_env.engine.options import Opening
+from tripeaks_env.engine.reports import Report, Step
 from tripeaks_env.engine.seen import Seen, unpacked
 from tripeaks_env.engine.settings import ResetNeededError, Settings, illegal_action_error
 
 MAX_ENVS = 2**20
-_NUMBERS = len(numbers(State()))
-
-
-class Step(NamedTuple):
-    observation: Observation
-    reward: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    info: Info
 
 
 class Batch:
-    """Every array that it returns is new. It starts no game by itself unless told to."""
+    """It starts no game unless told to. With `reuse`, a call overwrites what the last returned."""
 
-    def __init__(self, size: int, settings: Settings, step_limit: int | None = None) -> None:
+    def __init__(
+        self, size: int, settings: Settings, step_limit: int | None = None, reuse: bool = False
+    ) -> None:
         self.size = size = whole_number(size, "num_envs", 1, MAX_ENVS)
         check_choice("a batch's render_mode", settings.render_mode, (None, "ansi", "rgb_array"))
         self.settings = settings
         unlimited = step_limit is None or step_limit == -1
         limit = 0 if unlimited else whole_number(step_limit, "max_episode_steps", 1, 2**62)
         *span, listed = settings.pool
-        given = settings.reward_kind, settings.illegal_mode, settings.choices, limit, *span
+        given = settings.reward_kind, settings.illegal_mode, limit, *span
         self._setup = np.array([given], kernels.SETTINGS), np.array(listed, np.uint64)
         self._draw = draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
@@ -56,10 +49,11 @@ class Batch:
         #: Where each row's stream of deals started.
         self.seeds = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
         self.streams[:] = self.seeds
-        self.started = False
+        self.started, self._reuses = False, reuse
+        self._report: Report | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = copy.deepcopy(state)  # unpickled arrays may be read-only
+        self.__dict__ = copy.deepcopy(state | {"_report": None})  # arrays may come read-only
 
     @property
     def over(self) -> np.ndarray:
@@ -93,19 +87,16 @@ class Batch:
         else:
             for row in np.flatnonzero(which).tolist():
                 sources[row] = self._prepare(row, openings[row])
-        report = self._blank_report()
-        kernels.deal_rows(self._rules, self._games, self._view, self._setup, sources, report)
         self.started = True
-        return self._publish(report)
+        return self._advance(kernels.DEAL, sources)
 
     def step(self, actions: Any, redeal: bool = False) -> Step:
         """With `redeal`, a row whose episode was over starts a new one instead of acting."""
         if not self.started:
             raise ResetNeededError
-        actions, report = self._checked(actions), self._blank_report()
-        kernel = kernels.choose_rows if self.settings.choices else kernels.step_rows
-        kernel(self._rules, self._games, self._view, self._setup, actions, redeal, report)
-        return self._publish(report)
+        return self._advance(
+            kernels.STEP_OR_DEAL if redeal else kernels.STEP, self._checked(actions)
+        )
 
     def masks(self) -> np.ndarray:
         if self.settings.choices:
@@ -194,40 +185,23 @@ class Batch:
                 )
         return actions
 
-    def _blank_report(self) -> kernels.Report:
-        size = self.size
-        return (
-            np.empty((size, self._draw + 1), np.int8),
-            np.empty((_NUMBERS, size), np.int64),
-            np.zeros((kernels.FLAGS, size), np.bool_),
-            np.zeros(size),
-        )
-
-    def _publish(self, report: kernels.Report) -> Step:
-        masks, numbers, flags, rewards = report
-        # By index, since unpacking an array ends in an exception, which is slow.
-        top, stock, streak, longest, left = (
-            numbers[0],
-            numbers[1],
-            numbers[2],
-            numbers[3],
-            numbers[4],
-        )
-        terminated, truncated, won, refused = flags[0], flags[1], flags[2], flags[3]
-        settings = self.settings
+    def _advance(self, task: int, orders: np.ndarray) -> Step:
+        settings, report = self.settings, self._report or Report(self.size, self.settings)
+        self._report = report if self._reuses else None
+        kernel = kernels.choose_rows if settings.choices else kernels.step_rows
+        kernel(self._rules, self._games, self._view, self._setup, task, orders, report.for_kernel)
+        report.copy_view(self._view)
         observation: Observation
         if settings.choices:
-            observation, masks = (
-                describe_choices(self.seen(), settings.variant),
-                self.masks().view(np.int8),
-            )
+            observation = describe_choices(self.seen(), settings.variant)
         else:
             ranks = self._games["ranks"] if settings.observation == "full" else None
-            observation = observation_of(settings.observation, self._view, top, stock, ranks)
+            numbers = report.top, report.stock
+            observation = observation_of(settings.observation, report.view, *numbers, ranks)
             if settings.flatten:
                 observation = flattened(settings.variant.rules, observation)
-        info = info_of(masks, self._view[2].copy(), streak, longest, left, won, refused)
-        return Step(observation, rewards, terminated, truncated, info)
+        info = report.info.copy()
+        return Step(observation, report.reward, report.terminated, report.truncated, info)
 
 
 def row_seeds(seed: Any, rows: int, spread: bool) -> Sequence[int]:

@@ -57,11 +57,11 @@ def _fields(size: int, stock_size: int) -> dict[str, Field]:
 
 
 def observation_of(kind: str, view: View, top: Any, stock: Any, ranks: Any) -> dict[str, Any]:
-    """In new arrays. Only the full observation reads `ranks`, which are the whole deck's."""
+    """It takes over the view's arrays. Only "full" reads `ranks`, which are the whole deck's."""
     shown, face_down, unseen = view
     observation = {
-        "face_down": face_down.copy(),
-        "ranks": shown.astype(np.int64),
+        "face_down": face_down,
+        "ranks": shown,
         "stock_count": stock,
         "waste_top": top,
     }

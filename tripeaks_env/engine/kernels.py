@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from tripeaks_env.compiled import Record, helper, kernel, record_of
+from tripeaks_env.compiled.simd import spread_bits
 from tripeaks_env.core import episode, rules
+from tripeaks_env.core.bits import count
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
-from tripeaks_env.core.choices import choose, go_to_first_choice
+from tripeaks_env.core.choices import CHOICES, choose, go_to_first_choice
 from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.pools import Pool, draw_deal
 from tripeaks_env.core.view import View, hidden_places
@@ -23,17 +25,23 @@ GAME = record_of(
 
 #: Where a row's game comes from. KEEP leaves the row as it is.
 KEEP, FROM_STREAM, FROM_NUMBER, FROM_DECK, FROM_VIEW = range(5)
-#: The rows of the flags that a step fills.
+#: The rows of the numbers and of the flags that a step fills.
+TOP, STOCK, STREAK, LONGEST_STREAK, CARDS_LEFT, NUMBERS = range(6)
 TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
 
-#: action masks, numbers, flags, rewards: new for each step, the last two zeroed.
+#: What a call does: deal as each row's order says, or take each row's action. A row whose episode
+#: is over is then left alone, or dealt again.
+DEAL, STEP, STEP_OR_DEAL = range(3)
+
+#: action masks (flat, with MASK_ROOM bytes to spare), numbers, flags and rewards.
 Report = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+MASK_ROOM = 64
 
 _RANK_OF = np.array([rank_of(card) for card in range(DECK_SIZE + RANKS)], np.int8)
 
 
 SETTINGS = np.dtype(
-    [(name, np.int64) for name in ("reward_kind", "illegal_mode", "choices", "step_limit")]
+    [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
     + [(name, np.uint64) for name in Pool._fields[:-1]]
 )
 #: An array of one SETTINGS, and the pool's listed deals. Named tuples are slow to pass in.
@@ -62,78 +70,64 @@ def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -
     else:
         rules.start(tables, game)
     episode.begin(tables, game, view)
-    if given.choices:
-        go_to_first_choice(tables, game, view, given.reward_kind)
     game.steps, game.source = 0, source
 
 
-@helper
-def _describe(game: Record, report: Report, row: int) -> None:
-    masks, numbers, flags, _ = report
-    legal, mask = game.legal, masks[row]
-    for action in range(len(mask)):
-        mask[action] = legal >> action & 1
-    out = numbers[:, row]
-    out[0], out[1], out[2], out[3], out[4] = episode.numbers(game)
-    flags[WON, row], flags[REFUSED, row] = rules.is_won(game.board), game.refused
+def _kernel_for(choices: bool) -> Any:
+    """One for each kind of action, so that neither compiles or runs the other's code."""
 
-
-@kernel()
-def deal_rows(
-    packed_rules: np.ndarray,
-    games: np.ndarray,
-    views: View,
-    setup: Setup,
-    sources: np.ndarray,
-    report: Report,
-) -> None:
-    """Start a new game in some rows, and describe every row."""
-    for row in range(len(games)):
-        if sources[row] != KEEP:
-            view = views[0][row], views[1][row], views[2][row]
-            _deal(packed_rules[0], games[row], view, setup, sources[row])
-        _describe(games[row], report, row)
-
-
-@helper
-def _step_all(
-    packed_rules: np.ndarray,
-    games: np.ndarray,
-    views: View,
-    setup: Setup,
-    actions: np.ndarray,
-    redeal: bool,
-    report: Report,
-    choices: bool,
-) -> None:
-    """Take each row's action. A row whose episode is over is dealt again, or left alone."""
-    tables, given, (_, _, flags, rewards) = packed_rules[0], setup[0][0], report
-    reward_kind, illegal_mode, limit = given.reward_kind, given.illegal_mode, given.step_limit
-    for row in range(len(games)):
-        game, view = games[row], (views[0][row], views[1][row], views[2][row])
-        if not game.over:
+    @kernel()
+    def advance_rows(
+        packed_rules: np.ndarray,
+        games: np.ndarray,
+        views: View,
+        setup: Setup,
+        task: int,
+        orders: np.ndarray,
+        report: Report,
+    ) -> None:
+        tables, given, (masks, numbers, flags, rewards) = packed_rules[0], setup[0][0], report
+        reward_kind, illegal_mode, limit = given.reward_kind, given.illegal_mode, given.step_limit
+        for row in range(len(games)):
+            game, view = games[row], (views[0][row], views[1][row], views[2][row])
+            reward, terminated, truncated = 0.0, False, False
+            if task != DEAL and not game.over:
+                if choices:
+                    result = choose(tables, game, view, orders[row], reward_kind)
+                else:
+                    result = episode.step(
+                        tables, game, view, orders[row], reward_kind, illegal_mode
+                    )
+                reward, terminated, truncated = result
+                game.steps += 1
+                truncated |= game.steps == limit  # a single game leaves this to TimeLimit
+                game.over |= truncated
+            elif task == STEP_OR_DEAL or (task == DEAL and orders[row] != KEEP):
+                _deal(tables, game, view, setup, orders[row] if task == DEAL else FROM_STREAM)
+                if choices:
+                    go_to_first_choice(tables, game, view, reward_kind)
             if choices:
-                result = choose(tables, game, view, actions[row], reward_kind)
+                spread_bits(masks, row * CHOICES, -1)
             else:
-                result = episode.step(tables, game, view, actions[row], reward_kind, illegal_mode)
-            rewards[row], terminated, truncated = result
-            game.steps += 1
-            truncated |= game.steps == limit  # a single game leaves this to TimeLimit
-            flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
-            game.over |= truncated
-        elif redeal:
-            _deal(tables, game, view, setup, FROM_STREAM)
-        _describe(game, report, row)
+                spread_bits(masks, row * (tables.size + 1), game.legal)
+            out = numbers[:, row]
+            out[TOP], out[STOCK], out[CARDS_LEFT] = game.top, game.stock, count(game.board)
+            out[STREAK], out[LONGEST_STREAK] = game.streak, game.longest_streak
+            rewards[row], flags[TERMINATED, row], flags[TRUNCATED, row] = (
+                reward,
+                terminated,
+                truncated,
+            )
+            flags[WON, row], flags[REFUSED, row] = rules.is_won(game.board), game.refused
+
+    return advance_rows
 
 
-# A kernel for each kind of action, so that neither pays for the other's code.
+step_rows, choose_rows = _kernel_for(choices=False), _kernel_for(choices=True)
+
+
 @kernel()
-def step_rows(*arguments: Any) -> None:
-    tables, games, views, setup, actions, redeal, report = arguments
-    _step_all(tables, games, views, setup, actions, redeal, report, False)
-
-
-@kernel()
-def choose_rows(*arguments: Any) -> None:
-    tables, games, views, setup, actions, redeal, report = arguments
-    _step_all(tables, games, views, setup, actions, redeal, report, True)
+def widen(small: np.ndarray, wide: np.ndarray) -> None:
+    """Several times faster than NumPy's cast."""
+    for i in range(len(small)):
+        wide[i] = small[i]

@@ -124,7 +124,9 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
             reward, terminated, truncated = episode.step(
                 tables, now, self._view, number, settings.reward_kind, settings.illegal_mode
             )
-        observation, info = self._report()
+        if self.render_mode == "human":
+            self.render()
+        observation, info = report(settings, now, self._arrays)
         return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
@@ -219,9 +221,6 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
     def _first_report(self) -> tuple[Observation, Info]:
         if self.settings.choices:
             go_to_first_choice(self._rules, self._episode, self._view, self.settings.reward_kind)
-        return self._report()
-
-    def _report(self) -> tuple[Observation, Info]:
         if self.render_mode == "human":
             self.render()
         return report(self.settings, self._episode, self._arrays)
@@ -229,12 +228,12 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
 
 def report(settings: Settings, now: episode.Episode, arrays: View) -> tuple[Observation, Info]:
     """What the environment returns for one game, in new arrays."""
-    top, stock, streak, longest, left = episode.numbers(now)
-    mask, won = _mask_of(now.legal, len(arrays[0]) + 1).copy(), rules.is_won(now.board)
-    observation = observation_of(
-        settings.observation, arrays, _INT64[top], _INT64[stock], now.ranks
-    )
-    info = info_of(mask, arrays[2].copy(), streak, longest, left, won, now.refused)
+    shown, face_down, unseen = arrays
+    view = shown.copy(), face_down.copy(), unseen.copy()
+    mask = _mask_of(now.legal, len(shown) + 1).copy()
+    top, stock, left = _INT64[now.top], _INT64[now.stock], now.board.bit_count()
+    observation = observation_of(settings.observation, view, top, stock, now.ranks)
+    info = info_of(mask, view[2], now.streak, now.longest_streak, left, not left, now.refused)
     if settings.choices:
         from tripeaks_env.engine.choices import describe_choices
         from tripeaks_env.engine.seen import Seen

@@ -10,9 +10,10 @@ from gymnasium.vector.utils import batch_space
 
 from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.batch import Batch, Step, row_seeds
+from tripeaks_env.engine.batch import Batch, row_seeds
 from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, rows_of
 from tripeaks_env.engine.options import openings
+from tripeaks_env.engine.reports import Step
 from tripeaks_env.engine.settings import RENDER_FPS, ResetNeededError, Settings
 from tripeaks_env.envs.rows import Rows
 
@@ -46,16 +47,20 @@ class TriPeaksVectorEnv(VectorEnv):
         choices: bool = False,
         deal_pool: Any = None,
         spread_seeds: bool = False,
+        copy: bool = True,
         disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
     ) -> None:
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         check_choice("autoreset_mode", mode, _MODES)
         check_choice("spread_seeds", spread_seeds, (False, True))
+        check_choice("copy", copy, (False, True))
         variant = Variant.of(game, wrap, play_on_king)
         settings = Settings(
             variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
         )
-        self._batch = Batch(num_envs, settings, max_episode_steps)
+        # A same-step reset deals while the step's arrays are still wanted.
+        reuse = not copy and _MODES[mode] is not AutoresetMode.SAME_STEP
+        self._batch, self.copy = Batch(num_envs, settings, max_episode_steps, reuse), bool(copy)
         self.num_envs, self.render_mode = self._batch.size, render_mode
         self.autoreset_mode, self.settings = _MODES[mode], settings
         self._rows, self._spread = Rows(self._batch), bool(spread_seeds)
@@ -135,7 +140,8 @@ class TriPeaksVectorEnv(VectorEnv):
     def _for_all(self, info: Info, which: Any = None) -> Info:
         """Gymnasium pairs each key with a mask of the rows that it is news for."""
         present = self._everywhere.copy() if which is None else self._everywhere & which
-        info.update(zip(_PRESENT, present, strict=False))
+        for index, key in enumerate(_PRESENT):  # iterating over an array ends slowly
+            info[key] = present[index]
         return info
 
 

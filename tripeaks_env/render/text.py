@@ -1,6 +1,7 @@
 """The board as text."""
 
 from tripeaks_env.core.game import Game
+from tripeaks_env.core.layouts import Layout
 from tripeaks_env.render.scene import card_label, is_red, outcome
 
 _HALF_COLUMN = 3
@@ -9,29 +10,44 @@ _HALF_COLUMN = 3
 def board_text(game: Game, *, colour: bool = False, reveal: bool = False) -> str:
     """A card that fits is in [brackets]. `reveal` is for the solver, which sees every card."""
     layout, state, legal = game.variant.layout, game.state, game.legal_actions
-    hidden = [] if reveal else game.face_down
-    lines = []
-    for row in layout.rows:
-        line, used = "", 0
-        for position in sorted(row, key=lambda position: layout.places[position]):
-            card, fits = game.deck[position], position in legal
-            if not state.board >> position & 1:
-                cell, style = ".", "2"
-            elif position in hidden:
-                cell, style = "###", "34"
-            else:
-                cell = f"[{card_label(card)}]" if fits else card_label(card)
-                style = _style(card) + (";7" if fits else "")
-            column = layout.places[position][0] * _HALF_COLUMN + (5 - len(cell)) // 2
-            line += " " * (column - used) + _paint(cell, style, colour)
-            used = column + len(cell)
-        lines.append(line)
+    hidden, cells = [] if reveal else game.face_down, []
+    for position, card in enumerate(game.deck[: layout.size]):
+        if not state.board >> position & 1:
+            cells.append((".", "2"))
+        elif position in hidden:
+            cells.append(("###", "34"))
+        elif position in legal:
+            cells.append((f"[{card_label(card)}]", _style(card) + ";7"))
+        else:
+            cells.append((card_label(card), _style(card)))
+    lines = _rows(layout, cells, colour)
     waste = _paint(card_label(game.waste_card), _style(game.waste_card), colour)
     status = (
         f"Waste {waste}   Stock {state.stock}   Cards left {game.cards_left}   "
         f"Streak {state.streak}   {outcome(game)}"
     )
     return "\n".join([*lines, "", status.rstrip()]) + "\n"
+
+
+def numbered_text(layout: Layout, labels: list[str]) -> str:
+    """A label for each position, with the position's number under it."""
+    cards = _rows(layout, [(label, "") for label in labels], colour=False)
+    numbers = _rows(layout, [(f"({at})", "") for at in range(layout.size)], colour=False)
+    return "".join(f"{upper}\n{lower}\n" for upper, lower in zip(cards, numbers, strict=True))
+
+
+def _rows(layout: Layout, cells: list[tuple[str, str]], colour: bool) -> list[str]:
+    """`cells` has a text and a style for each position."""
+    lines = []
+    for row in layout.rows:
+        line, used = "", 0
+        for position in sorted(row, key=lambda position: layout.places[position]):
+            cell, style = cells[position]
+            column = layout.places[position][0] * _HALF_COLUMN + (5 - len(cell)) // 2
+            line += " " * (column - used) + _paint(cell, style, colour)
+            used = column + len(cell)
+        lines.append(line)
+    return lines
 
 
 def _style(card: int) -> str:

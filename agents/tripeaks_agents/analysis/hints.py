@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tripeaks_agents.loading import load
+from tripeaks_agents.analysis.buried import guess_buried
+from tripeaks_agents.analysis.luck import judge_for
 from tripeaks_agents.search.player import MAX_NODES
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core import rules
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, make_card, rank_of
 from tripeaks_env.core.knowledge import Knowledge, check_board, learn
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.view import hidden_places
 from tripeaks_env.notation.words import ONE_ZERO, ZERO, cards_in, has_suit, normalise, split_words
+from tripeaks_env.render.scene import card_label
+from tripeaks_env.render.text import numbered_text
 
 HINT_NODES = 40_000
 _GUESSES = 24
@@ -34,18 +38,20 @@ def hint(
     stock: int,
     seen: str | Iterable[Any] = (),
     *,
-    wrap: bool = True,
+    wrap: bool | None = None,
     nodes: int = HINT_NODES,
+    game: str = "tripeaks",
 ) -> list[Hint]:
     """Each legal move with its estimated chance of winning, best first.
 
-    `board` has the 28 positions from the top row down: a card, `?` if face down, `.` if gone.
-    `seen` has the cards under the waste's top. Those left out are guessed at random.
+    `board` has the positions from the top row down: a card, `?` if face down, `.` if gone.
+    `seen` has the cards under the waste's top. Those left out are guessed.
     """
-    variant = Variant.of(wrap=wrap)
+    variant = Variant.of(game, wrap)
     tables = variant.rules
     stock = whole_number(stock, "the stock count", 0, tables.stock_size)
     nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
+    agent = judge_for(variant, "a hint")
     cards, tops, buried = _read_board(board, variant), _read(waste, "waste"), _read(seen, "seen")
     if len(tops) != 1 or min(tops + buried) < 0:
         raise InputError("the waste is one face-up card, and the seen cards are all face up")
@@ -67,19 +73,40 @@ def hint(
     mask = [legal >> action & 1 for action in range(tables.size + 1)]
 
     rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
-    unseen = [rng.permutation(pool)[room - len(buried) :] for _ in range(guesses)]
+    given = _by_rank(map(rank_of, buried))
+    counts = [_guess_unseen(tables, state, pool, given, rng)[1:] for _ in range(guesses)]
     obs = {
         "ranks": [ranks] * guesses,
         "face_down": [face_down] * guesses,
         "waste_top": [state.top] * guesses,
         "stock_count": [stock] * guesses,
     }
-    counts = [np.bincount(guess, minlength=RANKS + 1)[1:] for guess in unseen]
-    agent = load("search", wrap=wrap, nodes=nodes // min(guesses, 8))
+    agent = agent.with_nodes(nodes // min(guesses, 8))
     chances = agent.preferences(obs, {"unseen": counts, "action_mask": [mask] * guesses}).mean(0)
     names = [f"play {card_name(card)} ({at})" if card >= 0 else "" for at, card in enumerate(cards)]
     moves = zip(range(len(mask)), [*names, "draw"], chances.tolist(), strict=True)
     return sorted((Hint(*move) for move in moves if mask[move[0]]), key=lambda h: -h.chance)
+
+
+def board_as_read(board: str, game: str) -> str:
+    variant, marks = Variant.of(game), {_FACE_DOWN: "###", _GONE: "."}
+    labels = [marks.get(card) or card_label(card) for card in _read_board(board, variant)]
+    return numbered_text(variant.layout, labels)
+
+
+def _guess_unseen(
+    tables: rules.Rules, at: Knowledge, pool: np.ndarray, seen: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """`pool` is all that is neither in sight nor given as `seen`."""
+    missing = pool.sum() - hidden_places(tables, at).bit_count()
+    if not missing:
+        return pool
+    guessed = np.maximum(guess_buried(tables, at, pool + seen, rng) - seen, 0)
+    return pool - rng.multivariate_hypergeometric(guessed, missing)
+
+
+def _by_rank(ranks: Iterable[int]) -> np.ndarray:
+    return np.bincount(np.fromiter(ranks, np.int64), minlength=RANKS + 1)
 
 
 def _read(typed: Any, what: str) -> list[int]:
@@ -102,19 +129,21 @@ def _read_board(board: Any, variant: Variant) -> list[int]:
     layout = variant.layout
     lines = re.split(r"[\n/|]", board) if isinstance(board, str) else [board]
     rows = [row for line in lines if (row := _read(line, "board"))]
-    if [len(row) for row in rows[::-1]] == [len(row) for row in layout.rows]:
+    lengths = [len(row) for row in layout.rows]
+    if [len(row) for row in rows[::-1]] == lengths != lengths[::-1]:
         rows.reverse()
     cards = [card for row in rows for card in row]
     if len(cards) != layout.size:
         raise InputError(
-            f"the board has {len(cards)} positions, not {layout.size}: type rows of 3, 6, 9, 10, "
-            "with spaces between, '?' for face down and '.' for gone"
+            f"the board has {len(cards)} positions, not {layout.size}: type rows of "
+            f"{', '.join(map(str, lengths))}, with spaces between, "
+            "'?' for face down and '.' for gone"
         )
     return cards
 
 
 def _not_shown(shown: list[int]) -> np.ndarray:
-    """The ranks of the rest of the deck."""
+    """The rest of the deck, by rank."""
     for card, copies in Counter(filter(has_suit, shown)).items():
         if copies > 1:
             raise InputError(f"{card_name(card)} appears twice")
@@ -125,4 +154,4 @@ def _not_shown(shown: list[int]) -> np.ndarray:
             raise InputError(
                 f"{4 - copies} cards have rank {card_name(make_card(rank))}: a deck has 4"
             )
-    return np.array(list(left.elements()), np.int64)
+    return _by_rank(left.elements())

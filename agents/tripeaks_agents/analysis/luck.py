@@ -17,7 +17,7 @@ from tripeaks_env.core.bits import count, members
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, ranks_of
 from tripeaks_env.core.choices import move_of
 from tripeaks_env.core.knowledge import hide, make_move, show, take_back, undeal, waiting
-from tripeaks_env.core.rules import legal_actions, next_in_stock
+from tripeaks_env.core.rules import face_up, full_board, legal_actions, next_in_stock
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import KNOWLEDGE
 
@@ -31,7 +31,7 @@ def judge_for(variant: Variant, purpose: str, nodes: int = 0) -> SearchAgent:
     if variant not in NETWORKS:
         raise InputError(
             f"{purpose} needs a value network, and there is none for {variant}; "
-            f"there is for {' and '.join(map(str, NETWORKS))}"
+            f"there is for {', '.join(map(str, NETWORKS))}"
         )
     return SearchAgent(NETWORKS[variant], nodes)
 
@@ -48,7 +48,8 @@ def luck_of(
     for first in range(0, len(ranks), _GAMES_A_CALL):
         part = slice(first, first + _GAMES_A_CALL)
         _measure(records, np.zeros(1, KNOWLEDGE), ranks[part], actions[part], depth, luck[part])
-    opening = members(judge.variant.rules.opening)
+    rules = judge.variant.rules
+    opening = members(rules.opening if rules.hides else full_board(rules))
     luck[:, size] += luck[:, opening].sum(1) - judge.mean_opening
     luck[:, opening] = 0
     return luck
@@ -68,7 +69,7 @@ def mean_opening(judge: SearchAgent, openings: int, seed: int = 0) -> float:
 def _open(rules: Record, at: Record, net: Record, ranks: np.ndarray) -> float:
     """Show all of a deal's face-up cards but one, which is what the network is trained to rate."""
     undeal(rules, at)
-    for _ in range(count(at.exposed)):
+    for _ in range(count(face_up(rules, at))):
         show(rules, at, waiting(rules, at), ranks[waiting(rules, at)])
     return estimate(rules, at, net)
 
@@ -102,7 +103,7 @@ def _measure(
 ) -> None:
     rules, net, memory, at = records[0][0], records[1][0], records[2][0], position[0]
     for game in range(len(ranks)):
-        begin_search(memory)
+        begin_search(net, memory)
         luck[game, rules.size] = _open(rules, at, net, ranks[game])
         for move in range(actions.shape[1] + 1):
             while waiting(rules, at) >= 0:

@@ -57,7 +57,7 @@ def evaluate(
         raise FileExistsError(f"{replays} is in use: choose another folder, or pass --force")
     if replays:
         check_free(replays / "replay.json", overwrite=True)
-    names = agents or ["random", "greedy", *(["ppo"] if game == "tripeaks" else [])]
+    names = agents or ["random", "greedy", *(["ppo"] if game in ("tripeaks", "golf") else [])]
     players = dict(map(_entrant, names))
     if len(players) < len(names):
         raise InputError("name each agent only once")

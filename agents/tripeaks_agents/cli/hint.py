@@ -13,14 +13,15 @@ def hint(
     board: Annotated[
         str,
         Argument(
-            help="The 28 positions from the top row down, in quotes: a card, ? for face down, "
+            help="The positions from the top row down, in quotes: a card, ? for face down, "
             ". for gone. - reads them from standard input."
         ),
     ],
     waste: Annotated[str, Option(help="The card on top of the waste.")],
     stock: Annotated[int, Option(help="How many cards are left to draw.")],
     seen: Annotated[str, Option(help="The cards under the waste's top, in any order.")] = "",
-    wrap: Annotated[bool, Option(help="Ace and King are neighbours.")] = True,
+    game: options.GameName = "tripeaks",
+    wrap: options.Wrap = None,
     nodes: Annotated[int | None, Option(help="The search's budget.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -30,13 +31,15 @@ def hint(
     if board == "-":
         board = "\n".join(line for _, line in islice(numbered_lines(sys.stdin.buffer), 1_000))
     budget = hints.HINT_NODES if nodes is None else nodes
-    moves = hints.hint(board, waste, stock, seen, wrap=wrap, nodes=budget)
+    moves = hints.hint(board, waste, stock, seen, game=game, wrap=wrap, nodes=budget)
     if as_json:
         print(json.dumps({"moves": [move._asdict() for move in moves]}))
-    elif moves:
-        print("Chance of winning after each move (a card's position is in brackets):")
+        return
+    print(f"As read, with each position's number:\n\n{hints.board_as_read(board, game)}")
+    if moves:
+        print("Chance of winning after each move:")
         print(*(f"{move.chance:7.1%}  {move.move}" for move in moves), sep="\n")
         if not seen:
-            print("Without --seen any cards under the waste are guessed, and ratings run low.")
+            print("Without --seen any cards under the waste are guessed, so ratings are rough.")
     else:
         print("There is no legal move: the game is over.")

@@ -97,6 +97,6 @@ def _hint(game: Game) -> str:
 
     if game.variant not in NETWORKS:
         return f"Greedy's move: {name(load('greedy').act(*observe(game)))}"
-    chances = load("search", wrap=game.variant.wrap, nodes=HINT_NODES).preferences(*observe(game))
+    chances = load(NETWORKS[game.variant], nodes=HINT_NODES).preferences(*observe(game))
     ranked = sorted(game.legal_actions, key=lambda action: -chances[action])
     return "Chance of winning: " + ", ".join(f"{name(a)} {chances[a]:.1%}" for a in ranked)

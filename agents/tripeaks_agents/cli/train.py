@@ -42,7 +42,16 @@ def train_search(
     minutes: Minutes = None,
     seed: Seed = None,
     resume: Resume = False,
+    game: options.AnyGame = None,
     wrap: options.Wrap = None,
+    play_on_king: options.AnyPlayOnKing = None,
+    start_from: Annotated[
+        str | None, Option(metavar="AGENT", help="Begin with this search agent's weights.")
+    ] = None,
+    stages: Annotated[
+        int | None, Option(help="Parts of the game with weights of their own: 1 to 4.")
+    ] = None,
+    learning_rate: Annotated[float | None, Option(help="At the start; 0.002 by default.")] = None,
     threads: Threads = 1,
 ) -> None:
     """Train the value network of a search agent."""

@@ -15,7 +15,8 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.batch import Batch, Step
+from tripeaks_env.engine.batch import Batch
+from tripeaks_env.engine.reports import Step
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.solver import solve
 

@@ -22,7 +22,7 @@ from tripeaks_env.core.cards import deck_from_text
 from tripeaks_env.core.deals import deal_number
 from tripeaks_env.core.layouts import LAYOUTS
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.batch import Step
+from tripeaks_env.engine.reports import Step
 from tripeaks_env.files import NewerFormatError, PathLike
 from tripeaks_env.text import numbered_lines
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from tripeaks_agents.search.network import NETWORK, SIZE, estimate
+from tripeaks_agents.search.network import NETWORK, estimate, forget_sums
 from tripeaks_env.compiled import RULES, Record, helper, kernel
 from tripeaks_env.core.bits import count, highest, u64
-from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.deals import mix
 from tripeaks_env.core.knowledge import hide, make_move, show, take_back, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
@@ -28,7 +28,9 @@ MEMORY = np.dtype(
     + [
         ("keys", np.uint64, _SLOTS),
         ("values", np.float64, _SLOTS),
-        ("trial", np.float64, SIZE + 1),
+        ("trial", np.float64, DECK_SIZE),
+        # In early training a loss is worth this to the power of the cards left; otherwise 0.
+        ("consolation", np.float64),
     ],
     align=True,
 )
@@ -43,19 +45,22 @@ def _margin(best: float, depth: int) -> float:
 @helper
 def _fingerprint(at: Record, depth: int) -> int:
     """64 bits that tell apart the positions of one search."""
-    key = mix(u64(at.board | at.top << 28 | at.stock << 32 | depth << 40))
+    key = mix(u64(at.board & (1 << 28) - 1 | at.top << 28 | at.stock << 32 | depth << 40))
     key = mix(key ^ u64(at.unseen_code))
-    cards, ranks = at.exposed & at.known, 0
-    while cards:  # at most ten, so their ranks fit in 40 bits
+    cards, rest = at.exposed & at.known, at.board >> 28
+    while cards:  # covered ranks are hidden, or else the same throughout a search
         position = highest(cards)
         cards ^= 1 << position
-        ranks = ranks << 4 | at.ranks[position]
-    return mix(key ^ u64(ranks))
+        rest = rest << 4 | at.ranks[position]
+        if rest >> 56:
+            key, rest = mix(key ^ u64(rest)), 0
+    return mix(key ^ u64(rest))
 
 
 @helper
-def begin_search(memory: Record) -> None:
+def begin_search(net: Record, memory: Record) -> None:
     """Forget earlier searches, so that a result depends on the position alone."""
+    forget_sums(net)
     memory.search += 1
     memory.nodes, memory.limit = 0, _NO_LIMIT
 
@@ -87,6 +92,8 @@ def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) ->
         result /= at.unseen_total
     else:
         left, floor = legal_actions(rules, at), -1.0
+        if memory.consolation and not left:
+            return memory.consolation ** count(at.board)
         no_depth = np.int64(0)  # a literal 0 would name another signature, which is never cached
         if 0 < depth < EXACT and count(left) > 1:
             glance = value(rules, at, net, memory, no_depth)
@@ -124,7 +131,7 @@ def _deepen(
     rules: Record, at: Record, net: Record, memory: Record, budget: int, every: bool, out: Record
 ) -> int:
     """Look one card further at a time, at the moves still in doubt, while the budget lasts."""
-    begin_search(memory)
+    begin_search(net, memory)
     doubtful = legal_actions(rules, at)
     exact = at.unseen_total <= EXACT_UNSEEN and count(at.board) <= EXACT_CARDS
     best = rate(rules, at, net, memory, doubtful, EXACT if exact else 0, out)

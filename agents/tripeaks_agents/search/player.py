@@ -9,10 +9,9 @@ import numpy as np
 from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
 from tripeaks_agents.search.expectimax import MEMORY, search_rows
-from tripeaks_agents.search.network import SHAPES, pack_network
+from tripeaks_agents.search.network import checked_weights, pack_network
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core.layouts import TRIPEAKS
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import Seen
 from tripeaks_env.engine.settings import Settings
@@ -26,13 +25,12 @@ class SearchAgent(Agent):
 
     batch_size = 25
 
-    def __init__(self, folder: Path, nodes: int = DEFAULT_NODES) -> None:
-        self.tensors, description = storage.read_model(folder)
+    def __init__(self, folder: Path, nodes: int, read: storage.Model | None = None) -> None:
+        tensors, description = read or storage.read_model(folder)
         variant = Variant.stored(description["rules"], folder)
         super().__init__(variant, Settings(variant))
-        if variant.layout != TRIPEAKS:
-            raise InputError(f"search plays tripeaks, not {variant.layout.name}")
-        storage.check_shapes(self.tensors, SHAPES, folder)
+        self.tensors = checked_weights(tensors, variant.layout, folder)
+        self._reflects = description["version"] >= 3  # earlier networks play as they always did
         self.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
         self._bundled = folder.parent == storage.BUNDLED
         #: The network's mean value of a deal, where it has been measured.
@@ -52,7 +50,8 @@ class SearchAgent(Agent):
 
     def records(self) -> tuple[np.ndarray, ...]:
         """The rules, the network and room to work: new for each call, so threads can share it."""
-        return pack_rules(self.variant.rules), pack_network(self.tensors), np.zeros(1, MEMORY)
+        network = pack_network(self.tensors, self._reflects)
+        return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
 
     def choose(self, seen: Seen) -> np.ndarray:
         choices, masks = self._search(seen, every=False)[1], seen.action_mask

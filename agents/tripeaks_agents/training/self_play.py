@@ -6,11 +6,12 @@ There are no decks here: each card is sampled from the unseen ones when it is sh
 import numpy as np
 
 from tripeaks_agents.search.expectimax import begin_search, rate, value
-from tripeaks_agents.search.network import describe_board, describe_ranks
+from tripeaks_agents.search.inputs import describe_board, describe_ranks, slot_of
+from tripeaks_agents.search.network import is_reflected, stage_of
 from tripeaks_env.compiled import Record, helper, kernel
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.knowledge import make_move, show, undeal, waiting
-from tripeaks_env.core.rules import is_won, legal_actions
+from tripeaks_env.core.rules import face_up, is_won, legal_actions
 
 TRACE = 0.7  # how much of the next example's error is passed back
 EXPLORATION = 0.06
@@ -33,6 +34,20 @@ def _any_move(legal: int) -> int:
     return highest(legal)
 
 
+@helper
+def _describe(
+    rules: Record, at: Record, net: Record, examples: tuple[np.ndarray, ...], row: int
+) -> None:
+    (inputs, places, flags, stages), reflected = examples[:4], is_reflected(rules, at, net)
+    describe_ranks(rules, at, reflected, inputs[row])
+    for position in range(rules.size):
+        if (at.board & at.known) >> position & 1:
+            places[row, slot_of(at.ranks[position], reflected), position] = 1
+    for i in range(describe_board(rules, at, net.starts)):
+        flags[row, net.starts[i]] = 1
+    stages[row] = stage_of(rules, at, net)
+
+
 @kernel()
 def play_games(
     records: tuple[np.ndarray, ...],
@@ -44,20 +59,18 @@ def play_games(
     A target averages over every card that could be shown, so it holds almost no luck.
     """
     rules, at, net, memory = records[0][0], records[1][0], records[2][0], records[3][0]
-    inputs, flags, targets, estimates, traces = examples
+    targets, estimates, traces = examples[4:]
     np.random.seed(seed)
     made, games, total = 0, 0, 0.0
     while made + MOST_EXAMPLES_A_GAME <= len(targets):
         undeal(rules, at)
-        while at.unseen_total > rules.size + rules.stock_size - count(at.exposed) + 1:
+        for _ in range(count(face_up(rules, at))):
             _show_at_random(rules, at)
         first, explored = made, False
         while not is_won(at.board) and (waiting(rules, at) >= 0 or legal_actions(rules, at)):
-            begin_search(memory)
+            begin_search(net, memory)
             if waiting(rules, at) >= 0:
-                describe_ranks(rules, at, inputs[made])
-                for i in range(describe_board(at, net.flags)):
-                    flags[made, net.flags[i]] = 1
+                _describe(rules, at, net, examples, made)
                 estimates[made] = value(rules, at, net, memory, 0)
                 targets[made] = value(rules, at, net, memory, 1)
                 traces[made] = 0 if explored else TRACE

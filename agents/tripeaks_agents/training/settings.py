@@ -1,6 +1,7 @@
 """Everything that decides what a training run does."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from tripeaks_agents import storage
 from tripeaks_agents.ppo.model import LEARNING_RATE, NUM_ENVS, PPO_KEYWORDS
+from tripeaks_agents.search.network import MOST_STAGES
 from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core.pools import as_json, deal_numbers
 from tripeaks_env.core.variants import Variant
@@ -44,7 +46,7 @@ _LEARNER = {
         "imitation",
         "deal_pool",
     ),
-    "search": ("learning_rate", "examples", "batch_size", "epochs"),
+    "search": ("learning_rate", "examples", "batch_size", "epochs", "stages", "start_from"),
 }
 
 
@@ -73,6 +75,8 @@ class RunSettings:
     examples: int = 16_384
     batch_size: int = 256
     epochs: int = 2
+    stages: int = 1  # parts of the game with weights of their own
+    start_from: str | None = None  # a search agent to go on from
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.minutes is None):
@@ -82,6 +86,8 @@ class RunSettings:
         elif not isinstance(self.minutes, int | float) or not 0 < self.minutes < math.inf:
             raise InputError(f"minutes must be a positive number, not {self.minutes!r}")
         self.seed = whole_number(self.seed, "seed", 0, 2**32 - 1)
+        self.stages = whole_number(self.stages, "stages", 1, MOST_STAGES)
+        self.start_from = self.start_from and os.fspath(self.start_from)
         if self.deal_pool is not None:
             self.deal_pool = as_json(deal_numbers(self.deal_pool, "deal_pool"))
 
@@ -116,6 +122,7 @@ class RunSettings:
             "agent": self.agent,
             "seed": self.seed,
             "deal_pool": None,
+            "start_from": None,
             **self.variant.keywords,
             **self.learner,
         }

@@ -4,76 +4,116 @@ import math
 
 import numpy as np
 
-from tripeaks_agents.search import network
+from tripeaks_agents import storage
+from tripeaks_agents.loading import load
+from tripeaks_agents.search import inputs, network
 from tripeaks_agents.search.expectimax import MEMORY
+from tripeaks_agents.search.player import SearchAgent
 from tripeaks_agents.training.runs import Run
 from tripeaks_agents.training.self_play import play_games
+from tripeaks_agents.training.settings import RunSettings
+from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import pack_rules
+from tripeaks_env.compiled.simd import WIDTH
 from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.layouts import Layout
 from tripeaks_env.engine.seen import KNOWLEDGE
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
     import torch
 
-_ROWS = torch.arange(network.CHANNELS * RANKS).view(-1, RANKS)
-_ROTATIONS = torch.stack([_ROWS.roll(rank, 1) for rank in range(RANKS)]).flatten()
+# A new network never wins at Golf, and would learn nothing. So for the first part of its run a
+# near miss counts for something.
+_CONSOLATION, _CONSOLED_SHARE = 0.85, 0.15
 
 
 class ValueNetwork(torch.nn.ParameterDict):
     """`network.estimate` for a batch, before the sigmoid."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        for name, shape in network.SHAPES.items():
-            inputs = 100 if name in ("ring", "board") else shape[0]
-            scale = 0 if name.endswith("bias") else 1 / math.sqrt(inputs)
-            self[name] = torch.nn.Parameter(torch.randn(shape) * scale)
+    def __init__(self, weights: storage.Tensors) -> None:
+        super().__init__({name: torch.tensor(tensor) for name, tensor in weights.items()})
+        rows = torch.arange(weights["ring"][0].size // WIDTH).view(-1, RANKS)
+        self._rotations = torch.stack([rows.roll(slot, 1) for slot in range(RANKS)], 1).flatten()
 
-    def logits(self, inputs: torch.Tensor, flags: torch.Tensor) -> torch.Tensor:
-        board = flags @ self["board"]
-        rotations = self["ring"].view(-1, network.WIDTH).index_select(0, _ROTATIONS)
-        ring = (inputs @ rotations.view(-1, network.RING_WIDTH)).view(-1, RANKS, network.WIDTH)
-        ring = (ring + board[:, None, : network.WIDTH]).relu_().view(-1, network.WIDTH)
-        ring = torch.addmm(self["second_bias"], ring, self["second"]).relu_()
-        ring = ring.view(-1, RANKS, network.WIDTH)
-        by_rank = inputs.view(-1, RANKS, network.CHANNELS)
-        unseen, top = by_rank[..., network.UNSEEN], by_rank[..., network.IS_TOP]
+    def logits(
+        self, stage: int, by_rank: torch.Tensor, places: torch.Tensor, flags: torch.Tensor
+    ) -> torch.Tensor:
+        own = {name: self[name][stage] for name in self}
+        board = flags.float() @ own["board"]
+        rotations = own["ring"].view(-1, WIDTH).index_select(0, self._rotations)
+        ring = (by_rank @ rotations.view(-1, RANKS * WIDTH)).view(-1, RANKS, WIDTH)
+        ring = (ring + board[:, None, :WIDTH]).view(-1, WIDTH)
+        ring = ring.addmm_(places.flatten(0, 1).float(), own["places"]).relu_()
+        ring = torch.addmm(own["second_bias"], ring, own["second"]).relu_().view(-1, RANKS, WIDTH)
+        unseen, top = (by_rank[:, at : at + RANKS] for at in (inputs.UNSEEN, inputs.IS_TOP))
         ways = torch.stack([torch.full_like(top, 0.25), unseen / unseen.sum(1, True), top], 1)
-        pooled = torch.cat([(ways @ ring).flatten(1), board[:, network.WIDTH :].relu()], 1)
-        head = (pooled @ self["head"]).relu_()
-        return torch.addmm(self["last_bias"], head, self["last"]).relu_() @ self["out"]
+        pooled = torch.cat([(ways @ ring).flatten(1), board[:, WIDTH:].relu()], 1)
+        head = (pooled @ own["head"]).relu_()
+        return torch.addmm(own["last_bias"], head, own["last"]).relu_() @ own["out"]
 
 
-def blank_examples(size: int) -> tuple[np.ndarray, ...]:
-    shapes = (size, RANKS * network.CHANNELS), (size, network.FLAGS), size, size, size
-    return tuple(np.zeros(shape, np.float32) for shape in shapes)
+def blank_examples(layout: Layout, size: int) -> tuple[np.ndarray, ...]:
+    """What the network is told: ranks, places, flags, stage. Then targets, estimates and traces."""
+    return (
+        np.zeros((size, inputs.input_count(layout.hides)), np.float32),
+        np.zeros((size, RANKS, layout.size), np.int8),
+        np.zeros((size, inputs.flag_count(layout.size)), np.int8),
+        np.zeros(size, np.int8),
+        *np.zeros((3, size), np.float32),
+    )
+
+
+def first_weights(settings: RunSettings) -> storage.Tensors:
+    shapes = network.shapes_of(settings.variant.layout, settings.stages)
+    if settings.start_from is None:
+        rng = np.random.default_rng(settings.seed)
+        sizes = {"ring": 0.1, "board": 0.1, "places": 0, "second_bias": 0, "last_bias": 0}
+        return {
+            name: rng.normal(0, sizes.get(name, 1 / math.sqrt(shape[1])), shape).astype(np.float32)
+            for name, shape in shapes.items()
+        }
+    agent = load(settings.start_from)
+    if not isinstance(agent, SearchAgent) or agent.variant.layout != settings.variant.layout:
+        raise InputError(f"{settings.start_from} is not a search agent for {settings.game}")
+    nearest = np.arange(settings.stages) * len(agent.tensors["out"]) // settings.stages
+    return {name: tensor[nearest] for name, tensor in agent.tensors.items()}
 
 
 def train_value(run: Run) -> None:
     settings, size = run.settings, run.settings.examples
-    model = ValueNetwork()
+    layout, rules = settings.variant.layout, pack_rules(settings.variant.rules)
+    if run.restored is None:
+        model = ValueNetwork(first_weights(settings))
+    else:
+        run.restored = network.upgraded(run.restored, layout)
+        model = ValueNetwork(network.checked_weights(run.restored, layout, run.folder))
     optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
-    rules = pack_rules(settings.variant.rules)
     position, memory = np.zeros(1, KNOWLEDGE), np.zeros(1, MEMORY)
 
     def learn_a_little() -> tuple[int, float, dict[str, float]]:
         rng = np.random.default_rng([settings.seed, run.steps])
         packed = network.pack_network({name: model[name].detach().numpy() for name in model})
-        examples = blank_examples(size)
-        records = rules, position, packed, memory
-        made, win_rate = play_games(records, rng.integers(2**32), examples)
-        inputs, flags, targets = map(torch.from_numpy, examples[:3])
+        if settings.start_from is None:
+            memory["consolation"] = _CONSOLATION * max(1 - run.done / _CONSOLED_SHARE, 0)
+        examples = blank_examples(layout, size)
+        made, win_rate = play_games(
+            (rules, position, packed, memory), rng.integers(2**32), examples
+        )
+        *described, stages, targets = map(torch.from_numpy, examples[:5])
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - run.done) ** 2
         for _ in range(settings.epochs):
             order = torch.from_numpy(rng.permutation(made))
-            for rows in order.tensor_split(size // settings.batch_size):
-                logits = model.logits(inputs[rows], flags[rows])
-                loss = torch.binary_cross_entropy_with_logits(logits, targets[rows].clamp(0, 1))
+            for rows in order.tensor_split(size // (settings.batch_size * settings.stages)):
                 optimizer.zero_grad()
-                loss.mean().backward()
+                for stage in range(settings.stages):
+                    own = rows[stages[rows] == stage]
+                    logits = model.logits(stage, *(part[own] for part in described))
+                    loss = torch.binary_cross_entropy_with_logits(logits, targets[own].clamp(0, 1))
+                    (loss.sum() / settings.batch_size).backward()
                 optimizer.step()
-        return made, win_rate, {"train/value_loss": loss.mean().item()}
+        error = float(np.square(examples[4] - examples[5]).sum() / made)
+        return made, win_rate, {"train/value_loss": error}
 
     with run.learning(model, optimizer) as report:
         while report(*learn_a_little()):

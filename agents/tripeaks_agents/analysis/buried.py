@@ -1,0 +1,69 @@
+"""Guesses at the cards under the waste's top, for a player who has not kept track of them.
+
+They are far from a random handful. A card that was played is next in rank to the one beneath it,
+and a card that was drawn on almost never fitted the board. Both leave the unseen cards kinder than
+chance would. So a guess is a whole game, played backwards from the position by a particle filter.
+"""
+
+from itertools import accumulate
+
+import numpy as np
+
+from tripeaks_env.core.bits import members
+from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.knowledge import Knowledge
+from tripeaks_env.core.rules import Rules, full_board, uncovered
+from tripeaks_env.engine.seen import unpacked
+
+_PARTICLES = 100
+# How often a card that fits is passed over: for a draw, and for another card.
+_FOR_A_DRAW, _FOR_A_PLAY = 0.01, 0.4
+_UNHEARD_OF = 1e-9  # so that a position that was set up by hand still gets a guess
+_FITS_BY_CHANCE = 2 / RANKS
+
+
+def guess_buried(
+    rules: Rules, at: Knowledge, out_of_sight: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Counts by rank, like `out_of_sight`, whose first number is for no rank and is 0."""
+    goes_on = np.zeros((RANKS + 1, RANKS + 1), np.bool_)  # by a card's rank, then the waste's
+    goes_on[[rules.above, rules.below], range(RANKS + 1)] = True
+    goes_on[0] = False
+    # Play works up from the highest positions, so the lowest that is gone went last.
+    gone = np.array(members(full_board(rules) & ~at.board), np.int64)
+    boards = accumulate((1 << gone).tolist(), initial=at.board)
+    exposed = unpacked(np.array([uncovered(rules, each, each) for each in boards]), rules.size)
+    draws = rules.stock_size - at.stock
+    ahead = _likelihoods(exposed.sum(1), draws)
+
+    # A particle has a waste, a board with so many plays undone, and cards that it has not placed.
+    top, undone = np.full(_PARTICLES, at.top), np.zeros(_PARTICLES, np.int64)
+    ranks = np.tile(list(at.ranks[: rules.size]), (_PARTICLES, 1))
+    left = np.tile(out_of_sight, (_PARTICLES, 1))
+    for moves in range(len(gone) + draws):
+        to_go = draws - (moves - undone)
+        fitted = (goes_on[ranks] & exposed[undone][..., None]).any(1)
+        drawn = np.where(fitted, _FOR_A_DRAW, 1) * ahead[undone, to_go - 1, None]
+        played = np.where(fitted, _FOR_A_PLAY, 1) * ahead[undone + 1, to_go, None]
+        odds = np.stack([drawn, played * (goes_on[top] + _UNHEARD_OF)])
+        odds *= left / ahead[undone, to_go, None]
+        picks = rng.choice(odds.size, _PARTICLES, p=odds.ravel() / odds.sum())
+        was_played, parent, beneath = np.unravel_index(picks, odds.shape)
+        top, undone, ranks, left = top[parent], undone[parent], ranks[parent], left[parent]
+        rows = np.flatnonzero(was_played)
+        ranks[rows, gone[undone[rows]]] = top[rows]
+        top, undone = beneath, undone + was_played
+        left[range(_PARTICLES), top] -= 1
+    return out_of_sight - left[0]
+
+
+def _likelihoods(exposed: np.ndarray, draws: int) -> np.ndarray:
+    """By plays undone and draws to go: about how likely the rest of a history is, so that
+    particles at different points can be compared. The last row and column are 0."""
+    ahead = np.zeros((len(exposed) + 1, draws + 2))
+    for undone in reversed(range(len(exposed))):
+        nothing_fits = (1 - _FITS_BY_CHANCE) ** exposed[undone]
+        for to_go in range(draws + 1):
+            by_a_play = ahead[undone + 1, to_go] * _FITS_BY_CHANCE
+            ahead[undone, to_go] = by_a_play + ahead[undone, to_go - 1] * nothing_fits or 1
+    return ahead

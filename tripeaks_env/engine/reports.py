@@ -1,0 +1,49 @@
+"""The arrays that a batch's step fills and returns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.view import View
+from tripeaks_env.engine import kernels
+from tripeaks_env.engine.fields import Info, Observation, info_of
+from tripeaks_env.engine.settings import Settings
+
+
+class Step(NamedTuple):
+    observation: Observation
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    info: Info
+
+
+class Report:
+    """Each step writes all of it and reads none, so its user may do anything with it."""
+
+    def __init__(self, size: int, settings: Settings) -> None:
+        positions = settings.variant.layout.size
+        masks = np.empty(size * settings.actions + kernels.MASK_ROOM, np.int8)
+        counts, flags = (
+            np.empty((kernels.NUMBERS, size), np.int64),
+            np.empty((kernels.FLAGS, size), bool),
+        )
+        self.reward = np.empty(size)
+        self.for_kernel: kernels.Report = masks, counts, flags, self.reward
+        self.view: View = (
+            np.empty((size, positions), np.int64),
+            np.empty((size, positions), np.int8),
+            np.empty((size, RANKS), np.int8),
+        )
+        # By index, since unpacking an array ends in an exception, which is slow.
+        self.top, self.stock = counts[kernels.TOP], counts[kernels.STOCK]
+        self.terminated, self.truncated = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
+        masks = masks[: -kernels.MASK_ROOM].reshape(size, -1)
+        won, refused = flags[kernels.WON], flags[kernels.REFUSED]
+        streaks = counts[kernels.STREAK], counts[kernels.LONGEST_STREAK]
+        self.info = info_of(masks, self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused)
+
+    def copy_view(self, view: View) -> None:
+        kernels.widen(view[0].ravel(), self.view[0].ravel())
+        self.view[1][:], self.view[2][:] = view[1], view[2]
