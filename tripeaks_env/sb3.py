@@ -11,10 +11,11 @@ from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, row_seeds
-from tripeaks_env.engine.fields import Info, rows_of, split_info
+from tripeaks_env.engine.fields import Info, rows_of
 from tripeaks_env.engine.options import opening, openings
 from tripeaks_env.engine.reports import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
+from tripeaks_env.envs.lists import MaskRows, split_info, split_step_info
 from tripeaks_env.envs.rows import Rows
 from tripeaks_env.extras import needs_extra
 
@@ -100,7 +101,7 @@ class TriPeaksVecEnv(VecEnv):
         ended = step.terminated | step.truncated
         self._returns += step.reward
         self._lengths += 1
-        rows = np.flatnonzero(ended)
+        rows = ended.nonzero()[0]
         infos = self.infos_of(step, rows)
         if len(rows):
             self._close_episodes(step, rows, infos)
@@ -119,7 +120,7 @@ class TriPeaksVecEnv(VecEnv):
         if method_name != "action_masks":
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
         masks = self.action_masks()
-        return list(masks if indices is None else masks[list(self._get_indices(indices))])
+        return MaskRows(masks) if indices is None else list(masks[list(self._get_indices(indices))])
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         rows = [range(self.num_envs)[row] for row in self._get_indices(indices)]
@@ -157,10 +158,7 @@ class TriPeaksVecEnv(VecEnv):
         return step.observation if rows is None else rows_of(step.observation, rows)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
-        infos = split_info(step.info)
-        for info in infos:
-            info["TimeLimit.truncated"] = False
-        return infos
+        return split_step_info(step.info)
 
     def _close_episodes(self, step: Step, rows: np.ndarray, infos: list[Info]) -> None:
         last, seconds = self.observe(step, rows), round(time.time() - self._created, 6)

@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 
 from tripeaks_env.compiled import primitives  # noqa: F401  It registers them.
 from tripeaks_env.compiled.caching import cache_folder, cached_in
-from tripeaks_env.compiled.inlining import HELPER_OPTIONS, KERNEL_OPTIONS
+from tripeaks_env.compiled.pipeline import HELPER_OPTIONS, KERNEL_OPTIONS
 from tripeaks_env.core import (
     cards,
     choices,

@@ -6,13 +6,13 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import platformdirs
-from numba.core import caching, config
+from numba.core import caching, config, dispatcher
 
 from tripeaks_env.files import write_bytes
 
@@ -40,13 +40,24 @@ def cache_folder(package: str) -> str | None:
 @contextmanager
 def cached_in(folder: str | None) -> Iterator[None]:
     """Functions that Numba is given meanwhile keep their code there, in checked files."""
-    numba_caching: Any = caching
-    usual = config.CACHE_DIR, caching.IndexDataCacheFile
-    config.CACHE_DIR, numba_caching.IndexDataCacheFile = folder or "", _CheckedFiles
-    try:
+    ours = [
+        (config, "CACHE_DIR", folder or ""),
+        (caching, "IndexDataCacheFile", _CheckedFiles),
+        (dispatcher, "FunctionCache", _QuickCache),
+    ]
+    with ExitStack() as stack:
+        for module, name, value in ours:
+            stack.callback(setattr, module, name, getattr(module, name))
+            setattr(module, name, value)
         yield
-    finally:
-        config.CACHE_DIR, numba_caching.IndexDataCacheFile = usual
+
+
+class _QuickCache(caching.FunctionCache):
+    """Numba first loads all that it would need in order to compile: half of a command's start."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):

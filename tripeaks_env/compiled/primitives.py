@@ -7,11 +7,12 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 from numba.extending import intrinsic, overload
 
-from tripeaks_env.compiled.inlining import HELPER_OPTIONS
+from tripeaks_env.compiled.pipeline import HELPER_OPTIONS
 from tripeaks_env.core import bits
 from tripeaks_env.core.cards import DECK_SIZE
 
-_FOLDS = np.array([2**32 % max(divisor, 1) for divisor in range(DECK_SIZE + 1)])
+_DIVISORS = np.arange(DECK_SIZE + 1, dtype=np.uint64).clip(1)
+_HIGH_FOLDS, _MIDDLE_FOLDS, _INVERSES = 2**44 % _DIVISORS, 2**22 % _DIVISORS, 2**35 // _DIVISORS + 1
 
 
 @intrinsic
@@ -20,9 +21,11 @@ def _population(_context: Any, mask: Any) -> Any:
 
 
 def _remainder(value: Any, divisor: Any) -> Any:
-    # A 64-bit division is most of a deal's cost. Folded to 38 bits, a double does it exactly.
-    folded = np.int64(value >> np.uint64(32)) * _FOLDS[divisor] + np.int64(np.uint32(value))
-    return folded - np.int64((folded + 0.5) / divisor) * divisor
+    # A 64-bit division is most of a deal's cost. Folded to 29 bits, a product does it exactly.
+    index, low = np.uint64(divisor), np.uint64(2**22 - 1)
+    folded = (value >> np.uint64(44)) * _HIGH_FOLDS[index] + (value & low)
+    folded += (value >> np.uint64(22) & low) * _MIDDLE_FOLDS[index]
+    return np.int64(folded - (folded * _INVERSES[index] >> np.uint64(35)) * index)
 
 
 def _replace(function: Callable[..., Any], machine_version: Callable[..., Any]) -> None:

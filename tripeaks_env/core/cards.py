@@ -38,15 +38,18 @@ def card_name(card: int) -> str:
     return RANK_LETTERS[rank_of(card) - 1] + SUIT_LETTERS[suit : suit + 1]
 
 
+_NAMES = [card_name(card) for card in range(DECK_SIZE + RANKS)]
+
+
 def deck_text(deck: Deck) -> str:
-    return " ".join(map(card_name, deck))
+    return " ".join(map(_NAMES.__getitem__, deck))
 
 
 def deck_from_text(text: object) -> Deck:
     """The strict inverse of `deck_text`, for files of our own."""
     if not isinstance(text, str):
         raise InputError(f"a deck is text, not {text!r:.30}")
-    names = {card_name(card): card for card in range(DECK_SIZE + RANKS)}
+    names = {name: card for card, name in enumerate(_NAMES)}
     for name in set(text.split()) - names.keys():
         raise InputError(f"its deck has {name!r:.30}, which is not a card")
     return checked_deck(tuple(map(names.__getitem__, text.split())))

@@ -78,13 +78,11 @@ class Batch:
         if seeds is not None:
             if len(seeds) != self.size:
                 raise InputError(f"{self.size} rows need {self.size} seeds, not {len(seeds)}")
-            rows = [row for row, seed in enumerate(seeds) if seed is not None and which[row]]
-            streams = np.array([stream_for(seeds[row]) for row in rows], np.uint64)
-            self.streams[rows] = self.seeds[rows] = streams
-        sources = np.zeros(self.size, np.int64)
+            self._seed(which, seeds)
         if len(openings) == 1:
-            sources[which] = self._prepare(which, openings[0])
+            sources = which * np.int64(self._prepare(which, openings[0]))
         else:
+            sources = np.zeros(self.size, np.int64)
             for row in np.flatnonzero(which).tolist():
                 sources[row] = self._prepare(row, openings[row])
         self.started = True
@@ -145,6 +143,16 @@ class Batch:
         mode, rows = self.settings.render_mode, range(self.size)
         return [render_game(self.snapshot(row).game, mode) if mode else None for row in rows]
 
+    def _seed(self, which: np.ndarray, seeds: Sequence[int | None]) -> None:
+        if isinstance(seeds, range) and seeds.step == 1:
+            streams = np.uint64(stream_for(seeds[0])) + np.arange(self.size, dtype=np.uint64)
+        else:
+            which = which & [seed is not None for seed in seeds]
+            streams = np.array(
+                [0 if seed is None else stream_for(seed) for seed in seeds], np.uint64
+            )
+        self.streams[which] = self.seeds[which] = streams[which]
+
     def _prepare(self, rows: Any, opening: Opening) -> int:
         """Write what the kernel needs to start these rows, and say where it is to find them."""
         if opening is None:
@@ -172,7 +180,7 @@ class Batch:
         # A copy, so that nothing can change it between the check and the compiled loop.
         actions = actions.astype(np.int64)
         last = self.settings.actions - 1
-        if actions.view(np.uint64).max() > last:
+        if not 0 <= actions[actions.view(np.uint64).argmax()] <= last:  # quicker than max and min
             actions[self.over] = 0
             for row in np.flatnonzero((actions < 0) | (actions > last)):
                 raise InputError(
@@ -190,7 +198,6 @@ class Batch:
         self._report = report if self._reuses else None
         kernel = kernels.choose_rows if settings.choices else kernels.step_rows
         kernel(self._rules, self._games, self._view, self._setup, task, orders, report.for_kernel)
-        report.copy_view(self._view)
         observation: Observation
         if settings.choices:
             observation = describe_choices(self.seen(), settings.variant)

@@ -97,16 +97,8 @@ INFO_KEYS = tuple(info_of(*range(7)))
 def rows_of(observation: Observation, rows: Any) -> Observation:
     """A copy of one row of a batch's observation, or of some."""
     if isinstance(observation, dict):
-        return {key: values[rows].copy() for key, values in observation.items()}
-    return observation[rows].copy()
-
-
-def split_info(info: Info, rows: Any = slice(None)) -> list[Info]:
-    """A batch's info as a dictionary for each of these rows."""
-    columns = (
-        values[rows] if values.ndim > 1 else values[rows].tolist() for values in info.values()
-    )
-    return list(map(info_of, *columns))
+        return {key: values.take(rows, 0) for key, values in observation.items()}
+    return observation.take(rows, 0)
 
 
 def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:

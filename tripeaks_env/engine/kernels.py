@@ -7,8 +7,8 @@ import numpy as np
 from tripeaks_env.compiled import Record, helper, kernel, record_of
 from tripeaks_env.compiled.simd import spread_bits
 from tripeaks_env.core import episode, rules
-from tripeaks_env.core.bits import count
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
+from tripeaks_env.core.bits import count, highest
+from tripeaks_env.core.cards import DECK_SIZE, rank_of
 from tripeaks_env.core.choices import CHOICES, choose, go_to_first_choice
 from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.pools import Pool, draw_deal
@@ -33,12 +33,11 @@ TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
 #: is over is then left alone, or dealt again.
 DEAL, STEP, STEP_OR_DEAL = range(3)
 
-#: action masks (flat, with MASK_ROOM bytes to spare), numbers, flags and rewards.
-Report = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+#: Action masks (flat, with MASK_ROOM bytes to spare), numbers, flags, rewards; then a copy of each
+#: part of the view.
+Report = tuple[np.ndarray, ...]
 MASK_ROOM = 64
-
-_RANK_OF = np.array([rank_of(card) for card in range(DECK_SIZE + RANKS)], np.int8)
-
+_BLOCK = 60  # rows; each is a bit of one mask
 
 SETTINGS = np.dtype(
     [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
@@ -64,13 +63,34 @@ def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -
             game.deck[place], partners[place] = place, partner(number, place)
         shuffle(game.deck, partners)
     for index in range(DECK_SIZE):
-        game.ranks[index] = _RANK_OF[np.uint8(game.deck[index])]
+        game.ranks[index] = rank_of(game.deck[index] & 127)  # not negative, so a vector does it
     if source == FROM_VIEW:
         rules.index_ranks(tables, game)
     else:
         rules.start(tables, game)
     episode.begin(tables, game, view)
     game.steps, game.source = 0, source
+
+
+@helper
+def _describe(games: np.ndarray, rows: range, actions: int, choices: bool, report: Report) -> None:
+    masks, numbers, flags = report[0], report[1], report[2]
+    for row in rows:
+        spread_bits(masks, row * actions, -1 if choices else games[row].legal)
+    for row in rows:
+        game = games[row]
+        numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
+        numbers[STREAK, row], numbers[LONGEST_STREAK, row] = game.streak, game.longest_streak
+        numbers[CARDS_LEFT, row] = count(game.board)
+        flags[WON, row], flags[REFUSED, row] = rules.is_won(game.board), game.refused
+
+
+@helper
+def _copy(source: np.ndarray, target: np.ndarray, rows: range) -> None:
+    """As one long row, which is several times faster than many short ones."""
+    width, flat_source, flat_target = source.shape[1], source.flat, target.flat
+    for i in range(rows.start * width, rows.stop * width):
+        flat_target[i] = flat_source[i]
 
 
 def _kernel_for(choices: bool) -> Any:
@@ -86,48 +106,39 @@ def _kernel_for(choices: bool) -> Any:
         orders: np.ndarray,
         report: Report,
     ) -> None:
-        tables, given, (masks, numbers, flags, rewards) = packed_rules[0], setup[0][0], report
-        reward_kind, illegal_mode, limit = given.reward_kind, given.illegal_mode, given.step_limit
-        for row in range(len(games)):
-            game, view = games[row], (views[0][row], views[1][row], views[2][row])
-            reward, terminated, truncated = 0.0, False, False
-            if task != DEAL and not game.over:
-                if choices:
-                    result = choose(tables, game, view, orders[row], reward_kind)
+        tables, given, flags, rewards = packed_rules[0], setup[0][0], report[2], report[3]
+        kind, illegal_mode, limit = given.reward_kind, given.illegal_mode, given.step_limit
+        # Short loops keep their numbers in registers, and a block's rows stay in the cache.
+        for first in range(0, len(games), _BLOCK):
+            rows, to_deal = range(first, min(first + _BLOCK, len(games))), 0
+            for row in rows:
+                game, result = games[row], (0.0, False, False)
+                if task == DEAL or game.over:
+                    due = orders[row] != KEEP if task == DEAL else task == STEP_OR_DEAL
+                    to_deal |= due << row - first
                 else:
-                    result = episode.step(
-                        tables, game, view, orders[row], reward_kind, illegal_mode
-                    )
-                reward, terminated, truncated = result
-                game.steps += 1
-                truncated |= game.steps == limit  # a single game leaves this to TimeLimit
-                game.over |= truncated
-            elif task == STEP_OR_DEAL or (task == DEAL and orders[row] != KEEP):
-                _deal(tables, game, view, setup, orders[row] if task == DEAL else FROM_STREAM)
+                    view = views[0][row], views[1][row], views[2][row]
+                    if choices:
+                        result = choose(tables, game, view, orders[row], kind)
+                    else:
+                        result = episode.step(tables, game, view, orders[row], kind, illegal_mode)
+                    game.steps += 1
+                    if game.steps == limit:  # a single game leaves this to TimeLimit
+                        game.over, result = True, (result[0], result[1], True)
+                rewards[row], flags[TERMINATED, row], flags[TRUNCATED, row] = result
+            while to_deal:
+                row = first + highest(to_deal)
+                to_deal ^= 1 << row - first
+                view = views[0][row], views[1][row], views[2][row]
+                _deal(tables, games[row], view, setup, orders[row] if task == DEAL else FROM_STREAM)
                 if choices:
-                    go_to_first_choice(tables, game, view, reward_kind)
-            if choices:
-                spread_bits(masks, row * CHOICES, -1)
-            else:
-                spread_bits(masks, row * (tables.size + 1), game.legal)
-            out = numbers[:, row]
-            out[TOP], out[STOCK], out[CARDS_LEFT] = game.top, game.stock, count(game.board)
-            out[STREAK], out[LONGEST_STREAK] = game.streak, game.longest_streak
-            rewards[row], flags[TERMINATED, row], flags[TRUNCATED, row] = (
-                reward,
-                terminated,
-                truncated,
-            )
-            flags[WON, row], flags[REFUSED, row] = rules.is_won(game.board), game.refused
+                    go_to_first_choice(tables, games[row], view, kind)
+            _describe(games, rows, CHOICES if choices else tables.size + 1, choices, report)
+            _copy(views[0], report[4], rows)
+            _copy(views[1], report[5], rows)
+            _copy(views[2], report[6], rows)
 
     return advance_rows
 
 
 step_rows, choose_rows = _kernel_for(choices=False), _kernel_for(choices=True)
-
-
-@kernel()
-def widen(small: np.ndarray, wide: np.ndarray) -> None:
-    """Several times faster than NumPy's cast."""
-    for i in range(len(small)):
-        wide[i] = small[i]

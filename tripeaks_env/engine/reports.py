@@ -10,6 +10,8 @@ from tripeaks_env.engine import kernels
 from tripeaks_env.engine.fields import Info, Observation, info_of
 from tripeaks_env.engine.settings import Settings
 
+_GAP = 40
+
 
 class Step(NamedTuple):
     observation: Observation
@@ -25,17 +27,17 @@ class Report:
     def __init__(self, size: int, settings: Settings) -> None:
         positions = settings.variant.layout.size
         masks = np.empty(size * settings.actions + kernels.MASK_ROOM, np.int8)
-        counts, flags = (
-            np.empty((kernels.NUMBERS, size), np.int64),
-            np.empty((kernels.FLAGS, size), bool),
-        )
+        # Rows that lie a power of two apart would fight over the same lines of the cache.
+        counts = np.empty((kernels.NUMBERS, size + _GAP), np.int64)
+        flags = np.empty((kernels.FLAGS, size + 8 * _GAP), np.bool_)
         self.reward = np.empty(size)
-        self.for_kernel: kernels.Report = masks, counts, flags, self.reward
         self.view: View = (
             np.empty((size, positions), np.int64),
             np.empty((size, positions), np.int8),
             np.empty((size, RANKS), np.int8),
         )
+        self.for_kernel: kernels.Report = masks, counts, flags, self.reward, *self.view
+        counts, flags = counts[:, :size], flags[:, :size]
         # By index, since unpacking an array ends in an exception, which is slow.
         self.top, self.stock = counts[kernels.TOP], counts[kernels.STOCK]
         self.terminated, self.truncated = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
@@ -43,7 +45,3 @@ class Report:
         won, refused = flags[kernels.WON], flags[kernels.REFUSED]
         streaks = counts[kernels.STREAK], counts[kernels.LONGEST_STREAK]
         self.info = info_of(masks, self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused)
-
-    def copy_view(self, view: View) -> None:
-        kernels.widen(view[0].ravel(), self.view[0].ravel())
-        self.view[1][:], self.view[2][:] = view[1], view[2]

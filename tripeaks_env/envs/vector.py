@@ -18,6 +18,7 @@ from tripeaks_env.engine.settings import RENDER_FPS, ResetNeededError, Settings
 from tripeaks_env.envs.rows import Rows
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
+_NEXT_STEP = AutoresetMode.NEXT_STEP  # an enum is slow to look into
 _PRESENT = [f"_{key}" for key in INFO_KEYS]
 
 
@@ -69,7 +70,10 @@ class TriPeaksVectorEnv(VectorEnv):
         self.single_observation_space = settings.observation_space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self._everywhere = np.ones((len(_PRESENT), self.num_envs), np.bool_)
+        self._present: tuple[np.ndarray, Info] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_present": None}
 
     def reset(
         self,
@@ -93,12 +97,15 @@ class TriPeaksVectorEnv(VectorEnv):
         return step.observation, self._for_all(step.info, which)
 
     def step(self, actions: Any) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]:
-        mode = self.autoreset_mode
-        if mode is AutoresetMode.DISABLED and self._batch.over.any():
+        if self.autoreset_mode is _NEXT_STEP:
+            step = self._batch.step(actions, redeal=True)
+        elif self.autoreset_mode is AutoresetMode.DISABLED and self._batch.over.any():
             raise ResetNeededError("an episode is over: call reset(), with a 'reset_mask' option")
-        step = self._batch.step(actions, mode is AutoresetMode.NEXT_STEP)
-        if mode is AutoresetMode.SAME_STEP and (ended := step.terminated | step.truncated).any():
-            return self._deal_again(step, ended)
+        else:
+            step = self._batch.step(actions)
+            ended = step.terminated | step.truncated
+            if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
+                return self._deal_again(step, ended)
         observation, reward, terminated, truncated, info = step
         return observation, reward, terminated, truncated, self._for_all(info)
 
@@ -139,10 +146,11 @@ class TriPeaksVectorEnv(VectorEnv):
 
     def _for_all(self, info: Info, which: Any = None) -> Info:
         """Gymnasium pairs each key with a mask of the rows that it is news for."""
-        present = self._everywhere.copy() if which is None else self._everywhere & which
-        for index, key in enumerate(_PRESENT):  # iterating over an array ends slowly
-            info[key] = present[index]
-        return info
+        if self.copy or self._present is None:
+            table = np.empty((len(_PRESENT), self.num_envs), np.bool_)
+            self._present = table, {key: table[index] for index, key in enumerate(_PRESENT)}
+        self._present[0][:] = True if which is None else which
+        return info | self._present[1]
 
 
 def _for_some(info: Info, which: np.ndarray) -> Info:

@@ -36,6 +36,11 @@ _FULL_DECK = frozenset(range(DECK_SIZE))
 def assemble(pieces: Iterable[Piece], layout: Layout, order: set[str]) -> Iterator[Deck]:
     deck, found = _Gathering(layout), False
     for piece in pieces:
+        plain = deck.is_new and not order and not any(piece[2:]) and len(piece.cards) == DECK_SIZE
+        if plain and _FULL_DECK.issubset(piece.cards):  # the quick way for long files
+            found = True
+            yield tuple(piece.cards)
+            continue
         several = len(piece.cards) > DECK_SIZE and len(piece.cards) % DECK_SIZE == 0
         for first in range(0, len(piece.cards) if several else 1, DECK_SIZE):
             deck.add(
@@ -54,6 +59,7 @@ class _Gathering:
     """One deck so far, and what its headings say of the cards to come."""
 
     def __init__(self, layout: Layout) -> None:
+        self.is_new = True
         self.groups: list[Group] = []
         self.held = self._block = self._promised = 0
         self.title, self._context = "", tuple[Any, ...]()
@@ -62,7 +68,7 @@ class _Gathering:
         self._room = {BOARD: layout.size, WASTE: 1, STOCK: DECK_SIZE - layout.size - 1}
 
     def add(self, piece: Piece) -> None:
-        line, cards, label, unread, context = piece
+        self.is_new, (line, cards, label, unread, context) = False, piece
         if unread:
             misspelt_deck = sum(len(word) < 3 for word in unread.split()) > DECK_SIZE // 2
             if self.held or speaks_of_order(unread) or unread[0] == "?" or misspelt_deck:
@@ -148,10 +154,10 @@ def _wrong_count(groups: list[Group], note: str) -> InputError:
 
 
 def _checked(groups: list[Group]) -> list[Group]:
-    lines = [group.line for group in groups for _ in group.cards]
     cards = [card for group in groups for card in group.cards]
     if _FULL_DECK.issubset(cards):
         return groups
+    lines = [group.line for group in groups for _ in group.cards]
     # With four of them and no other ten, even an unknown card could only be a ten.
     if (zeros := cards.count(ZERO)) and (
         zeros != 4 or any(c >= 0 and rank_of(c) == 10 for c in cards)

@@ -78,7 +78,8 @@ def find_best_score(
     if sweep(rules, work, nodes, table, start, stock, np.int64(FULL)) == OUT_OF_ROOM:
         return OUT_OF_ROOM
     for index in range(work.used):
-        nodes[index].ways = -1
+        slot = find(nodes, table, range(index), nodes[index].board)[1]  # now for boards of any size
+        nodes[index].ways, nodes[index].slot, table[slot] = -1, slot, index
     used, best = _offer(ways, 0, 0, -1, 0, 0, streak), 0
     nodes[0].ways, ways[0].next, ways[0].top = 0, -1, start[2]
     for index in range(work.used):
@@ -108,7 +109,7 @@ def find_best_score(
                     )
                     later = draws
             if used > first:
-                child = nodes[find(work, nodes, table, node.board ^ 1 << card)[0]]
+                child = nodes[find(nodes, table, range(work.used), node.board ^ 1 << card)[0]]
                 bonus = summit_points(rules, card, child.board)
                 for at in range(first, used):
                     way = ways[at]

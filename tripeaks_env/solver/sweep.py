@@ -40,12 +40,15 @@ _WIDTHS = (4, 32, 160, FULL)
 
 
 @helper
-def find(work: Record, nodes: np.ndarray, table: np.ndarray, board: int) -> tuple[int, int]:
-    """A board's node, or -1, and its slot. A slot counts only if its node points back at it."""
+def find(nodes: np.ndarray, table: np.ndarray, among: range, board: int) -> tuple[int, int]:
+    """A board's node, or -1, and its slot. A slot counts only if a node `among` these points back
+    at it, so the table is never cleared, and is nearly empty for the boards of one size."""
     slot: Any = np.int64(u64(board) * u64(0x9E3779B97F4A7C15) >> u64(40)) & len(table) - 1
-    while table[slot] < work.used and nodes[table[slot]].slot == slot:
+    while u64(table[slot] - among.start) < u64(among.stop - among.start):
         if nodes[table[slot]].board == board:
             return table[slot], slot
+        if nodes[table[slot]].slot != slot:
+            break
         slot = slot + 1 & len(table) - 1
     return -1, slot
 
@@ -104,7 +107,7 @@ def sweep(
 ) -> int:
     """The node with the fewest cards, and of those the fewest draws; or OUT_OF_ROOM."""
     work.used = first = 0
-    _add(work, nodes, table, find(work, nodes, table, start[0])[1], (start[0], start[1]))
+    _add(work, nodes, table, np.int64(0), (start[0], start[1]))
     _arrive(rules, nodes[0], -1, start[2], 0)
     while True:
         end = work.used
@@ -122,7 +125,7 @@ def sweep(
                 draws = min(node.ready[rank], work.next_fit[node.draws, rank])
                 if draws > most_draws:
                     continue
-                child, slot = find(work, nodes, table, node.board ^ 1 << card)
+                child, slot = find(nodes, table, range(end, work.used), node.board ^ 1 << card)
                 if child < 0:
                     if work.used == len(nodes):
                         return OUT_OF_ROOM
@@ -140,14 +143,16 @@ def sweep(
 
 
 @helper
-def _trace(rules: Record, work: Record, nodes: np.ndarray, table: np.ndarray, end: int) -> None:
+def _trace(rules: Record, work: Record, nodes: np.ndarray, end: int) -> None:
     """Write the line that leads to a node, last move first."""
     node, work.length = nodes[end], 0
     card, draws = node.last_card, node.draws
     while card >= 0:
         work.line[work.length] = card
         work.length += 1
-        node, rank = nodes[find(work, nodes, table, node.board | 1 << card)[0]], work.ranks[card]
+        while nodes[end].board != node.board | 1 << card:  # a fuller board comes earlier
+            end -= 1
+        node, rank = nodes[end], work.ranks[card]
         if node.ready[rank] == draws:
             card = node.ready_on[rank]
             continue
@@ -186,7 +191,7 @@ def find_line(
         if end == OUT_OF_ROOM:
             return OUT_OF_ROOM
         if is_won(nodes[end].board) or not won:
-            _trace(rules, work, nodes, table, end)
+            _trace(rules, work, nodes, end)
         if is_won(nodes[end].board):
             won, most_draws = True, nodes[end].draws - 1
             if not fewest_draws:

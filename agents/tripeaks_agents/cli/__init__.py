@@ -1,5 +1,7 @@
 """The `tripeaks` command. Each subcommand imports what it needs when it runs, to start quickly."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -75,6 +77,9 @@ def main() -> None:
             asked = stream.isatty() or "PYTHONIOENCODING" in os.environ
             stream.reconfigure(encoding=None if asked else "utf-8", errors="replace")
     warnings.formatwarning = lambda message, *_, **__: f"tripeaks: warning: {printable(message)}\n"
+    # Imports make many objects that are never garbage, and looking at them is a fifth of a start.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError, MissingExtraError, WorkerError) as error:

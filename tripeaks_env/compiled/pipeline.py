@@ -1,16 +1,28 @@
-"""Compiles helpers only as far as a kernel needs them, which halves the wait at first use.
-
-Numba would optimise each helper and make machine code of it, and do so again for each caller. But
-helpers are always inlined, so once for the whole kernel is enough.
-"""
+"""Two changes to how Numba compiles our functions: one for their speed, one for its own."""
 
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.cpython import slicing
+
+
+class _KernelCompiler(Compiler):
+    """No index of ours is negative, and allowing for it would take a sixth of the time."""
+
+    def compile_extra(self, func: Any) -> Any:
+        usual = slicing.fix_index  # Numba holds its global lock, so no other code sees this
+        slicing.fix_index = lambda builder, idx, size: idx
+        try:
+            return super().compile_extra(func)
+        finally:
+            slicing.fix_index = usual
 
 
 class _OnlyToInline(JITCodeLibrary):
+    """Numba would optimise a helper and make machine code of it, and again for each caller. But
+    helpers are always inlined, so once for the whole kernel is enough, and takes half as long."""
+
     def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()  # what callers link in
         for module, linkage in (
@@ -22,12 +34,17 @@ class _OnlyToInline(JITCodeLibrary):
                     function.linkage = linkage
 
 
-class _HelperCompiler(Compiler):
+class _HelperCompiler(_KernelCompiler):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = _OnlyToInline(self.state.targetctx.codegen(), func.__qualname__)
         return super().compile_extra(func)
 
 
 # Compiled code never allocates, so it needs no reference counts, which cost as much as the game.
-KERNEL_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+KERNEL_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _KernelCompiler,
+}
 HELPER_OPTIONS = KERNEL_OPTIONS | {"forceinline": True, "pipeline_class": _HelperCompiler}
