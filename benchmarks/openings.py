@@ -1,19 +1,19 @@
-"""Stores each bundled network's mean opening value beside it: python benchmarks/openings.py"""
+"""Stores a network's mean opening value beside it: python benchmarks/openings.py FOLDER"""
+
+import sys
+from pathlib import Path
 
 from tripeaks_agents import storage
-from tripeaks_agents.analysis.luck import judge_for, mean_opening
-from tripeaks_agents.storage import NETWORKS
+from tripeaks_agents.analysis.luck import mean_opening
+from tripeaks_agents.search.player import SearchAgent
 from tripeaks_env.files import write_json
 
 OPENINGS = 20_000_000
 
 if __name__ == "__main__":
-    for variant, folder in NETWORKS.items():
-        mean = mean_opening(judge_for(variant, "this"), OPENINGS)
-        measured = {"mean_opening": round(mean, 6), "openings": OPENINGS}
-        write_json(
-            folder / storage.DESCRIPTION_FILE,
-            storage.read_model(folder)[1] | measured,
-            overwrite=True,
-        )
-        print(variant, measured)
+    folder = Path(sys.argv[1])
+    mean = mean_opening(SearchAgent(folder, 0), OPENINGS)
+    measured = {"mean_opening": round(mean, 6), "openings": OPENINGS}
+    description = storage.read_model(folder)[1] | measured
+    write_json(folder / storage.DESCRIPTION_FILE, description, overwrite=True)
+    print(measured)

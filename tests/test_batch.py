@@ -205,3 +205,34 @@ def test_spread_seeds_share_no_deals():
     assert len(deals(0) & deals(1)) == 63
     assert len(deals(0, spread_seeds=True) | deals(1, spread_seeds=True)) == 128
     assert deals(0, spread_seeds=True) == deals(0, spread_seeds=True)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
+@pytest.mark.parametrize("keywords", [{}, {"observation": "full"}, {"choices": True}])
+def test_without_copies_nothing_differs_even_if_the_arrays_are_spoilt(mode, keywords):
+    def spoil(value):
+        for part in value.values() if isinstance(value, dict) else value:
+            if isinstance(part, dict):
+                spoil(part)
+            elif part.dtype != object:
+                part[...] = part == 0
+
+    ours, theirs = (
+        gym.make_vec("TriPeaks-v0", 70, autoreset_mode=mode, copy=copy, **keywords)
+        for copy in (False, True)
+    )
+    rng = np.random.default_rng(0)
+    assert_same(ours.reset(seed=1), theirs.reset(seed=1))
+    for _ in range(120):
+        actions = mostly_legal(theirs.action_masks(), rng)
+        got, expected = ours.step(actions), theirs.step(actions)
+        assert_same(got, expected)
+        if mode == "Disabled" and expected[2].any():
+            got = ours.reset(options={"reset_mask": got[2]})
+            assert_same(got, theirs.reset(options={"reset_mask": expected[2]}))
+        spoil(got)
+
+
+def test_without_copies_the_arrays_are_used_again():
+    envs = gym.make_vec("TriPeaks-v0", 3, copy=False)
+    assert envs.reset(seed=0)[0]["ranks"] is envs.step([28] * 3)[0]["ranks"]

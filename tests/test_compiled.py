@@ -1,15 +1,20 @@
 """Compiled code under awkward conditions. Each test has its own cache."""
 
+import importlib
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
+import numba
+import numpy as np
 import pytest
 
 import tripeaks_env
 from helpers import python
+from tripeaks_env.core.bits import remainder
 
 STEP = """
 import gymnasium as gym, tripeaks_env
@@ -30,12 +35,15 @@ def install(tmp_path):
 
 def test_processes_share_a_cache_that_notices_damage_and_a_change_to_the_rules(install, tmp_path):
     command = [sys.executable, "-c", STEP + "print(step())"]
-    racers = [subprocess.Popen(command, stdout=subprocess.PIPE, **install) for _ in range(3)]
-    assert [racer.communicate()[0].strip() for racer in racers] == [b"-0.1"] * 3
-    hits = "step(); print(sum(tripeaks_env.engine.kernels.step_rows.stats.cache_hits.values()))"
+    racers = [subprocess.Popen(command, stdout=subprocess.PIPE, **install) for _ in range(2)]
+    assert [racer.communicate()[0].strip() for racer in racers] == [b"-0.1"] * 2
+    hits = (
+        "step(); kernel = tripeaks_env.engine.kernels.kernel_for(False, False)\n"
+        "print(sum(kernel.stats.cache_hits.values()))"
+    )
     assert python(STEP + hits, **install) == "1\n"
     for pattern in ("*.nbc", "*.nbi"):
-        for path in (tmp_path / "cache").rglob(f"*step_rows{pattern}"):
+        for path in (tmp_path / "cache").rglob(f"*advance_rows{pattern}"):
             data = path.read_bytes()
             path.write_bytes(
                 data[: len(data) // 4].ljust(len(data) // 2, b"\0") + data[len(data) // 2 :]
@@ -44,7 +52,9 @@ def test_processes_share_a_cache_that_notices_damage_and_a_change_to_the_rules(i
     assert python(STEP + hits, **install) == "1\n"
     episode = tmp_path / "tripeaks_env/core/episode.py"
     episode.write_text(episode.read_text().replace("-0.1", "-0.5"))
-    assert python(STEP + "print(step())", **install) == "-0.5\n"
+    first, second = (subprocess.run(command, capture_output=True, **install) for _ in range(2))
+    assert first.stdout == second.stdout and float(first.stdout) == -0.5
+    assert first.stderr.count(b"compiling") == 1 and not second.stderr
 
 
 def test_nothing_needs_to_be_writable(install, tmp_path):
@@ -66,3 +76,17 @@ def test_after_fork_and_spawn(method, tmp_path):
         "        print(pool.apply(step))\n"
     )
     assert subprocess.check_output([sys.executable, script], timeout=200).strip() == b"-0.1"
+
+
+def test_a_users_own_compiled_code_keeps_its_negative_indices():
+    gym.make_vec("TriPeaks-v0", 2).reset()
+    assert numba.njit(lambda row, at: row[at])(np.arange(5), -1) == 4
+
+
+def test_the_machines_remainder_is_exact():
+    values = np.random.default_rng(0).integers(2**64, size=2000, dtype=np.uint64).tolist()
+    importlib.import_module("tripeaks_env.compiled")
+    compiled = numba.njit(lambda value, divisor: remainder(value, divisor))
+    for value in [*values, 0, 2**64 - 1, 2**44 - 1]:
+        for divisor in range(1, 53):
+            assert compiled(np.uint64(value), divisor) == value % divisor

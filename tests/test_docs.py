@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -67,3 +68,9 @@ def test_the_examples_play_well_even_when_small(script, arguments, name):
         float(re.findall(rf"^{name} .*?\) +([+-][\d.]+)", table, re.M)[-1])
         > {"planner": 0, "mine": -8}[name]
     )
+
+
+def test_the_version_is_the_same_everywhere():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert tripeaks("--version").stdout == f"tripeaks-env {version}\n"
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()

@@ -14,7 +14,7 @@ from tripeaks_env.replay import Replay
 
 
 @pytest.mark.parametrize(
-    "name", ["policy-v1", "value-v1", "policy-v2", "policy-v2-no-counts", "value-v2"]
+    "name", ["policy-v1", "value-v1", "policy-v2", "policy-v2-no-counts", "value-v2", "value-v3"]
 )
 def test_frozen_agents_rate_moves_as_they_did(name):
     agent = load(SAMPLES / name, **({"nodes": 0} if "value" in name else {}))
@@ -24,13 +24,22 @@ def test_frozen_agents_rate_moves_as_they_did(name):
         assert liking == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["policy-v1", "policy-v2"])
+@pytest.mark.parametrize("name", ["policy-v1", "policy-v2", "checkpoint-v3"])
 def test_the_frozen_checkpoints_resume(name, tmp_path):
     folder = shutil.copytree(SAMPLES / name, tmp_path / "run")
     assert load_sb3(folder).policy.net_arch["pi"] == [8]
     before = storage.read_model(folder)[1]["steps"]
     train(folder, resume=True, steps=before + 1)
     assert storage.read_model(folder)[1]["steps"] > before > 0
+
+
+def test_a_value_networks_earlier_checkpoint_resumes(tmp_path):
+    folder = shutil.copytree(SAMPLES / "value-checkpoint-v2", tmp_path / "run")
+    before, description = storage.read_checkpoint(folder)
+    train(folder, resume=True, steps=description["steps"] + 1)
+    after = storage.read_checkpoint(folder)[0]
+    assert after["optimizer.out.step"] > before["optimizer.out.step"] > 0
+    assert abs(after["ring"][0] - before["ring"]).max() < 0.01 and load(folder).tensors
 
 
 def test_the_frozen_results_and_replay():
@@ -88,8 +97,8 @@ def test_a_damaged_file_is_named(file, damage, tmp_path):
 def test_files_from_a_later_release(tmp_path):
     folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
     tensors, description = storage.read_checkpoint(folder)
-    storage.save_checkpoint(folder, tensors, description | {"version": 3})
-    storage.save_model(folder, storage.POLICY, tensors, {"version": 3})
+    storage.save_checkpoint(folder, tensors, description | {"version": 9})
+    storage.save_model(folder, storage.POLICY, tensors, {"version": 9})
     (folder / "r.csv").write_text((SAMPLES / "results-v1.csv").read_text().replace(",1\n", ",3\n"))
     for read in (load, storage.read_checkpoint, lambda f: Results.load(f / "r.csv")):
         with pytest.raises(ValueError, match="upgrade tripeaks-env"):

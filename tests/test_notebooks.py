@@ -6,13 +6,6 @@ from nbclient import NotebookClient
 
 from helpers import ROOT
 
-SMALL = {
-    "1-quick-start": 50,
-    "2-train-your-own": 20_000,
-    "3-compare-agents": 60,
-    "4-folk-wisdom": 200,
-}
-
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_is_saved_with_outputs_and_runs_small(path, tmp_path):
@@ -20,7 +13,8 @@ def test_is_saved_with_outputs_and_runs_small(path, tmp_path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert all("data" in out or out.get("name") == "stdout" for c in code for out in c.outputs)
-    code[0].source, found = re.subn(r"SIZE = [\d_]+", f"SIZE = {SMALL[path.stem]}", code[0].source)
+    least = r"SIZE = [\d_]+ .*at least ([\d_]+).*"
+    code[0].source, found = re.subn(least, r"SIZE = \1", code[0].source)
     assert found == 1
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     assert any("image/png" in out.get("data", {}) for cell in code for out in cell.outputs)

@@ -1,5 +1,6 @@
 import json
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -7,15 +8,14 @@ import torch
 
 import referee
 from helpers import SAMPLES, greedy, played, tripeaks
-from tripeaks_agents import evaluate, hint, load, storage
-from tripeaks_agents.ppo.model import load_weights
-from tripeaks_agents.search import network
-from tripeaks_agents.search.expectimax import EXACT_CARDS, EXACT_UNSEEN, MEMORY
+from tripeaks_agents import evaluate, hint, load, review
+from tripeaks_agents.search.expectimax import EXACT, EXACT_CARDS, EXACT_UNSEEN
 from tripeaks_agents.training import self_play
 from tripeaks_agents.training import value as training
-from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import KNOWLEDGE
+from tripeaks_env.core.bits import members
+from tripeaks_env.core.view import hidden_places
+from tripeaks_env.engine.seen import KNOWLEDGE, Seen
+from upper_bound import maximum
 
 COVERERS = referee.peak_coverers()
 
@@ -48,6 +48,13 @@ def brute_force(board, top, stock, unseen, wrap):
     return chances
 
 
+def exact_chances(obs, info, wrap):
+    present = np.flatnonzero(obs["ranks"] + obs["face_down"]).tolist()
+    board = tuple((at, int(obs["ranks"][at])) for at in present)
+    unseen = tuple(np.repeat(range(1, 14), info["unseen"]).tolist())
+    return brute_force(board, int(obs["waste_top"]), int(obs["stock_count"]), unseen, wrap)
+
+
 @pytest.mark.parametrize("wrap", [True, False])
 def test_small_endgames_are_exact(wrap):
     agent, uncertain = load("search", nodes=0, wrap=wrap), 0
@@ -59,27 +66,80 @@ def test_small_endgames_are_exact(wrap):
             obs, _, _, _, info = env.step(greedy(info))
         if not info["action_mask"].any():
             continue
-        present = np.flatnonzero(obs["ranks"] + obs["face_down"]).tolist()
-        board = tuple((at, int(obs["ranks"][at])) for at in present)
-        unseen = tuple(np.repeat(range(1, 14), info["unseen"]).tolist())
-        exact = brute_force(board, int(obs["waste_top"]), int(obs["stock_count"]), unseen, wrap)
+        exact = exact_chances(obs, info, wrap)
         assert agent.preferences(obs, info)[list(exact)] == pytest.approx(list(exact.values()))
         assert exact[agent.act(obs, info)] == pytest.approx(max(exact.values()))
         uncertain += 0 < max(exact.values()) < 1
     assert uncertain >= 10
 
 
-def test_the_compiled_network_is_the_torch_one():
-    folder = storage.BUNDLED / "search"
-    tensors, model = storage.read_model(folder)[0], training.ValueNetwork()
-    load_weights(model, tensors, folder)
-    rules, packed = pack_rules(Variant.of().rules), network.pack_network(tensors)
-    examples = training.blank_examples(300)
-    records = rules, np.zeros(1, KNOWLEDGE), packed, np.zeros(1, MEMORY)
-    made, _ = self_play.play_games(records, 0, examples)
-    expected = model.logits(*map(torch.from_numpy, examples[:2])).sigmoid().detach().numpy()
-    assert made > 200
-    np.testing.assert_allclose(examples[3][:made], expected[:made], atol=1e-4)
+@pytest.mark.parametrize("name", ["search", "search-golf"])
+def test_the_compiled_network_is_the_torch_one(name):
+    agent = load(name)
+    rules, packed, memory = agent.records()
+    examples = training.blank_examples(agent.variant.layout, 300)
+    made, _ = self_play.play_games((rules, np.zeros(1, KNOWLEDGE), packed, memory), 0, examples)
+    model, stages = training.ValueNetwork(agent.tensors), examples[3][:made]
+    assert made > 200 and set(stages) == set(range(len(agent.tensors["out"])))
+    for stage in set(stages):
+        rows = np.flatnonzero(stages == stage)
+        logits = model.logits(int(stage), *(torch.from_numpy(part[rows]) for part in examples[:3]))
+        np.testing.assert_allclose(examples[5][rows], logits.sigmoid().detach(), atol=1e-4)
+
+
+def test_the_bound_is_exact_on_tiny_boards():
+    """With exact values each deck gives the best fair chance; with the network's, at least that on
+    average."""
+    agent, tried = load("search", nodes=0), 0
+    rules, records = agent.variant.rules, agent.records()
+    for deal in range(200):
+        env, obs, info = played(deal, 0)
+        while info["action_mask"].any() and info["unseen"].sum() > 5:
+            obs, _, _, _, info = env.step(greedy(info))
+        if not info["action_mask"].any() or not obs["face_down"].any() or tried == 4:
+            continue
+        best = max(exact_chances(obs, info, True).values())
+        if not 0.1 < best < 0.9:
+            continue
+        tried, state = tried + 1, env.get_state().game.state
+        places, ranks = members(hidden_places(rules, state)), np.array(state.ranks, np.int8)
+        position, maxima = Seen.of(obs, info, agent.variant).knowledge(agent.variant), []
+        for order in permutations(ranks[places]):
+            ranks[places] = order
+            assert maximum(records, position, ranks, EXACT)[0] == pytest.approx(best)
+            maxima.append(maximum(records, position, ranks, 0)[0])
+        assert best - 1e-5 <= np.mean(maxima) < best + 0.05
+    assert tried == 4
+
+
+def test_golf_is_played_hinted_and_reviewed():
+    agents = {"search": load("search", game="golf", nodes=0), "ppo": "ppo"}
+    results = evaluate(agents, 600, first_deal=10**6, game="golf", ceiling=False, remove_luck=True)
+    raw, steadied = (results.win_rate("search", remove_luck=choice) for choice in (False, True))
+    assert steadied.low > 0.08 and raw.low < steadied.value < raw.high
+    assert steadied.width < raw.width / 2 and results.difference("ppo").value > 0
+    game = results.replay("ppo", 10**6)
+    assert len(review(game, nodes=0).cards) == game.actions.count(35)
+    _, obs, info = played(10**6, 0, game="golf")
+    rows = "/".join(" ".join(map(str, row)) for row in obs["ranks"].reshape(5, 7))
+    hints = hint(rows, obs["waste_top"], 16, game="golf", nodes=0)
+    expected = agents["search"].preferences(obs, info)
+    assert [h.chance for h in hints] == sorted(expected[info["action_mask"] == 1], reverse=True)
+
+
+def test_hints_without_the_seen_cards_do_not_run_low():
+    agent, errors = load("search", nodes=0), []
+    for deal in range(10**6, 10**6 + 60):
+        _, obs, info = played(deal, 26)
+        rough = hint(typed(obs), obs["waste_top"], obs["stock_count"], nodes=0)[0].chance
+        errors.append(rough - np.nanmax(agent.preferences(obs, info)))
+    assert abs(np.mean(errors)) < 0.06  # uniform guesses are 15 points low here
+
+
+def test_the_hint_command_draws_the_board():
+    lines = tripeaks("hint", START, "--waste=4h", "--stock=23", "--nodes=0").stdout.splitlines()
+    at = next(number for number, line in enumerate(lines) if "10♦" in line)
+    assert lines[at + 1].index("(23)") == lines[at].index("10♦") - 1
 
 
 def test_a_game_depends_on_nothing_but_its_deal():
@@ -157,7 +217,7 @@ def test_both_networks_lead_greedy(wrap, floor):
 
 
 def test_frozen_decisions_that_need_the_deepening():
-    deep, shallow = load("search"), load("search", nodes=0)
+    deep, shallow = load("search-v1"), load("search-v1", nodes=0)
     for deal, moves, action in json.loads((SAMPLES / "search-decisions.json").read_text()):
         _, obs, info = played(deal, moves)
         assert deep.act(obs, info) == action != shallow.act(obs, info)

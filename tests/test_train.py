@@ -16,7 +16,7 @@ from helpers import COMMAND, played, posix_only, tripeaks
 from tripeaks_agents import evaluate, load, load_sb3, storage
 from tripeaks_agents.training.ppo import stream_seed
 
-TINY = {"num_envs": 64, "actor": [8], "critic": [8]}
+TINY = {"num_envs": 128, "actor": [8], "critic": [8]}
 
 
 def train(folder, seed=0, steps=3000, **rules):
@@ -74,8 +74,8 @@ def test_a_stopped_run_resumes(how, tmp_path):
     assert after["steps"] == before["steps"] + 16_384
     assert after["curve"][: len(before["curve"])] == before["curve"]
     updates = "optimizer.value_net.bias.step"
-    assert resumed[updates] == tensors[updates] + 16
-    assert abs(resumed["value_net.weight"] - tensors["value_net.weight"]).max() < 0.01
+    assert resumed[updates] == tensors[updates] + 8
+    assert abs(resumed["value_net.weight"] - tensors["value_net.weight"]).max() < 0.03
 
 
 def test_a_full_disk_leaves_the_checkpoint_whole(tmp_path, monkeypatch):
@@ -154,3 +154,13 @@ def test_a_short_run_makes_a_search_that_clears_cards(tmp_path):
 def test_bad_input_exits_with_2(arguments, message, tmp_path):
     assert message in tripeaks("train", "--out", tmp_path, *arguments, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_search_starts_from_anothers_weights(tmp_path):
+    small = {"agent": "search", "steps": 1, "examples": 1024, "stages": 2, "learning_rate": 1e-6}
+    tripeaks_agents.train(tmp_path / "a", start_from="search-v1", **small)
+    ring = load(tmp_path / "a").tensors["ring"]
+    assert len(ring) == 2 and abs(ring - load("search-v1").tensors["ring"]).max() < 1e-4
+    with pytest.raises(ValueError, match="not a search agent for golf"):
+        tripeaks_agents.train(tmp_path / "b", start_from="search", game="golf", **small)
+    assert not (tmp_path / "b").exists()

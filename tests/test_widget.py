@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -13,9 +14,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from helpers import SAMPLES, lacking
-from tripeaks_agents import load
+from tripeaks_agents import evaluate, load
 from tripeaks_env.solver import solve
-from tripeaks_env.widget import Board
+from tripeaks_env.widget import Board, ReplayViewer
 
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
@@ -25,9 +26,9 @@ QUIET = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 CELLS = [
-    "from tripeaks_agents import load\nfrom tripeaks_env.widget import *\n"
+    "from tripeaks_agents import load, review\nfrom tripeaks_env.widget import *\n"
     "Board(0, agent=load('ppo'))",
-    f"ReplayViewer({str(SAMPLES / 'replay-v1.json')!r})",
+    f"ReplayViewer(review({str(SAMPLES / 'replay-v1.json')!r}, nodes=0))",
 ]
 
 
@@ -63,7 +64,7 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
     expect.set_options(timeout=90_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
-        page = browser.new_page(viewport={"width": 1200, "height": 1250})
+        page = browser.new_page(viewport={"width": 1200, "height": 1500})
         page.goto(notebook_url)
         expect(page.get_by_text("| Idle")).to_be_visible()
         page.get_by_role("menuitem", name="Run", exact=True).click()
@@ -77,12 +78,21 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
         for moves in (1, 2, 3):
             click(board.get_by_label("draw"), moves)
         expect(board.locator(".tripeaks-target span")).to_have_count(2)
-        expect(board.get_by_label("play Td (23)")).to_contain_text("★")
+        expect(
+            board.get_by_label(re.compile(r"play Td \(23\), rated \d+%, the best"))
+        ).to_be_visible()
         expect(viewer).to_be_visible()
-        page.screenshot(path=tmp_path / "widget.png")
+        expect(page.locator(".tripeaks-still:visible")).to_have_count(0)
+
+        board.get_by_label("play Td (23)").focus()
+        for moves in (4, 5):
+            page.keyboard.press("Enter")
+            expect(board).to_have_attribute("data-moves", str(moves))
+            expect(board.locator(".tripeaks-target:focus-visible")).to_have_count(1)
+        page.screenshot(path=tmp_path / "focus.png")
         board.get_by_label("Agent's preferences").click()
         expect(board.locator(".tripeaks-target span")).to_have_count(0)
-        click(board.get_by_role("button", name="Undo"), 2)
+        click(board.get_by_role("button", name="Undo"), 4)
         click(board.get_by_role("button", name="Restart"), 0)
         for moves, action in enumerate(solve(0).actions, 1):
             click(board.locator(f"[data-action='{action}']"), moves)
@@ -93,6 +103,55 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
         expect(viewer).not_to_have_attribute("data-moves", "0")
         assert viewer.get_attribute("data-moves") == viewer.get_by_role("slider").input_value()
         assert viewer.locator("img").get_attribute("src") != before
+        for key, move in (("Home", 0), ("ArrowRight", 1), ("ArrowRight", 2), ("ArrowLeft", 1)):
+            page.keyboard.press(key)
+            expect(viewer).to_have_attribute("data-moves", str(move))
+        for name, move in (("Next", 2), ("Previous", 1)):
+            viewer.get_by_role("button", name=name).click()
+            expect(viewer.get_by_role("status")).to_contain_text(f"Move {move} of ")
+        viewer.locator(".tripeaks-chart .tripeaks-unlucky").first.click()
+        expect(viewer.get_by_role("status")).to_contain_text("was unlucky")
+
+        click(board.get_by_role("button", name="Restart"), 0)
+        check_a_phone(page, board, tmp_path)
+        check_a_restart(page, tmp_path)
+
+
+def check_a_phone(page, board, folder):
+    page.get_by_title("File Browser").click()
+    page.set_viewport_size({"width": 390, "height": 1100})
+    board.get_by_label("Agent's preferences").click()
+    board.get_by_label("draw").click()  # both eights then fit, side by side
+    expect(board).to_have_attribute("data-moves", "1")
+    page.screenshot(path=folder / "phone.png")
+    assert board.evaluate("root => root.scrollWidth <= root.clientWidth")
+    pitch = board.bounding_box()["width"] * 62 / 656
+    assert board.locator(".tripeaks-best").bounding_box()["width"] <= pitch
+    page.set_viewport_size({"width": 1200, "height": 1500})
+
+
+def check_a_restart(page, folder):
+    expect(page.get_by_role("alert").filter(has_text="Run the cell again")).to_have_count(0)
+    page.get_by_role("menuitem", name="File", exact=True).click()
+    page.get_by_text("Save Notebook", exact=True).click()
+    page.get_by_role("menuitem", name="Kernel", exact=True).click()
+    page.get_by_text("Restart Kernel…", exact=True).click()
+    page.get_by_role("button", name="Confirm Kernel Restart").click()
+    expect(page.get_by_role("alert").filter(has_text="Run the cell again")).to_have_count(2)
+    page.screenshot(path=folder / "restarted.png")
+    page.reload()
+    errors = page.get_by_text("model not found")
+    expect(errors).to_have_count(2)
+    expect(page.locator(".tripeaks-still:visible")).to_have_count(2)
+    expect(errors.locator("visible=true")).to_have_count(0)
+    page.screenshot(path=folder / "reloaded.png")
+
+
+def test_a_lost_position_stars_no_move():
+    game = evaluate("random", 1).replay("random", 0)
+    viewer = ReplayViewer(game, agent=load("search", nodes=0))
+    viewer.move = max(n for n in range(len(game.actions)) if game.rewound(n).legal_actions)
+    assert {(t["liking"], t["best"]) for t in viewer._view["targets"]} == {(0, False)}
 
 
 def test_the_browser_is_sent_no_hidden_card_and_cannot_cheat():

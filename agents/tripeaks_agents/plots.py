@@ -132,12 +132,8 @@ def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None)
 def review(reviewed: Any, *, ax: Any = None) -> Figure:
     """A review: the chance of winning along the game, with its mistakes and notable cards."""
     figure, axes = _chart("Chance of winning along the game, as known at the time", ax)
-    chances = {move.number: move.chance for move in reviewed.moves}
-    # Half a move earlier stands the best that could be had: after the cards, before the choice.
-    line = chances | {move.number - 0.5: move.chance + move.cost for move in reviewed.moves}
-    if not reviewed.game.legal_actions:
-        line[len(chances) + 0.5] = float(reviewed.game.won)
-    axes.plot(sorted(line), [line[at] for at in sorted(line)], color="#40607c")
+    line = reviewed.curve
+    axes.plot(list(line), list(line.values()), color="#40607c")
     for label, (sign, marker, colour) in _CARD_MARKS.items():
         at = [card.move + 0.5 for card in reviewed.notable_cards if card.luck * sign > 0]
         heights = [line.get(x, math.nan) for x in at]
@@ -145,7 +141,7 @@ def review(reviewed: Any, *, ax: Any = None) -> Figure:
     wrong = [move.number for move in reviewed.mistakes]
     axes.scatter(
         wrong,
-        [chances[n] for n in wrong],
+        [line[n] for n in wrong],
         60,
         "#c4202b",
         "X",

@@ -31,9 +31,17 @@ def go_to_first_choice(rules: Rules, episode: Episode, view: View, reward_kind: 
 def choose(
     rules: Rules, episode: Episode, view: View, choice: int, reward_kind: int
 ) -> tuple[float, bool, bool]:
+    return go_to_next_choice(
+        rules, episode, view, move_of(rules, episode.legal, choice), reward_kind
+    )
+
+
+def go_to_next_choice(
+    rules: Rules, episode: Episode, view: View, action: int, reward_kind: int
+) -> tuple[float, bool, bool]:
+    """Take a legal action, and then those that have no alternative."""
     reward, episode.owed = episode.owed, 0.0
     if episode.legal:
-        action = move_of(rules, episode.legal, choice)
         reward += step(rules, episode, view, action, reward_kind, PENALIZE)[0]
         reward += _make_forced_moves(rules, episode, view, reward_kind)
     episode.over = episode.legal == 0

@@ -51,6 +51,8 @@ class Batch:
         self.streams[:] = self.seeds
         self.started, self._reuses = False, reuse
         self._report: Report | None = None
+        #: Whether moves with no alternative are made unasked. Every action must then be legal.
+        self.skips_forced = bool(settings.choices)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = copy.deepcopy(state | {"_report": None})  # arrays may come read-only
@@ -196,7 +198,7 @@ class Batch:
     def _advance(self, task: int, orders: np.ndarray) -> Step:
         settings, report = self.settings, self._report or Report(self.size, self.settings)
         self._report = report if self._reuses else None
-        kernel = kernels.choose_rows if settings.choices else kernels.step_rows
+        kernel = kernels.kernel_for(bool(settings.choices), self.skips_forced)
         kernel(self._rules, self._games, self._view, self._setup, task, orders, report.for_kernel)
         observation: Observation
         if settings.choices:

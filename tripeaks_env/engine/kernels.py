@@ -1,5 +1,6 @@
 """The batch's compiled loops. They do no bounds checks: `Batch` checks what it passes."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from tripeaks_env.compiled.simd import spread_bits
 from tripeaks_env.core import episode, rules
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import DECK_SIZE, rank_of
-from tripeaks_env.core.choices import CHOICES, choose, go_to_first_choice
+from tripeaks_env.core.choices import CHOICES, choose, go_to_first_choice, go_to_next_choice
 from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.pools import Pool, draw_deal
 from tripeaks_env.core.view import View, hidden_places
@@ -93,8 +94,9 @@ def _copy(source: np.ndarray, target: np.ndarray, rows: range) -> None:
         flat_target[i] = flat_source[i]
 
 
-def _kernel_for(choices: bool) -> Any:
-    """One for each kind of action, so that neither compiles or runs the other's code."""
+@cache
+def kernel_for(choices: bool, skips_forced: bool) -> Any:
+    """One for each kind of action, so that none compiles or runs another's code."""
 
     @kernel()
     def advance_rows(
@@ -120,6 +122,8 @@ def _kernel_for(choices: bool) -> Any:
                     view = views[0][row], views[1][row], views[2][row]
                     if choices:
                         result = choose(tables, game, view, orders[row], kind)
+                    elif skips_forced:
+                        result = go_to_next_choice(tables, game, view, orders[row], kind)
                     else:
                         result = episode.step(tables, game, view, orders[row], kind, illegal_mode)
                     game.steps += 1
@@ -131,7 +135,7 @@ def _kernel_for(choices: bool) -> Any:
                 to_deal ^= 1 << row - first
                 view = views[0][row], views[1][row], views[2][row]
                 _deal(tables, games[row], view, setup, orders[row] if task == DEAL else FROM_STREAM)
-                if choices:
+                if skips_forced:
                     go_to_first_choice(tables, games[row], view, kind)
             _describe(games, rows, CHOICES if choices else tables.size + 1, choices, report)
             _copy(views[0], report[4], rows)
@@ -139,6 +143,3 @@ def _kernel_for(choices: bool) -> Any:
             _copy(views[2], report[6], rows)
 
     return advance_rows
-
-
-step_rows, choose_rows = _kernel_for(choices=False), _kernel_for(choices=True)

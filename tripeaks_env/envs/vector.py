@@ -90,6 +90,7 @@ class TriPeaksVectorEnv(VectorEnv):
         if seeds is not None and np.ndim(seeds) == 0:
             seeds = row_seeds(seeds, self.num_envs, self._spread)
         which = (options or {}).get("reset_mask")
+        which = which if which is None else np.array(which)  # it may be one that a deal overwrites
         step = self._batch.deal(which, seeds, starts)
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))

@@ -19,8 +19,16 @@ from tripeaks_env.replay import Replay
 with needs_extra("notebooks"):
     import anywidget
     import traitlets
+    from IPython.display import display
 
 __all__ = ["Board", "ReplayViewer"]
+
+
+# A saved widget is only an error once its kernel has gone. So its picture is an output of its own,
+# which hides the next output until that comes alive.
+_STILL = """<img class="tripeaks-still tripeaks-still-{id}" alt="The board" src="{image}"><style>
+.jp-OutputArea-child:has(.tripeaks-still) + :not(:has(.tripeaks)),
+.jp-OutputArea-child:has(.tripeaks-still):has(+ * .tripeaks) {{ display: none; }}</style>"""
 
 
 class _Table(anywidget.AnyWidget):
@@ -53,7 +61,8 @@ class _Table(anywidget.AnyWidget):
         self._game, table, liking = game, scene(game), self._preferences(game)
         self._view = {
             "image": "data:image/png;base64," + base64.b64encode(png(game)).decode(),
-            "status": outcome(game) or f"Move {len(game.actions) + 1}",
+            "status": self._status(game),
+            "id": self.model_id,
             "moves": len(game.actions),
             "width": table.width,
             "advice": self._agent is not None,
@@ -68,12 +77,15 @@ class _Table(anywidget.AnyWidget):
                         CARD_HEIGHT / table.height,
                     ],
                     "liking": liking.get(spot.action),
-                    "best": bool(liking) and liking[spot.action] == max(liking.values()),
+                    "best": liking.get(spot.action) == max(liking.values(), default=0) > 0,
                 }
                 for spot in (*table.board.values(), table.stock)
                 if spot.action is not None
             ],
         }
+
+    def _status(self, game: Game) -> str:
+        return outcome(game) or f"Move {len(game.actions) + 1}"
 
     def _preferences(self, game: Game) -> dict[int, float]:
         if self._agent is None or not game.legal_actions:
@@ -86,11 +98,12 @@ class _Table(anywidget.AnyWidget):
             liking = np.eye(game.draw + 1)[self._agent.act(*batch)[0]]
         return {action: float(liking[action]) for action in game.legal_actions}
 
-    def _repr_mimebundle_(self, **keywords: Any) -> Any:
-        # The picture is what a saved notebook shows when no kernel is running.
-        bundle: Any = super()._repr_mimebundle_(**keywords)
-        still = {"image/png": self._view["image"].partition(",")[2], "text/plain": repr(self._game)}
-        return bundle[0] | still, bundle[1]
+    def _ipython_display_(self) -> None:
+        bundle: Any = self._repr_mimebundle_()
+        image, text = self._view["image"], {"text/plain": repr(self._game)}
+        html = _STILL.format(id=self.model_id, image=image)
+        display({"text/html": html, "image/png": image.partition(",")[2]} | text, raw=True)
+        display(bundle[0] | text, metadata=bundle[1], raw=True)
 
 
 class Board(_Table):
@@ -119,13 +132,44 @@ class Board(_Table):
 
 
 class ReplayViewer(_Table):
-    """A slider through a replay, or through a replay file."""
+    """A slider through a replay or a replay file. Given a review, it also charts that."""
 
     move = traitlets.Int(0).tag(sync=True)
     _last_move = traitlets.Int(0).tag(sync=True)
+    _chart = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, replay: Replay | PathLike, *, agent: Any = None) -> None:
+    def __init__(self, replay: Replay | PathLike | Any, *, agent: Any = None) -> None:
+        review, self._marks = replay if hasattr(replay, "notable_cards") else None, []
+        if review:
+            replay, self._marks = review.game, _marks_of(review)
         self._whole = replay if isinstance(replay, Game) else Replay.load(replay)
         super().__init__(self._whole.rewound(0), agent)
         self._last_move = len(self._whole.actions)
+        if review:
+            self._chart = {"curve": list(review.curve.items()), "marks": self._marks}
         self.observe(lambda _: self._show(self._whole.rewound(max(self.move, 0))), "move")
+
+    def _status(self, game: Game) -> str:
+        move, moves = len(game.actions), len(self._whole.actions)
+        if not move:
+            return f"The deal, before {moves} moves"
+        notes = [mark["text"] for mark in self._marks if mark["move"] == move]
+        played = f"Move {move} of {moves}: {game.describe(game.actions[-1])}"
+        return ". ".join(filter(None, [played, *notes, outcome(game)]))
+
+
+def _marks_of(review: Any) -> list[dict[str, Any]]:
+    def mark(kind: str, move: int, at: float, text: str) -> dict[str, Any]:
+        height = review.curve.get(at, review.curve[move])
+        return {"kind": kind, "move": move, "at": [at, height], "text": text}
+
+    marks = []
+    for number, _, _, best, cost in review.mistakes:
+        text = f"A mistake: {review.game.describe(best)} was {100 * cost:.1f} points better"
+        marks.append(mark("mistake", number, number, text))
+    for number, card, luck in review.notable_cards:
+        kind = "lucky" if luck > 0 else "unlucky"
+        marks.append(
+            mark(kind, number, number + 0.5, f"{card} was {kind}: {100 * luck:+.0f} points")
+        )
+    return marks

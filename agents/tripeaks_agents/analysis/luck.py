@@ -66,7 +66,7 @@ def mean_opening(judge: SearchAgent, openings: int, seed: int = 0) -> float:
 
 
 @helper
-def _open(rules: Record, at: Record, net: Record, ranks: np.ndarray) -> float:
+def open_deal(rules: Record, at: Record, net: Record, ranks: np.ndarray) -> float:
     """Show all of a deal's face-up cards but one, which is what the network is trained to rate."""
     undeal(rules, at)
     for _ in range(count(face_up(rules, at))):
@@ -84,11 +84,26 @@ def _worth(rules: Record, at: Record, net: Record, memory: Record, depth: int) -
     return worth
 
 
+@helper
+def luck_of_card(
+    rules: Record, at: Record, net: Record, memory: Record, shown: int, depth: int
+) -> float:
+    """If the card that is waiting turns out to have this rank."""
+    place, luck = waiting(rules, at), 0.0
+    for rank in range(1, RANKS + 1):
+        if at.unseen[rank]:
+            surprise = (rank == shown) - at.unseen[rank] / at.unseen_total
+            show(rules, at, place, rank)
+            luck += surprise * _worth(rules, at, net, memory, depth)
+            hide(rules, at, place, rank)
+    return luck
+
+
 @kernel()
 def _sum_openings(records: tuple[np.ndarray, ...], at: np.ndarray, ranks: np.ndarray) -> float:
     total = 0.0
     for game in range(len(ranks)):
-        total += _open(records[0][0], at[0], records[1][0], ranks[game])
+        total += open_deal(records[0][0], at[0], records[1][0], ranks[game])
     return total
 
 
@@ -104,17 +119,12 @@ def _measure(
     rules, net, memory, at = records[0][0], records[1][0], records[2][0], position[0]
     for game in range(len(ranks)):
         begin_search(net, memory)
-        luck[game, rules.size] = _open(rules, at, net, ranks[game])
+        luck[game, rules.size] = open_deal(rules, at, net, ranks[game])
         for move in range(actions.shape[1] + 1):
             while waiting(rules, at) >= 0:
                 place = waiting(rules, at)
                 card = next_in_stock(rules, at.stock) - 1 if place == rules.size else place
-                for rank in range(1, RANKS + 1):
-                    if at.unseen[rank]:
-                        surprise = (rank == ranks[game, card]) - at.unseen[rank] / at.unseen_total
-                        show(rules, at, place, rank)
-                        luck[game, card] += surprise * _worth(rules, at, net, memory, depth)
-                        hide(rules, at, place, rank)
+                luck[game, card] += luck_of_card(rules, at, net, memory, ranks[game, card], depth)
                 show(rules, at, place, ranks[game, card])
             if move == actions.shape[1] or actions[game, move] < 0:
                 break

@@ -49,6 +49,16 @@ class Review:
     cards: tuple[ShownCard, ...]
 
     @property
+    def curve(self) -> dict[float, float]:
+        """The chance of winning after each move. Half a move earlier stands the best that could
+        be had: after the cards, before the choice."""
+        points = {move.number - 0.5: move.chance + move.cost for move in self.moves}
+        points |= {move.number: move.chance for move in self.moves}
+        if not self.game.legal_actions:
+            points[len(self.moves) + 0.5] = float(self.game.won)
+        return dict(sorted(points.items()))
+
+    @property
     def mistakes(self) -> list[ReviewedMove]:
         return [move for move in self.moves if move.cost >= MISTAKE]
 

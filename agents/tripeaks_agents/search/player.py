@@ -30,7 +30,7 @@ class SearchAgent(Agent):
         variant = Variant.stored(description["rules"], folder)
         super().__init__(variant, Settings(variant))
         self.tensors = checked_weights(tensors, variant.layout, folder)
-        self._reflects = description["version"] >= 3  # earlier networks play as they always did
+        self._reflects = "places" in tensors  # networks before version 3 play as they always did
         self.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
         self._bundled = folder.parent == storage.BUNDLED
         #: The network's mean value of a deal, where it has been measured.

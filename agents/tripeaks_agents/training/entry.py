@@ -39,7 +39,11 @@ def train(
     def opened() -> Run:
         return Run.resume(folder, given) if resume else Run.begin(folder, RunSettings.new(**given))
 
-    opened()  # so that bad input leaves no folder behind
+    # Checked first, so that bad input leaves no folder behind.
+    if (planned := opened().settings).start_from and not resume:
+        from tripeaks_agents.training.value import first_weights
+
+        first_weights(planned)
     with _alone_in(folder), _torch_set_up(threads):
         run = opened()
         run.progress = progress

@@ -15,6 +15,7 @@ with needs_extra("train"):
     import torch
 
 _GAMES, _MOVES = 512, 48
+_FAIR_HOPE = 0.25
 
 
 class Imitation:
@@ -27,7 +28,9 @@ class Imitation:
     def learn_a_little(self, done: float) -> tuple[int, float, dict[str, float]]:
         (rows, masks, chances), win_rate = self._play()
         policy, settings = self._policy, self._settings
-        targets = (chances / settings["temperature"]).softmax(1)
+        # Where little hope is left, as in most of Golf, the gaps between moves shrink with it.
+        scale = (chances.amax(1, keepdim=True) / _FAIR_HOPE).clamp(1e-6, 1)
+        targets = (chances / (settings["temperature"] * scale)).softmax(1)
         policy.optimizer.param_groups[0]["lr"] = settings["learning_rate"] * (1 - done) ** 2
         for part in torch.randperm(len(rows)).tensor_split(len(rows) // settings["batch_size"]):
             logits, summary = policy.mlp_extractor(rows[part])
@@ -52,7 +55,7 @@ class Imitation:
                 arrays = seen.features(variant), seen.action_mask, chances
                 examples.append([torch.from_numpy(a).to(self._policy.device) for a in arrays])
                 with torch.no_grad():
-                    choice = self._policy.get_distribution(*examples[-1][:2]).sample()
+                    choice = self._policy.get_distribution(*examples[-1][:2]).mode()
                 actions[choosing] = choice.cpu().numpy()
             step = self._batch.step(actions, redeal=True)
             ended += int(step.terminated.sum())

@@ -9,14 +9,20 @@ from tripeaks_agents.baselines import greedy_actions
 from tripeaks_agents.ppo.model import build_model
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
 from tripeaks_agents.training.imitation import Imitation
+from tripeaks_agents.training.optimizer import Soap
 from tripeaks_agents.training.runs import Report, Run
 from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
+    import torch
+    from sb3_contrib.common.maskable.buffers import (
+        MaskableRolloutBuffer,
+        MaskableRolloutBufferSamples,
+    )
     from stable_baselines3.common.callbacks import BaseCallback
     from stable_baselines3.common.logger import Logger
 
-_LONGEST_WAIT = 46  # about the length of a game
+_LONGEST_WAIT = 36  # about the steps in a game
 
 
 class _StaggeredVecEnv(FeatureVecEnv):
@@ -33,6 +39,20 @@ class _StaggeredVecEnv(FeatureVecEnv):
             due = np.arange(self.num_envs) % _LONGEST_WAIT == turn
             step = self.batch.deal(self.batch.over | due)
         return self.observe(step)
+
+
+class _SlicedBuffer(MaskableRolloutBuffer):
+    """Rows that lie together are of different games, so a batch can be a slice, with no copying."""
+
+    def get(self, batch_size: int | None = None) -> Any:
+        stored = self.observations, self.actions, self.values, self.log_probs, self.advantages
+        columns = [
+            torch.from_numpy(values).to(self.device).flatten(0, 1)
+            for values in (*stored, self.returns, self.action_masks)
+        ]
+        size = batch_size or len(columns[0])
+        for first in np.random.permutation(range(0, len(columns[0]), size)):
+            yield MaskableRolloutBufferSamples(*(each[first : first + size] for each in columns))
 
 
 class _Reporter(BaseCallback):
@@ -74,7 +94,16 @@ def train_policy(run: Run, device: str) -> None:
         deal_pool=settings.deal_pool,
         **settings.variant.keywords,
     )
-    model: Any = build_model(env, settings.learner, device, learning_rate=rate)
+    env.batch.skips_forced = settings.skip_forced
+    model: Any = build_model(
+        env,
+        settings.learner,
+        device,
+        learning_rate=rate,
+        policy_kwargs={"optimizer_class": Soap} if settings.optimizer == "soap" else None,
+        rollout_buffer_class=_SlicedBuffer,
+    )
+    model._update_info_buffer = lambda *_: None  # it reads every row, for a log that is not kept
     model.set_logger(Logger(None, []))
     model.set_random_seed(seed % 2**32)
     env.seed(seed)

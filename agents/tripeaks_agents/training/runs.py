@@ -137,9 +137,10 @@ class Run:
             return
         load_weights(network, self.restored, self.folder)
         state: dict[int, dict[str, torch.Tensor]] = {}
-        for index, (name, _) in enumerate(network.named_parameters()):
-            for key in ("step", "exp_avg", "exp_avg_sq"):
-                if (moment := self.restored.get(f"optimizer.{name}.{key}")) is not None:
+        for index, name in enumerate(dict(network.named_parameters())):
+            for stored, moment in self.restored.items():
+                owner, _, key = stored.rpartition(".")
+                if owner == f"optimizer.{name}":
                     state.setdefault(index, {})[key] = torch.tensor(moment)
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
 

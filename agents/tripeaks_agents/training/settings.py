@@ -18,11 +18,23 @@ from tripeaks_env.core.variants import Variant
 
 DEFAULT_MINUTES = 5.0
 
-#: What `imitate=True` changes.
+#: What a new run of PPO changes. The class's own defaults are for checkpoints that name no others.
+#: With a rate of 0.01, a policy can collapse.
+PPO: dict[str, Any] = {
+    "actor": [96, 64],
+    "critic": [64, 64],
+    "num_envs": 2048,
+    "learning_rate": 5e-3,
+    "optimizer": "soap",
+    "skip_forced": True,
+    "ppo": PPO_KEYWORDS | {"n_steps": 8, "batch_size": 2048, "gae_lambda": 0.8, "ent_coef": 0.045},
+}
+#: What `imitate=True` changes instead.
 IMITATE: dict[str, Any] = {
     "actor": [256, 128, 64],
     "reward": "win",
     "learning_rate": 2e-5,
+    "optimizer": "soap",
     # `share` is of the run; PPO has the rest.
     "imitation": {
         "share": 0.9,
@@ -45,6 +57,8 @@ _LEARNER = {
         "ppo",
         "imitation",
         "deal_pool",
+        "skip_forced",
+        "optimizer",
     ),
     "search": ("learning_rate", "examples", "batch_size", "epochs", "stages", "start_from"),
 }
@@ -70,6 +84,8 @@ class RunSettings:
     deal_pool: Any = None
     ppo: dict[str, Any] = field(default_factory=PPO_KEYWORDS.copy)  # keywords for MaskablePPO
     imitation: dict[str, Any] | None = None
+    optimizer: str = "adam"  # or "soap"
+    skip_forced: bool = False  # whether a move with no alternative is made without a step
 
     # For "search".
     examples: int = 16_384
@@ -86,6 +102,8 @@ class RunSettings:
         elif not isinstance(self.minutes, int | float) or not 0 < self.minutes < math.inf:
             raise InputError(f"minutes must be a positive number, not {self.minutes!r}")
         self.seed = whole_number(self.seed, "seed", 0, 2**32 - 1)
+        check_choice("optimizer", self.optimizer, ("adam", "soap"))
+        check_choice("skip_forced", self.skip_forced, (False, True))
         self.stages = whole_number(self.stages, "stages", 1, MOST_STAGES)
         self.start_from = self.start_from and os.fspath(self.start_from)
         if self.deal_pool is not None:
@@ -98,11 +116,10 @@ class RunSettings:
             check_choice(
                 f"a setting of {agent}", name, [*_PLAN, *Variant.of().keywords, *_LEARNER[agent]]
             )
-        usual = IMITATE if imitate else {"learning_rate": 2e-3} if agent == "search" else {}
+        usual = IMITATE if imitate else {"learning_rate": 2e-3} if agent == "search" else PPO
         length: dict[str, Any] = {} if "steps" in given else {"minutes": DEFAULT_MINUTES}
-        return cls(
-            agent=agent, **usual | length | given | {"ppo": PPO_KEYWORDS | given.get("ppo", {})}
-        )
+        ppo = usual.get("ppo", PPO_KEYWORDS) | given.get("ppo", {})
+        return cls(agent=agent, **usual | length | given | {"ppo": ppo})
 
     @classmethod
     def stored(cls, description: dict[str, Any], source: Path) -> "RunSettings":
