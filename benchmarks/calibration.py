@@ -1,17 +1,19 @@
-"""Whether hints come true: python benchmarks/calibration.py RESULTS.csv [GAMES]
+"""Whether hints come true: python benchmarks/calibration.py [GAMES [GAME]]
 
-RESULTS.csv is from `tripeaks evaluate search --out`. One position is drawn from each game, and
-the hint's chance for the move that was played is set against how the game ended.
+One position is drawn from each game by `search`, with no look-ahead. The hint's chance for the move
+that was played is set against how the game ended, with the later cards' luck taken out.
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 
 from common import print_table
-from tripeaks_agents import Results, hint
-from tripeaks_agents.evaluation.intervals import rate
-from tripeaks_env.core.cards import card_name
+from tripeaks_agents import evaluate, hint, load
+from tripeaks_agents.analysis.luck import luck_of
+from tripeaks_agents.evaluation.intervals import Estimate, rate
+from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
 
 EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
@@ -19,36 +21,40 @@ EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 def chance(game: Game, action: int, remembers: bool) -> float:
     board = [
-        "?"
-        if at in game.face_down
-        else card_name(game.deck[at])
-        if game.state.board >> at & 1
-        else "."
-        for at in range(game.draw)
+        card_name(game.deck[at]) if game.state.board >> at & 1 else "." for at in range(game.draw)
     ]
-    seen = [card_name(earlier.waste_card) for earlier in game.history()][:-1]
-    hints = hint(board, card_name(game.waste_card), game.state.stock, seen if remembers else ())
+    board = ["?" if at in game.face_down else card for at, card in enumerate(board)]
+    seen = [card_name(earlier.waste_card) for earlier in game.history()][:-1] if remembers else ()
+    top, name = card_name(game.waste_card), game.variant.layout.name
+    hints = hint(board, top, game.state.stock, seen, game=name, nodes=0)
     return next(move.chance for move in hints if move.action == action)
 
 
-def main(path: str, games: int) -> None:
-    results, rng, ratings = Results.load(path), np.random.default_rng(0), []
-    for deal in results.deals.numbers[:games]:
-        replay = results.replay("search", deal)
-        move = int(rng.integers(len(replay.actions)))
-        position = replay.rewound(move), replay.actions[move]
-        ratings.append([chance(*position, remembers) for remembers in (True, False)])
-    won, rows = results.outcomes["search"]["won"][:games], []
-    for band in range(len(EDGES) - 1):
-        rows.append([f"{EDGES[band]:.0%} to {EDGES[band + 1]:.0%}"])
-        for rated in np.array(ratings).T:
-            inside = np.digitize(rated, EDGES[1:-1]) == band
-            rows[-1] += [
-                f"{rated[inside].mean():.1%}",
-                f"{rate(won[inside]).as_rate()} of {inside.sum():,}",
-            ]
-    print_table(["band", "mean rating", "won", "mean rating, no `--seen`", "won"], rows)
+def luck(judge: Any, game: Game) -> float:
+    return luck_of(judge, np.array([ranks_of(game.deck)]), np.array([[*game.actions, -1]])).sum()
+
+
+def main(games: int, name: str) -> None:
+    agent, rng, found = load("search", game=name, nodes=0), np.random.default_rng(0), []
+    results = evaluate({"search": agent}, games, game=name, ceiling=False)
+    for deal in results.deals.numbers:
+        game = results.replay("search", deal)
+        then = game.rewound(move := int(rng.integers(len(game.actions))))
+        ratings = (chance(then, game.actions[move], remembers) for remembers in (True, False))
+        found.append([game.won, game.won - luck(agent, game) + luck(agent, then), *ratings])
+    (won, steadied, *ratings), rows = np.transpose(found), []
+    for label, rated in zip(("given", "left out"), ratings, strict=True):
+        bands = np.digitize(rated, EDGES[1:-1])
+        for band in np.unique(bands):
+            inside = bands == band
+            errors = (rated - steadied)[inside]
+            half = 1.96 * errors.std(ddof=1) / len(errors) ** 0.5
+            error = Estimate(errors.mean(), errors.mean() - half, errors.mean() + half)
+            means = f"{rated[inside].mean():.1%}", rate(won[inside] > 0).as_rate()
+            span = f"{EDGES[band]:.0%} to {EDGES[band + 1]:.0%}"
+            rows.append([label, span, f"{inside.sum():,}", *means, error.as_points()])
+    print_table(["seen cards", "band", "positions", "mean rating", "won", "error"], rows)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 3_000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 3_000, sys.argv[2] if sys.argv[2:] else "tripeaks")

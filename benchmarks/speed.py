@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from itertools import product
 from statistics import median
 from typing import Any
 from unittest.mock import patch
@@ -205,10 +206,11 @@ def rows() -> Iterator[list[str]]:
     ours = single("TriPeaks-v0")
     for peer in ("FrozenLake-v1", "Blackjack-v1", "Taxi-v4", "CartPole-v1"):
         yield steps_row("`gym.make`", ours, peer, single(peer))
-    for size in (16, 256, 1_024, 16_384):
-        what, ours = f"`gym.make_vec`, {size:,}", vector("TriPeaks-v0", size)
+    for size, copy in [*product((16, 256), [True]), *product((1_024, 16_384), [True, False])]:
+        what = f"`gym.make_vec`, {size:,}" + ("" if copy else ", `copy=False`")
+        ours = vector("TriPeaks-v0", size, copy=copy)
         yield steps_row(what, ours, "vector CartPole-v1", vector("CartPole-v1", size))
-        if size == 1_024 and find_spec("pgx"):
+        if size == 1_024 and copy and find_spec("pgx"):
             yield steps_row(what, ours, "Pgx tic_tac_toe", pgx_tic_tac_toe(size))
     flat = vector("TriPeaks-v0", 1_024, steps=400, flatten=True)
     wrapped = vector("TriPeaks-v0", 1_024, gym.wrappers.vector.FlattenObservation, steps=5)

@@ -48,7 +48,7 @@ def most(
         hide(rules, at, place, rank)
     elif not left:
         best = 0.0
-    elif value(rules, at, net, memory, depth & 0) == 1:
+    elif value(rules, at, net, memory, np.int64(0)) == 1:
         best = 1.0  # the cards in sight clear the board, and some best fair player takes them
     else:
         while left:

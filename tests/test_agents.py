@@ -86,7 +86,7 @@ def test_a_bad_observation_never_reaches_compiled_code(name, key, value):
         ("model.zip", {}, "pickles"),
         ("greedy", {"nodes": 5}, "no setting 'nodes'"),
         ("search", {"nodes": -1}, "nodes must be"),
-        ("ppo", {"game": "golf"}, "agent ppo: it plays tripeaks, not golf"),
+        ("ppo-golf", {"game": "tripeaks"}, "agent ppo-golf: it plays golf, not tripeaks"),
         ("search", {"play_on_king": False}, "agent search: .* cannot play"),
     ],
 )

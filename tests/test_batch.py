@@ -80,7 +80,7 @@ def test_compiled_deals_are_the_referees():
 def test_a_bad_action_never_reaches_compiled_code(actions, monkeypatch):
     envs = gym.make_vec("TriPeaks-v0", 2)
     envs.reset(seed=0)
-    monkeypatch.setattr(kernels, "step_rows", lambda *_: pytest.fail("it got through"))
+    monkeypatch.setattr(kernels, "kernel_for", lambda *_: pytest.fail("it got through"))
     with pytest.raises(ValueError, match="whole number"):
         envs.step(actions)
 

@@ -124,7 +124,7 @@ def test_the_command_takes_a_users_module_and_keeps_their_files(tmp_path):
         (["--deal-file", "missing.txt"], "missing.txt: No such file"),
         (["--deal-file", "-", "--deals", 5], "not both"),
         (["--workers", 0], "workers must be"),
-        (["ppo", "--game", "golf"], "agent ppo: it plays tripeaks, not golf"),
+        (["ppo-golf"], "agent ppo-golf: it plays golf, not tripeaks"),
     ],
 )
 def test_bad_input_exits_with_2(arguments, message):

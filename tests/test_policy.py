@@ -23,6 +23,7 @@ from tripeaks_agents import (
     load_sb3,
     save,
 )
+from tripeaks_agents.storage import BUNDLED
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 TRIAL = {"deals": 60, "first_deal": 10**6, "ceiling": False}
@@ -59,7 +60,7 @@ def test_the_bundled_agent_in_a_plain_loop():
     with pytest.warns(UserWarning, match='observation="counts"'):
         load_sb3("ppo", gym.make("TriPeaks-v0"))
     with pytest.raises(ValueError, match="plays tripeaks, not golf"):
-        load_sb3("ppo", gym.make("Golf-v0"))
+        load_sb3(BUNDLED / "ppo", gym.make("Golf-v0"))
 
 
 @pytest.mark.filterwarnings("error")

@@ -61,7 +61,7 @@ def notebook_url(tmp_path):
 
 
 def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
-    expect.set_options(timeout=90_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=QUIET)
         page = browser.new_page(viewport={"width": 1200, "height": 1500})
@@ -118,10 +118,10 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
 
 
 def check_a_phone(page, board, folder):
-    page.get_by_title("File Browser").click()
+    page.get_by_role("tab", name="File Browser").click()
     page.set_viewport_size({"width": 390, "height": 1100})
     board.get_by_label("Agent's preferences").click()
-    board.get_by_label("draw").click()  # both eights then fit, side by side
+    board.get_by_label("draw").click()
     expect(board).to_have_attribute("data-moves", "1")
     page.screenshot(path=folder / "phone.png")
     assert board.evaluate("root => root.scrollWidth <= root.clientWidth")

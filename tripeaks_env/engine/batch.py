@@ -198,7 +198,7 @@ class Batch:
     def _advance(self, task: int, orders: np.ndarray) -> Step:
         settings, report = self.settings, self._report or Report(self.size, self.settings)
         self._report = report if self._reuses else None
-        kernel = kernels.kernel_for(bool(settings.choices), self.skips_forced)
+        kernel = kernels.kernel_for(bool(settings.choices), bool(self.skips_forced))
         kernel(self._rules, self._games, self._view, self._setup, task, orders, report.for_kernel)
         observation: Observation
         if settings.choices:

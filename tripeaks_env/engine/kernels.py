@@ -98,7 +98,6 @@ def _copy(source: np.ndarray, target: np.ndarray, rows: range) -> None:
 def kernel_for(choices: bool, skips_forced: bool) -> Any:
     """One for each kind of action, so that none compiles or runs another's code."""
 
-    @kernel()
     def advance_rows(
         packed_rules: np.ndarray,
         games: np.ndarray,
@@ -142,4 +141,6 @@ def kernel_for(choices: bool, skips_forced: bool) -> Any:
             _copy(views[1], report[5], rows)
             _copy(views[2], report[6], rows)
 
-    return advance_rows
+    # Cache files go by name, and two processes could mix up kernels that shared one.
+    advance_rows.__qualname__ = f"advance_rows_{choices}_{skips_forced}"
+    return kernel()(advance_rows)

@@ -41,7 +41,9 @@ class Report:
         # By index, since unpacking an array ends in an exception, which is slow.
         self.top, self.stock = counts[kernels.TOP], counts[kernels.STOCK]
         self.terminated, self.truncated = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
-        masks = masks[: -kernels.MASK_ROOM].reshape(size, -1)
+        by_row = masks[: -kernels.MASK_ROOM].reshape(size, -1)
         won, refused = flags[kernels.WON], flags[kernels.REFUSED]
         streaks = counts[kernels.STREAK], counts[kernels.LONGEST_STREAK]
-        self.info = info_of(masks, self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused)
+        self.info = info_of(
+            by_row, self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused
+        )

@@ -19,8 +19,10 @@ class InfoSplitter(dict):
         self._also = also
 
     def __missing__(self, code: int) -> Info:
-        *numbers, won, refused = map(int, np.unravel_index(code, _SHAPE))
-        self[code] = info_of(None, None, *numbers, bool(won), bool(refused)) | self._also
+        streak, longest, left, won, refused = map(int, np.unravel_index(code, _SHAPE))
+        self[code] = (
+            info_of(None, None, streak, longest, left, bool(won), bool(refused)) | self._also
+        )
         return self[code]
 
     def __call__(self, info: Info, rows: Any = slice(None)) -> list[Info]:

@@ -107,7 +107,7 @@ def sweep(
 ) -> int:
     """The node with the fewest cards, and of those the fewest draws; or OUT_OF_ROOM."""
     work.used = first = 0
-    _add(work, nodes, table, np.int64(0), (start[0], start[1]))
+    _add(work, nodes, table, work.used, (start[0], start[1]))
     _arrive(rules, nodes[0], -1, start[2], 0)
     while True:
         end = work.used

@@ -11,7 +11,6 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.single import observe
 from tripeaks_env.extras import needs_extra
-from tripeaks_env.files import PathLike
 from tripeaks_env.render.picture import png
 from tripeaks_env.render.scene import CARD_HEIGHT, CARD_WIDTH, outcome, scene
 from tripeaks_env.replay import Replay
@@ -138,7 +137,7 @@ class ReplayViewer(_Table):
     _last_move = traitlets.Int(0).tag(sync=True)
     _chart = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, replay: Replay | PathLike | Any, *, agent: Any = None) -> None:
+    def __init__(self, replay: Any, *, agent: Any = None) -> None:
         review, self._marks = replay if hasattr(replay, "notable_cards") else None, []
         if review:
             replay, self._marks = review.game, _marks_of(review)
@@ -152,7 +151,7 @@ class ReplayViewer(_Table):
     def _status(self, game: Game) -> str:
         move, moves = len(game.actions), len(self._whole.actions)
         if not move:
-            return f"The deal, before {moves} moves"
+            return f"Move 0 of {moves}: the deal"
         notes = [mark["text"] for mark in self._marks if mark["move"] == move]
         played = f"Move {move} of {moves}: {game.describe(game.actions[-1])}"
         return ". ".join(filter(None, [played, *notes, outcome(game)]))

@@ -118,9 +118,21 @@ function render({ model, el }) {
     }
   }
 
+  function noticeTheEnd(_, status) {
+    if (!/restarting|dead|terminating/.test(status ?? "dead")) return;
+    root.classList.add("tripeaks-dead");
+    table.inert = controls.inert = true;
+  }
+
+  const kernel = model.widget_manager?.kernel; // only Jupyter's own front ends have it
+  const signals = [kernel?.statusChanged, kernel?.disposed];
+  signals.forEach((signal) => signal?.connect(noticeTheEnd));
   model.on("change:_view", draw);
   draw();
-  return () => model.off("change:_view", draw);
+  return () => {
+    signals.forEach((signal) => signal?.disconnect(noticeTheEnd));
+    model.off("change:_view", draw);
+  };
 }
 
 export default { render };

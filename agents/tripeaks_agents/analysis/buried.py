@@ -17,7 +17,7 @@ from tripeaks_env.engine.seen import unpacked
 
 _PARTICLES = 100
 # How often a card that fits is passed over: for a draw, and for another card.
-_FOR_A_DRAW, _FOR_A_PLAY = 0.01, 0.4
+_FOR_A_DRAW, _FOR_A_PLAY = 0.01, 0.3
 _UNHEARD_OF = 1e-9  # so that a position that was set up by hand still gets a guess
 _FITS_BY_CHANCE = 2 / RANKS
 
@@ -29,6 +29,7 @@ def guess_buried(
     goes_on = np.zeros((RANKS + 1, RANKS + 1), np.bool_)  # by a card's rank, then the waste's
     goes_on[[rules.above, rules.below], range(RANKS + 1)] = True
     goes_on[0] = False
+    as_bits = goes_on @ (1 << np.arange(RANKS + 1))
     # Play works up from the highest positions, so the lowest that is gone went last.
     gone = np.array(members(full_board(rules) & ~at.board), np.int64)
     boards = accumulate((1 << gone).tolist(), initial=at.board)
@@ -42,18 +43,19 @@ def guess_buried(
     left = np.tile(out_of_sight, (_PARTICLES, 1))
     for moves in range(len(gone) + draws):
         to_go = draws - (moves - undone)
-        fitted = (goes_on[ranks] & exposed[undone][..., None]).any(1)
+        fitted = unpacked(np.bitwise_or.reduce(as_bits[ranks] * exposed[undone], 1), RANKS + 1)
         drawn = np.where(fitted, _FOR_A_DRAW, 1) * ahead[undone, to_go - 1, None]
         played = np.where(fitted, _FOR_A_PLAY, 1) * ahead[undone + 1, to_go, None]
         odds = np.stack([drawn, played * (goes_on[top] + _UNHEARD_OF)])
         odds *= left / ahead[undone, to_go, None]
-        picks = rng.choice(odds.size, _PARTICLES, p=odds.ravel() / odds.sum())
+        totals = odds.cumsum()
+        picks = totals.searchsorted((1 - rng.random(_PARTICLES)) * totals[-1])
         was_played, parent, beneath = np.unravel_index(picks, odds.shape)
         top, undone, ranks, left = top[parent], undone[parent], ranks[parent], left[parent]
         rows = np.flatnonzero(was_played)
         ranks[rows, gone[undone[rows]]] = top[rows]
         top, undone = beneath, undone + was_played
-        left[range(_PARTICLES), top] -= 1
+        left[np.arange(_PARTICLES), top] -= 1
     return out_of_sight - left[0]
 
 
