@@ -124,9 +124,9 @@ def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Ag
     folder = _folder(name)
     tensors, description = storage.read_model(folder)
     if description["format"] == storage.VALUE:
-        from tripeaks_agents.search.player import DEFAULT_NODES, SearchAgent
+        from tripeaks_agents.search.player import SearchAgent
 
-        return SearchAgent(folder, settings.pop("nodes", DEFAULT_NODES), (tensors, description))
+        return SearchAgent(folder, settings.pop("nodes", None), (tensors, description))
     variant, learner = Variant.stored(description["rules"], folder), description["settings"]
     return PolicyAgent(
         Settings(variant, deal_pool=learner.get("deal_pool")), tensors, learner, folder

@@ -20,7 +20,9 @@ EXACT = 64
 
 _SLOTS = 1 << 15
 _GROWTH = 12  # about how many times more nodes one more shown card costs
-_MARGINS = (0.03, 0.01, 0.005)  # how far behind a move may be, by depth, and still be deepened
+# How far behind a move may be, by depth, and still be deepened; then the same for legacy networks.
+_MARGINS = ((0.02, 0.007, 0.003), (0.03, 0.01, 0.005))
+_INNER_MARGIN = 0.01  # for the moves after the first
 _NO_LIMIT = 2**62
 
 MEMORY = np.dtype(
@@ -37,9 +39,9 @@ MEMORY = np.dtype(
 
 
 @helper
-def _margin(best: float, depth: int) -> float:
+def _floor(best: float, margin: float) -> float:
     # Estimates are surer near 0 and 1.
-    return _MARGINS[min(depth, 2)] * 2 * math.sqrt(max(best * (1 - best), 1e-6))
+    return best - margin * 2 * math.sqrt(max(best * (1 - best), 1e-6))
 
 
 @helper
@@ -96,8 +98,7 @@ def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) ->
             return memory.consolation ** count(at.board)
         no_depth = np.int64(0)  # a literal 0 would name another signature, which is never cached
         if 0 < depth < EXACT and count(left) > 1:
-            glance = value(rules, at, net, memory, no_depth)
-            floor = glance - _margin(glance, 1)
+            floor = _floor(value(rules, at, net, memory, no_depth), _INNER_MARGIN)
         while left and result < 1:
             action = highest(left)
             left ^= 1 << action
@@ -137,9 +138,11 @@ def _deepen(
     best = rate(rules, at, net, memory, doubtful, EXACT if exact else 0, out)
     memory.limit, cost = budget, memory.nodes
     for depth in range(0 if exact else at.unseen_total):
-        rated = count(doubtful)
+        rated, floor = count(doubtful), _floor(out[best], _MARGINS[net.legacy][min(depth, 2)])
         for action in range(0 if every else rules.size + 1):
-            if out[action] < out[best] - _margin(out[best], depth):
+            # An exact tie is the same run of cards in another order.
+            tied = (out[action] == out[best]) & (action != best) & (net.legacy == 0)
+            if out[action] < floor or tied:
                 doubtful &= ~(1 << action)
         expected = cost * _GROWTH * count(doubtful) // rated
         if (count(doubtful) == 1 and not every) or memory.nodes + expected > budget or cost == 0:

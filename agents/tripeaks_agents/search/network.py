@@ -83,7 +83,7 @@ NETWORK = np.dtype(
     ]
     + [(name, np.float32, size) for name, size in _SCRATCH.items()]
     + [(name, np.int64, 5 * WIDTH) for name in ("starts", "rows")]
-    + [("calls", np.int64, 2 * MOST_STAGES), ("stages", np.int64), ("reflects", np.int64)],
+    + [("calls", np.int64, 2 * MOST_STAGES), ("stages", np.int64), ("legacy", np.int64)],
     align=True,
 )
 
@@ -92,7 +92,7 @@ _RING_STARTS = np.array(
 )
 
 
-def pack_network(weights: storage.Tensors, reflects: bool = True) -> np.ndarray:
+def pack_network(weights: storage.Tensors, legacy: bool = False) -> np.ndarray:
     """The weights, with room to work, as an array of one record on a cache line's boundary."""
     memory = np.zeros(NETWORK.itemsize + 64, np.uint8)
     packed = memory[-memory.ctypes.data % 64 :][: NETWORK.itemsize].view(NETWORK)
@@ -101,7 +101,7 @@ def pack_network(weights: storage.Tensors, reflects: bool = True) -> np.ndarray:
         rows = (np.tile(tensor, (2, 1)) if name == "ring" else tensor).reshape(stages, -1)
         packed[name][0, :stages, : rows.shape[1]] = rows
     packed["ones"], packed["rows"] = 1, np.arange(5 * WIDTH) * WIDTH
-    packed["stages"], packed["reflects"] = stages, reflects
+    packed["stages"], packed["legacy"] = stages, legacy
     return packed
 
 
@@ -122,7 +122,7 @@ def stage_of(rules: Record, at: Record, net: Record) -> int:
 def is_reflected(rules: Record, at: Record, net: Record) -> int:
     """Ranks may run either way, and the network errs differently in each. Half of the cards that
     can come next turn it round, so a search averages over both for nothing."""
-    return net.reflects & (rules.below[KING] != 0) & count(at.unseen_code & _ODD_RANKS)
+    return (1 - net.legacy) & (rules.below[KING] != 0) & count(at.unseen_code & _ODD_RANKS)
 
 
 @helper

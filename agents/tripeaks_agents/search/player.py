@@ -16,7 +16,7 @@ from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import Seen
 from tripeaks_env.engine.settings import Settings
 
-DEFAULT_NODES, MAX_NODES = 3_000, 10**9
+DEFAULT_NODES, LEGACY_NODES, MAX_NODES = 6_000, 3_000, 10**9
 _NODES_A_SECOND = 100_000
 
 
@@ -25,13 +25,15 @@ class SearchAgent(Agent):
 
     batch_size = 25
 
-    def __init__(self, folder: Path, nodes: int, read: storage.Model | None = None) -> None:
+    def __init__(self, folder: Path, nodes: int | None, read: storage.Model | None = None) -> None:
         tensors, description = read or storage.read_model(folder)
         variant = Variant.stored(description["rules"], folder)
         super().__init__(variant, Settings(variant))
         self.tensors = checked_weights(tensors, variant.layout, folder)
-        self._reflects = "places" in tensors  # networks before version 3 play as they always did
-        self.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
+        self._legacy = "places" not in tensors  # networks before version 3 play as they always did
+        usual = LEGACY_NODES if self._legacy else DEFAULT_NODES
+        self.nodes = usual if nodes is None else whole_number(nodes, "nodes", 0, MAX_NODES)
+        self._nodes_given = nodes
         self._bundled = folder.parent == storage.BUNDLED
         #: The network's mean value of a deal, where it has been measured.
         self.mean_opening: float | None = description.get("mean_opening")
@@ -40,17 +42,17 @@ class SearchAgent(Agent):
         if variant == self.variant:
             return self
         if self._bundled and variant in storage.NETWORKS:
-            return SearchAgent(storage.NETWORKS[variant], self.nodes)
+            return SearchAgent(storage.NETWORKS[variant], self._nodes_given)
         raise InputError(f"it was trained for {self.variant}, and cannot play {variant}")
 
     def with_nodes(self, nodes: int) -> "SearchAgent":
         agent = copy.copy(self)
-        agent.nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
+        agent.nodes = agent._nodes_given = whole_number(nodes, "nodes", 0, MAX_NODES)
         return agent
 
     def records(self) -> tuple[np.ndarray, ...]:
         """The rules, the network and room to work: new for each call, so threads can share it."""
-        network = pack_network(self.tensors, self._reflects)
+        network = pack_network(self.tensors, self._legacy)
         return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
 
     def choose(self, seen: Seen) -> np.ndarray:
