@@ -5,6 +5,8 @@ from hypothesis import settings
 
 # A shell starts background jobs deaf to Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if os.name == "posix":  # likewise under nohup
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 os.environ.setdefault("SDL_AUDIODRIVER", "dummy")

@@ -9,7 +9,6 @@ from gymnasium.vector import AutoresetMode
 import referee
 from helpers import assert_same, greedy, mostly_legal
 from tripeaks_agents import load
-from tripeaks_env.engine import kernels
 
 
 def pair(env_id="TriPeaks-v0", size=6, mode=AutoresetMode.NEXT_STEP, **keywords):
@@ -75,14 +74,17 @@ def test_compiled_deals_are_the_referees():
 
 
 @pytest.mark.parametrize(
-    "actions", [[0, 29], [-1, 0], [0, 2**40], np.array([0, 2**63], np.uint64), [0.0, 1.0], [0], 3]
+    "actions",
+    [[28, 29], [-1, 28], [28, 2**40], np.array([28, 2**63], np.uint64), [0.0, 1.0], [0], 3],
 )
-def test_a_bad_action_never_reaches_compiled_code(actions, monkeypatch):
-    envs = gym.make_vec("TriPeaks-v0", 2)
+@pytest.mark.parametrize("mode", ["penalize", "raise"])
+def test_a_bad_action_is_refused_before_any_row_moves(actions, mode):
+    envs = gym.make_vec("TriPeaks-v0", 2, illegal_action=mode)
     envs.reset(seed=0)
-    monkeypatch.setattr(kernels, "kernel_for", lambda *_: pytest.fail("it got through"))
+    before = envs.call("get_state")
     with pytest.raises(ValueError, match="whole number"):
         envs.step(actions)
+    assert envs.call("get_state") == before
 
 
 def test_a_refused_step_or_reset_changes_no_row():

@@ -104,6 +104,7 @@ def test_removing_luck_is_unbiased_even_with_a_bad_network():
         name: (w + rng.normal(0, 0.06 * w.std(), w.shape)).astype(np.float32)
         for name, w in bad.tensors.items()
     }
+    bad.tensors["out"] *= 3  # and far too sure of itself
     bad.mean_opening = mean_opening(bad, 100_000)
     assert abs(bad.mean_opening - good.mean_opening) > 0.05
     for agent in (load("greedy"), Lowest()):

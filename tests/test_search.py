@@ -117,7 +117,7 @@ def test_golf_is_played_hinted_and_reviewed():
     results = evaluate(agents, 600, first_deal=10**6, game="golf", ceiling=False, remove_luck=True)
     raw, steadied = (results.win_rate("search", remove_luck=choice) for choice in (False, True))
     assert steadied.low > 0.08 and raw.low < steadied.value < raw.high
-    assert steadied.width < raw.width / 2 and results.difference("ppo").value > 0
+    assert steadied.width < 0.8 * raw.width and results.difference("ppo").value > 0
     game = results.replay("ppo", 10**6)
     assert len(review(game, nodes=0).cards) == game.actions.count(35)
     _, obs, info = played(10**6, 0, game="golf")

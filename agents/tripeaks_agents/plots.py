@@ -142,9 +142,9 @@ def review(reviewed: Any, *, ax: Any = None) -> Figure:
     axes.scatter(
         wrong,
         [line[n] for n in wrong],
-        60,
-        "#c4202b",
-        "X",
+        s=60,
+        color="#c4202b",
+        marker="X",
         zorder=4,
         label="mistake, and its cost",
     )

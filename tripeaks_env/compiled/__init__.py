@@ -85,6 +85,18 @@ def kernel(*types: Any) -> Callable[[Callable[..., Any]], Any]:
     return compile_function
 
 
+class HotKernel:
+    """A kernel whose arguments never change type, so Numba need not check them at each call."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.compiled = kernel()(function)
+        self.run: Callable[..., Any] = self._first_run
+
+    def _first_run(self, *arguments: Any) -> Any:
+        self.run = self.compiled.compile(tuple(map(numba.typeof, arguments)))
+        return self.run(*arguments)
+
+
 class _Notice(event.Listener):
     """Says, once in a process, why nothing seems to be happening."""
 

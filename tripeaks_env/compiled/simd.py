@@ -1,4 +1,4 @@
-"""Two hot loops, written with LLVM's vector types, since Numba's own are several times slower."""
+"""What hot loops need and Numba lacks: LLVM's vector types, and its prefetch."""
 
 from typing import Any
 
@@ -55,3 +55,19 @@ def spread_bits(_context: Any, out: Any, first: Any, bits: Any) -> Any:
         builder.store(octets, address, align=1)
 
     return types.void(out, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, row: Any) -> Any:
+    """Start to bring a record into the cache. A row past the end does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        first = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        for offset in range(0, array.dtype.size, 64):
+            line = builder.gep(first, [cgutils.intp_t(offset)])
+            builder.call(function, [line, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return types.void(array, types.int64), generate

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tripeaks_env.core.bits import highest
-from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import Rules, State, face_up, next_in_stock
 
 #: shown, face_down and unseen: lists or one-dimensional arrays, written in place.
@@ -18,17 +18,18 @@ def hidden_places(rules: Rules, state: State) -> int:
 
 def fill_view(rules: Rules, state: State, view: View) -> None:
     shown, face_down, unseen = view
-    for rank in range(RANKS):
-        unseen[rank] = 0
     ranks, up = state.ranks, face_up(rules, state)
     down = state.board & ~up
     for position in range(rules.size):
         shown[position] = ranks[position] * (up >> position & 1)
-        face_down[position] = hidden = down >> position & 1
-        if hidden:
-            unseen[ranks[position] - 1] += 1
-    for index in range(next_in_stock(rules, state.stock), next_in_stock(rules, 0)):
-        unseen[ranks[index] - 1] += 1
+        face_down[position] = down >> position & 1
+    for rank in range(RANKS):
+        unseen[rank] = DECK_SIZE // RANKS
+    seen = hidden_places(rules, state) ^ (1 << DECK_SIZE) - 1  # few, at the start of a game
+    while seen:
+        place = highest(seen)
+        seen ^= 1 << place
+        unseen[ranks[place] - 1] -= 1
 
 
 def update_view(rules: Rules, after: State, view: View, action: int) -> None:

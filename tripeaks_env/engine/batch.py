@@ -13,7 +13,6 @@ from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import stream_for
-from tripeaks_env.core.episode import RAISE
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.engine import kernels
@@ -51,6 +50,9 @@ class Batch:
         self.streams[:] = self.seeds
         self.started, self._reuses = False, reuse
         self._report: Report | None = None
+        self._plain = settings.observation == "visible" and not (
+            settings.choices or settings.flatten
+        )
         #: Whether moves with no alternative are made unasked. Every action must then be legal.
         self.skips_forced = bool(settings.choices)
 
@@ -94,9 +96,13 @@ class Batch:
         """With `redeal`, a row whose episode was over starts a new one instead of acting."""
         if not self.started:
             raise ResetNeededError
-        return self._advance(
-            kernels.STEP_OR_DEAL if redeal else kernels.STEP, self._checked(actions)
-        )
+        actions = np.asarray(actions)
+        if actions.shape != (self.size,) or actions.dtype.kind not in "iu":
+            raise InputError(
+                f"actions must be {self.size} whole numbers, "
+                f"not {actions.dtype} of shape {actions.shape}"
+            )
+        return self._advance(kernels.STEP_OR_DEAL if redeal else kernels.STEP, actions)
 
     def masks(self) -> np.ndarray:
         if self.settings.choices:
@@ -172,45 +178,31 @@ class Batch:
         self._games["deck"][rows] = opening
         return kernels.FROM_DECK
 
-    def _checked(self, given: Any) -> np.ndarray:
-        actions = np.asarray(given)
-        if actions.shape != (self.size,) or actions.dtype.kind not in "iu":
-            raise InputError(
-                f"actions must be {self.size} whole numbers, "
-                f"not {actions.dtype} of shape {actions.shape}"
-            )
-        # A copy, so that nothing can change it between the check and the compiled loop.
-        actions = actions.astype(np.int64)
+    def _refusal(self, row: int, action: int) -> Exception:
         last = self.settings.actions - 1
-        if not 0 <= actions[actions.view(np.uint64).argmax()] <= last:  # quicker than max and min
-            actions[self.over] = 0
-            for row in np.flatnonzero((actions < 0) | (actions > last)):
-                raise InputError(
-                    f"an action is a whole number from 0 to {last}, not {given[row]} (row {row})"
-                )
-        if self.settings.illegal_mode == RAISE and not self.settings.choices:
-            for row in np.flatnonzero((self._games["legal"] >> actions & 1 == 0) & ~self.over):
-                raise illegal_action_error(
-                    actions[row], int(self._games["legal"][row]), f" in row {row}"
-                )
-        return actions
+        if 0 <= action <= last:
+            return illegal_action_error(action, int(self._games["legal"][row]), f" in row {row}")
+        return InputError(f"an action is a whole number from 0 to {last}, not {action} (row {row})")
 
     def _advance(self, task: int, orders: np.ndarray) -> Step:
-        settings, report = self.settings, self._report or Report(self.size, self.settings)
+        report = self._report or Report(self.size, self.settings, self._reuses)
         self._report = report if self._reuses else None
-        kernel = kernels.kernel_for(bool(settings.choices), bool(self.skips_forced))
-        kernel(self._rules, self._games, self._view, self._setup, task, orders, report.for_kernel)
-        observation: Observation
+        run = kernels.kernel_for(self.settings.choices, self.skips_forced).run
+        own = orders.astype(np.int64)  # a copy, so that nothing can change it once it is checked
+        bad = run(self._rules, self._games, self._view, self._setup, task, own, report.for_kernel)
+        if bad >= 0:
+            raise self._refusal(bad, int(orders[bad]))
+        if self._plain:
+            return report.step
+        return report.step._replace(observation=self._observe(report))
+
+    def _observe(self, report: Report) -> Observation:
+        settings, numbers = self.settings, (report.top, report.stock)
         if settings.choices:
-            observation = describe_choices(self.seen(), settings.variant)
-        else:
-            ranks = self._games["ranks"] if settings.observation == "full" else None
-            numbers = report.top, report.stock
-            observation = observation_of(settings.observation, report.view, *numbers, ranks)
-            if settings.flatten:
-                observation = flattened(settings.variant.rules, observation)
-        info = report.info.copy()
-        return Step(observation, report.reward, report.terminated, report.truncated, info)
+            return describe_choices(self.seen(), settings.variant)
+        ranks = self._games["ranks"]
+        observation = observation_of(settings.observation, report.view, *numbers, ranks)
+        return flattened(settings.variant.rules, observation) if settings.flatten else observation
 
 
 def row_seeds(seed: Any, rows: int, spread: bool) -> Sequence[int]:

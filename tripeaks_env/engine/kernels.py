@@ -1,14 +1,13 @@
-"""The batch's compiled loops. They do no bounds checks: `Batch` checks what it passes."""
+"""The batch's compiled loops. They check actions, and `Batch` checks all else that it passes."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from tripeaks_env.compiled import Record, helper, kernel, record_of
-from tripeaks_env.compiled.simd import spread_bits
+from tripeaks_env.compiled import HotKernel, Record, helper, record_of
+from tripeaks_env.compiled.simd import prefetch, spread_bits
 from tripeaks_env.core import episode, rules
-from tripeaks_env.core.bits import count, highest
+from tripeaks_env.core.bits import count, highest, u64
 from tripeaks_env.core.cards import DECK_SIZE, rank_of
 from tripeaks_env.core.choices import CHOICES, choose, go_to_first_choice, go_to_next_choice
 from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
@@ -39,6 +38,7 @@ DEAL, STEP, STEP_OR_DEAL = range(3)
 Report = tuple[np.ndarray, ...]
 MASK_ROOM = 64
 _BLOCK = 60  # rows; each is a bit of one mask
+_CACHED_ROWS = 2_048  # about as many as the cache holds
 
 SETTINGS = np.dtype(
     [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
@@ -74,12 +74,23 @@ def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -
 
 
 @helper
+def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: bool) -> int:
+    largest = u64(0)
+    for row in range(len(games)):
+        largest = max(largest, u64(orders[row]))
+    for row in range(len(games) if strict or largest >= u64(actions) else 0):
+        action, game = orders[row], games[row]
+        if not game.over and (not 0 <= action < actions or (strict and ~game.legal >> action & 1)):
+            return row
+    return -1
+
+
+@helper
 def _describe(games: np.ndarray, rows: range, actions: int, choices: bool, report: Report) -> None:
     masks, numbers, flags = report[0], report[1], report[2]
     for row in rows:
-        spread_bits(masks, row * actions, -1 if choices else games[row].legal)
-    for row in rows:
         game = games[row]
+        spread_bits(masks, row * actions, -1 if choices else game.legal)
         numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
         numbers[STREAK, row], numbers[LONGEST_STREAK, row] = game.streak, game.longest_streak
         numbers[CARDS_LEFT, row] = count(game.board)
@@ -95,7 +106,7 @@ def _copy(source: np.ndarray, target: np.ndarray, rows: range) -> None:
 
 
 @cache
-def kernel_for(choices: bool, skips_forced: bool) -> Any:
+def kernel_for(choices: bool, skips_forced: bool) -> HotKernel:
     """One for each kind of action, so that none compiles or runs another's code."""
 
     def advance_rows(
@@ -106,14 +117,21 @@ def kernel_for(choices: bool, skips_forced: bool) -> Any:
         task: int,
         orders: np.ndarray,
         report: Report,
-    ) -> None:
+    ) -> int:
+        """Returns -1; or a row whose action is refused, and then it changes nothing."""
         tables, given, flags, rewards = packed_rules[0], setup[0][0], report[2], report[3]
         kind, illegal_mode, limit = given.reward_kind, given.illegal_mode, given.step_limit
+        actions, strict = CHOICES if choices else tables.size + 1, illegal_mode == episode.RAISE
+        bad = -1 if task == DEAL else _first_refused(games, orders, actions, strict and not choices)
+        if bad >= 0:
+            return bad
         # Short loops keep their numbers in registers, and a block's rows stay in the cache.
         for first in range(0, len(games), _BLOCK):
             rows, to_deal = range(first, min(first + _BLOCK, len(games))), 0
             for row in rows:
                 game, result = games[row], (0.0, False, False)
+                if len(games) > _CACHED_ROWS:
+                    prefetch(games, row + 8)
                 if task == DEAL or game.over:
                     due = orders[row] != KEEP if task == DEAL else task == STEP_OR_DEAL
                     to_deal |= due << row - first
@@ -136,11 +154,12 @@ def kernel_for(choices: bool, skips_forced: bool) -> Any:
                 _deal(tables, games[row], view, setup, orders[row] if task == DEAL else FROM_STREAM)
                 if skips_forced:
                     go_to_first_choice(tables, games[row], view, kind)
-            _describe(games, rows, CHOICES if choices else tables.size + 1, choices, report)
+            _describe(games, rows, actions, choices, report)
             _copy(views[0], report[4], rows)
             _copy(views[1], report[5], rows)
             _copy(views[2], report[6], rows)
+        return -1
 
     # Cache files go by name, and two processes could mix up kernels that shared one.
     advance_rows.__qualname__ = f"advance_rows_{choices}_{skips_forced}"
-    return kernel()(advance_rows)
+    return HotKernel(advance_rows)

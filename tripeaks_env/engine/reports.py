@@ -7,7 +7,7 @@ import numpy as np
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.view import View
 from tripeaks_env.engine import kernels
-from tripeaks_env.engine.fields import Info, Observation, info_of
+from tripeaks_env.engine.fields import Info, Observation, info_of, observation_of
 from tripeaks_env.engine.settings import Settings
 
 _GAP = 40
@@ -21,29 +21,36 @@ class Step(NamedTuple):
     info: Info
 
 
-class Report:
-    """Each step writes all of it and reads none, so its user may do anything with it."""
+def _on_cache_lines(rows: int, width: int) -> np.ndarray:
+    """A wide store that straddles two lines takes twice as long."""
+    room = np.empty(rows * width + 7, np.int64)
+    first = -room.__array_interface__["data"][0] % 64 // 8
+    return room[first : first + rows * width].reshape(rows, width)
 
-    def __init__(self, size: int, settings: Settings) -> None:
+
+class Report:
+    """Each step writes all of it and reads none, so its user may do anything with the arrays."""
+
+    def __init__(self, size: int, settings: Settings, reused: bool) -> None:
         positions = settings.variant.layout.size
         masks = np.empty(size * settings.actions + kernels.MASK_ROOM, np.int8)
         # Rows that lie a power of two apart would fight over the same lines of the cache.
         counts = np.empty((kernels.NUMBERS, size + _GAP), np.int64)
         flags = np.empty((kernels.FLAGS, size + 8 * _GAP), np.bool_)
-        self.reward = np.empty(size)
+        reward = np.empty(size)
         self.view: View = (
-            np.empty((size, positions), np.int64),
+            _on_cache_lines(size, positions) if reused else np.empty((size, positions), np.int64),
             np.empty((size, positions), np.int8),
             np.empty((size, RANKS), np.int8),
         )
-        self.for_kernel: kernels.Report = masks, counts, flags, self.reward, *self.view
+        self.for_kernel: kernels.Report = masks, counts, flags, reward, *self.view
         counts, flags = counts[:, :size], flags[:, :size]
         # By index, since unpacking an array ends in an exception, which is slow.
         self.top, self.stock = counts[kernels.TOP], counts[kernels.STOCK]
-        self.terminated, self.truncated = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
+        ends = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
         by_row = masks[: -kernels.MASK_ROOM].reshape(size, -1)
         won, refused = flags[kernels.WON], flags[kernels.REFUSED]
         streaks = counts[kernels.STREAK], counts[kernels.LONGEST_STREAK]
-        self.info = info_of(
-            by_row, self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused
-        )
+        info = info_of(by_row, self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused)
+        observation = observation_of("visible", self.view, self.top, self.stock, None)
+        self.step = Step(observation, reward, *ends, info)

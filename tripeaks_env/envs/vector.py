@@ -95,7 +95,7 @@ class TriPeaksVectorEnv(VectorEnv):
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))
         # Rows that play on keep their true info, where SyncVectorEnv gives zeros.
-        return step.observation, self._for_all(step.info, which)
+        return _own(step.observation), self._for_all(step.info, which)
 
     def step(self, actions: Any) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]:
         if self.autoreset_mode is _NEXT_STEP:
@@ -108,7 +108,7 @@ class TriPeaksVectorEnv(VectorEnv):
             if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
                 return self._deal_again(step, ended)
         observation, reward, terminated, truncated, info = step
-        return observation, reward, terminated, truncated, self._for_all(info)
+        return _own(observation), reward, terminated, truncated, self._for_all(info)
 
     def action_masks(self) -> np.ndarray:
         """The legal actions of each row, as booleans."""
@@ -152,6 +152,11 @@ class TriPeaksVectorEnv(VectorEnv):
             self._present = table, {key: table[index] for index, key in enumerate(_PRESENT)}
         self._present[0][:] = True if which is None else which
         return info | self._present[1]
+
+
+def _own(observation: Observation) -> Observation:
+    """The batch may use its dictionary again, and a wrapper may change the one that it gets."""
+    return observation.copy() if type(observation) is dict else observation
 
 
 def _for_some(info: Info, which: np.ndarray) -> Info:
