@@ -9,7 +9,50 @@ from numba.extending import intrinsic
 
 WIDTH = 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_FIRST = cgutils.intp_t(0)
 _FIRST_LANE_EVERYWHERE = ir.VectorType(ir.IntType(32), WIDTH)(None)
+
+
+def _nonzero(builder: Any, vector: Any) -> Any:
+    return builder.bitcast(builder.fcmp_ordered("!=", vector, _VECTOR(None)), ir.IntType(WIDTH))
+
+
+class _Sum:
+    """Emits out = max(floor, bias + Σ scale × row), where out, bias and table come first."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self._builder, self._floor = builder, args[-1]
+        self._data = [
+            context.make_array(kind)(context, builder, value).data
+            for kind, value in zip(signature.args, args, strict=True)
+            if isinstance(kind, types.Array)
+        ]
+        self._total = cgutils.alloca_once_value(builder, self.vector(1))
+
+    def number(self, array: int, index: Any) -> Any:
+        return self._builder.load(self._builder.gep(self._data[array], [index]))
+
+    def vector(self, array: int, start: Any = _FIRST) -> Any:
+        return self._builder.load(self._address(array, start), align=4)
+
+    def add(self, start: Any, scale: Any) -> None:
+        builder, fused = self._builder, ["contract"]
+        product = builder.fmul(self.vector(2, start), self._spread(scale), flags=fused)
+        builder.store(builder.fadd(builder.load(self._total), product, flags=fused), self._total)
+
+    def finish(self) -> None:
+        builder = self._builder
+        sums, floors = builder.load(self._total), self._spread(self._floor)
+        result = builder.select(builder.fcmp_ordered(">", sums, floors), sums, floors)
+        builder.store(result, self._address(0, _FIRST), align=4)
+
+    def _address(self, array: int, start: Any) -> Any:
+        first = self._builder.gep(self._data[array], [start])
+        return self._builder.bitcast(first, _VECTOR.as_pointer())
+
+    def _spread(self, number: Any) -> Any:
+        lane = self._builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
+        return self._builder.shuffle_vector(lane, lane, _FIRST_LANE_EVERYWHERE)
 
 
 @intrinsic
@@ -19,28 +62,41 @@ def layer(
     """out = max(floor, bias + Σ scales[i] × table[starts[i]:]), for i < rows, and WIDTH wide."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def element(argument: int, index: Any = cgutils.intp_t(0)) -> Any:  # noqa: B008
-            array = context.make_array(signature.args[argument])(context, builder, args[argument])
-            return builder.gep(array.data, [index])
-
-        def vector(address: Any) -> Any:
-            return builder.bitcast(address, _VECTOR.as_pointer())
-
-        def spread(number: Any) -> Any:
-            lane = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
-            return builder.shuffle_vector(lane, lane, _FIRST_LANE_EVERYWHERE)
-
-        total = cgutils.alloca_once_value(builder, builder.load(vector(element(1)), align=4))
+        total = _Sum(context, builder, signature, args)
         with cgutils.for_range(builder, args[5]) as loop:
-            row = builder.load(vector(element(2, builder.load(element(3, loop.index)))), align=4)
-            scale = spread(builder.load(element(4, loop.index)))
-            product = builder.fmul(row, scale, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        sums, floors = builder.load(total), spread(args[6])
-        result = builder.select(builder.fcmp_ordered(">", sums, floors), sums, floors)
-        builder.store(result, vector(element(0)), align=4)
+            total.add(total.number(3, loop.index), total.number(4, loop.index))
+        total.finish()
 
     return types.void(out, bias, table, starts, scales, types.int64, types.float32), generate
+
+
+@intrinsic
+def square_layer(_context: Any, out: Any, bias: Any, table: Any, inputs: Any, floor: Any) -> Any:
+    """out = max(floor, bias + inputs @ table). Most inputs are 0, and their rows are skipped."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        total, whole = _Sum(context, builder, signature, args), ir.IntType(WIDTH)
+        active = _nonzero(builder, total.vector(3))
+        left = cgutils.alloca_once_value(builder, active)
+        with cgutils.for_range(builder, builder.ctpop(active)):
+            bits = builder.load(left)
+            row = builder.cttz(bits, cgutils.true_bit)
+            total.add(builder.mul(row, whole(WIDTH)), total.number(3, row))
+            builder.store(builder.and_(bits, builder.sub(bits, whole(1))), left)
+        total.finish()
+
+    return types.void(out, bias, table, inputs, types.float32), generate
+
+
+@intrinsic
+def nonzero_bits(_context: Any, numbers: Any) -> Any:
+    """A bit for each of the first WIDTH numbers that is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        return _nonzero(builder, builder.load(builder.bitcast(data, _VECTOR.as_pointer()), align=4))
+
+    return types.int64(numbers), generate
 
 
 @intrinsic

@@ -22,7 +22,7 @@ from tripeaks_agents.search.inputs import (
     slot_of,
 )
 from tripeaks_env.compiled import Record, helper
-from tripeaks_env.compiled.simd import WIDTH, layer
+from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import DECK_SIZE, KING, RANKS
 from tripeaks_env.core.layouts import Layout
@@ -73,7 +73,7 @@ _SCRATCH = {
     "second_out": RANKS * WIDTH,
     "pooled": 4 * WIDTH,
     **dict.fromkeys(["context", "hidden", "last_out", "zeros", "ones"], WIDTH),
-    **dict.fromkeys(["inputs", "scales"], 5 * WIDTH),
+    **dict.fromkeys(["inputs", "changes", "scales"], 5 * WIDTH),
 }
 NETWORK = np.dtype(
     # The ring is stored twice over, so that each rotation of it is a slice.
@@ -135,10 +135,14 @@ def _update_sums(net: Record, stage: int, which: int, inputs: int) -> None:
         for i in range(len(sums)):
             sums[i] = 0
     net.calls[which] += 1
-    for i in range(inputs):  # without branching
-        change = net.inputs[i] - latest[i]
-        net.starts[changed], net.scales[changed], latest[i] = _RING_STARTS[i], change, net.inputs[i]
-        changed += change != 0
+    for i in range(len(latest)):
+        net.changes[i], latest[i] = net.inputs[i] - latest[i], net.inputs[i]
+    for first in range(0, inputs, WIDTH):
+        left = nonzero_bits(net.changes[first:])
+        while left:
+            i = first + count(~left & left - 1)
+            net.starts[changed], net.scales[changed] = _RING_STARTS[i], net.changes[i]
+            changed, left = changed + 1, left & left - 1
     for slot in range(RANKS):
         total, table = sums[slot * WIDTH :], net.ring[stage][slot * WIDTH :]
         layer(total, total, table, net.starts, net.scales, changed, -math.inf)
@@ -166,7 +170,7 @@ def estimate(rules: Record, at: Record, net: Record) -> float:
         layer(hidden, net.context, net.places[stage], starts, net.ones, copies, -math.inf)
         layer(hidden, hidden, sums[slot * WIDTH :], rows, net.ones, 1, 0)
         out = net.second_out[slot * WIDTH :]
-        layer(out, net.second_bias[stage], net.second[stage], rows, hidden, WIDTH, 0)
+        square_layer(out, net.second_bias[stage], net.second[stage], hidden, 0)
         net.scales[slot] = 0.25
         net.scales[RANKS + slot] = at.unseen[rank] * per_copy
         net.scales[2 * RANKS + slot] = net.inputs[IS_TOP + slot]
@@ -174,12 +178,12 @@ def estimate(rules: Record, at: Record, net: Record) -> float:
         out, scales = net.pooled[way * WIDTH :], net.scales[way * RANKS :]
         layer(out, net.zeros, net.second_out, rows, scales, RANKS, 0)
 
-    active = 0
-    for i in range(4 * WIDTH):  # about half are 0
-        starts[active], net.scales[active] = i * WIDTH, net.pooled[i]
-        active += net.pooled[i] > 0
-    layer(hidden, net.zeros, net.head[stage], starts, net.scales, active, 0)
-    layer(net.last_out, net.last_bias[stage], net.last[stage], rows, hidden, WIDTH, 0)
+    for part in range(4):
+        so_far, table = hidden if part else net.zeros, net.head[stage][part * WIDTH * WIDTH :]
+        square_layer(
+            hidden, so_far, table, net.pooled[part * WIDTH :], -math.inf if part < 3 else 0
+        )
+    square_layer(net.last_out, net.last_bias[stage], net.last[stage], hidden, 0)
     logit = np.float32(0)
     for i in range(WIDTH):
         logit += net.last_out[i] * net.out[stage][i]

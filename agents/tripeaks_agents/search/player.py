@@ -23,7 +23,7 @@ _NODES_A_SECOND = 100_000
 class SearchAgent(Agent):
     """Its preferences are chances of winning. `nodes` is the network calls that a move may take."""
 
-    batch_size = 25
+    batch_size = 50
 
     def __init__(self, folder: Path, nodes: int | None, read: storage.Model | None = None) -> None:
         tensors, description = read or storage.read_model(folder)
