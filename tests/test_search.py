@@ -125,6 +125,8 @@ def test_golf_is_played_hinted_and_reviewed():
     hints = hint(rows, obs["waste_top"], 16, game="golf", nodes=0)
     expected = agents["search"].preferences(obs, info)
     assert [h.chance for h in hints] == sorted(expected[info["action_mask"] == 1], reverse=True)
+    with pytest.warns(UserWarning, match="points low"):
+        hint(rows, obs["waste_top"], 15, game="golf", nodes=0)
 
 
 def test_hints_without_the_seen_cards_do_not_run_low():

@@ -1,6 +1,7 @@
 """Advice on a position that a player types in."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -73,6 +74,10 @@ def hint(
     mask = [legal >> action & 1 for action in range(tables.size + 1)]
 
     rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
+    if guesses > 1 and not tables.hides:  # its columns can be played in too many orders to guess
+        warnings.warn(
+            "without all the seen cards, Golf's ratings run up to 9 points low", stacklevel=2
+        )
     given = _by_rank(map(rank_of, buried))
     counts = [_guess_unseen(tables, state, pool, given, rng)[1:] for _ in range(guesses)]
     obs = {
