@@ -20,9 +20,8 @@ EXACT = 64
 
 _SLOTS = 1 << 15
 _GROWTH = 12  # about how many times more nodes one more shown card costs
-# How far behind a move may be, by depth, and still be deepened; then the same for legacy networks.
-_MARGINS = ((0.02, 0.007, 0.003), (0.03, 0.01, 0.005))
-_INNER_MARGIN = 0.01  # for the moves after the first
+_MARGINS = (0.03, 0.01, 0.005)  # how far behind a move may be, by depth, and still be deepened
+_LATER_MARGINS = (0.005, 0.01)  # the same for later moves; and for those of a legacy network
 _NO_LIMIT = 2**62
 
 MEMORY = np.dtype(
@@ -98,7 +97,7 @@ def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) ->
             return memory.consolation ** count(at.board)
         no_depth = np.int64(0)  # a literal 0 would name another signature, which is never cached
         if 0 < depth < EXACT and count(left) > 1:
-            floor = _floor(value(rules, at, net, memory, no_depth), _INNER_MARGIN)
+            floor = _floor(value(rules, at, net, memory, no_depth), _LATER_MARGINS[net.legacy])
         while left and result < 1:
             action = highest(left)
             left ^= 1 << action
@@ -138,7 +137,7 @@ def _deepen(
     best = rate(rules, at, net, memory, doubtful, EXACT if exact else 0, out)
     memory.limit, cost = budget, memory.nodes
     for depth in range(0 if exact else at.unseen_total):
-        rated, floor = count(doubtful), _floor(out[best], _MARGINS[net.legacy][min(depth, 2)])
+        rated, floor = count(doubtful), _floor(out[best], _MARGINS[min(depth, 2)])
         for action in range(0 if every else rules.size + 1):
             # An exact tie is the same run of cards in another order.
             tied = (out[action] == out[best]) & (action != best) & (net.legacy == 0)

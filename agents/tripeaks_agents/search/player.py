@@ -16,7 +16,7 @@ from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import Seen
 from tripeaks_env.engine.settings import Settings
 
-DEFAULT_NODES, LEGACY_NODES, MAX_NODES = 6_000, 3_000, 10**9
+DEFAULT_NODES, LEGACY_NODES, MAX_NODES = 7_000, 3_000, 10**9
 _NODES_A_SECOND = 100_000
 
 
