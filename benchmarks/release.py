@@ -1,7 +1,7 @@
-"""This checkout against another: python benchmarks/release.py OTHER_CHECKOUT compile, or train
+"""This checkout against another: python benchmarks/release.py OTHER compile, search or train
 
-`compile` times a first evaluation with an empty cache. `train` gives this one a minute and the
-other two, side by side on a core each, for three seeds.
+`compile` times a first evaluation with an empty cache, and `search` a game of the search's. `train`
+gives this one a minute and the other two, side by side on a core each, for three seeds.
 """
 
 import os
@@ -38,6 +38,18 @@ def compiling(other: Path) -> None:
         median, zip(*((first_use(HERE), first_use(other)) for _ in range(3)), strict=True)
     )
     print(f"{ours:.1f} s of CPU time, and the other {theirs:.1f} s: {theirs / ours:.1f}× as long")
+
+
+def search_milliseconds(checkout: Path) -> float:
+    command = [*COMMAND, "evaluate", "search", "--deals", "200", "--first-deal", "1000000"]
+    lines = run_timed(command, **using(checkout))[1].splitlines()
+    return next(float(line.split()[-1]) for line in lines if line.startswith("search"))
+
+
+def searching(other: Path) -> None:
+    turns = [(search_milliseconds(HERE), search_milliseconds(other)) for _ in range(5)]
+    ours, theirs = map(median, zip(*turns, strict=True))
+    print(f"{ours:.1f} ms a game, and the other {theirs:.1f}: {theirs / ours:.2f}× as long")
 
 
 def trained(checkout: Path, folder: Path, *options: object) -> Path:
@@ -79,4 +91,5 @@ def training(other: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"compile": compiling, "train": training}[sys.argv[2]](Path(sys.argv[1]).resolve())
+    studies = {"compile": compiling, "search": searching, "train": training}
+    studies[sys.argv[2]](Path(sys.argv[1]).resolve())

@@ -85,11 +85,11 @@ class Review:
                 f"{worst.number}, {self.game.describe(worst.action)}, which cost "
                 f"{100 * worst.cost:.1f} against {self.game.describe(worst.best)}."
             )
-        cards = f"Cards: their luck was {100 * self.luck:+.1f} points"
+        cards = f"Cards: their luck was {100 * self.luck:+z.1f} points"
         if self.cards:
             which, pick = ("best", max) if self.luck > 0 else ("worst", min)
             card = pick(self.cards, key=lambda card: card.luck)
-            cards += f"; the {which} was {card.card} at move {card.move}, {100 * card.luck:+.1f}"
+            cards += f"; the {which} was {card.card} at move {card.move}, {100 * card.luck:+z.1f}"
         return f"{play}\n{cards}."
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,13 +102,13 @@ class Review:
     def __repr__(self) -> str:
         lines = [
             "Chances of winning as known at the time; costs and luck are in points.",
-            f"An average deal: {self.average:.1%}. This opening: {100 * self.opening_luck:+.1f}.",
+            f"An average deal: {self.average:.1%}. This opening: {100 * self.opening_luck:+z.1f}.",
             "",
             f"move  {'':13} chance   cost  {'better':13}  cards shown, and their luck",
         ]
         for number, action, chance, best, cost in self.moves:
             shown = ", ".join(
-                f"{c.card} {100 * c.luck:+.1f}" for c in self.cards if c.move == number
+                f"{c.card} {100 * c.luck:+z.1f}" for c in self.cards if c.move == number
             )
             price = f"{100 * cost:.1f}" if cost >= 0.0005 else ""
             better = self.game.describe(best) if cost >= MISTAKE else ""
