@@ -74,7 +74,7 @@ def hint(
     mask = [legal >> action & 1 for action in range(tables.size + 1)]
 
     rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
-    if guesses > 1 and not tables.hides:  # its columns can be played in too many orders to guess
+    if guesses > 1 and not tables.hides:  # such a board is not played row by row
         warnings.warn(
             "without all the seen cards, Golf's ratings run up to 9 points low", stacklevel=2
         )
