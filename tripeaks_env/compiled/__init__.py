@@ -49,7 +49,7 @@ RULES = np.dtype(
 def pack_rules(tables: rules.Rules) -> np.ndarray:
     """The rules as an array of one record."""
     packed = np.zeros(1, RULES)
-    for name, value in tables._asdict().items():
+    for name, value in asdict(tables).items():
         if isinstance(value, tuple):
             packed[name][0, : len(value)] = value
         else:

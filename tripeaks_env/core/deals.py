@@ -32,8 +32,8 @@ def next_deal(stream: int) -> tuple[int, int]:
             return stream, number
 
 
-def partner(number: int, place: Any) -> Any:
-    """Where this deal swaps a place's card to. An array of places gives them all at once."""
+def partner(number: Any, place: Any) -> Any:
+    """Where this deal swaps a place's card to. Arrays of deals and places give many at once."""
     return remainder(mix(u64(number + u64(DECK_SIZE - place) * _STEP)), place + 1)
 
 

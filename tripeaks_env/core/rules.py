@@ -4,13 +4,14 @@ An action is a position, or `rules.size` to draw.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 
 
-class Rules(NamedTuple):
+@dataclass(frozen=True, slots=True)  # Python reads a slot twice as fast as a named tuple
+class Rules:
     size: int
     stock_size: int
     hides: int

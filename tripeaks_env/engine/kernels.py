@@ -37,7 +37,7 @@ DEAL, STEP, STEP_OR_DEAL = range(3)
 #: part of the view.
 Report = tuple[np.ndarray, ...]
 MASK_ROOM = 64
-_BLOCK = 60  # rows; each is a bit of one mask
+_BLOCK = 24  # rows; each is a bit of one mask
 _CACHED_ROWS = 2_048  # about as many as the cache holds
 
 SETTINGS = np.dtype(

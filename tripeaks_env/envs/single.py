@@ -31,6 +31,7 @@ from tripeaks_env.engine.settings import (
 
 _INT64 = tuple(np.arange(DECK_SIZE + 1))
 _PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
+_DEALS_AHEAD = 23
 
 
 class TriPeaksEnv(gym.Env[Observation, Any]):
@@ -74,6 +75,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self._stream: int | None = None
         self._deck: Deck = ()
         self._start: Start | None = None
+        self._partners: dict[int, list[int]] = {}  # by deal
         self._episode = episode.Episode()
         self._window: Any = None
         self._make_view()
@@ -97,7 +99,8 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         if isinstance(start, Snapshot):
             return self._resume(start)
         self.deal = start if isinstance(start, int) else None
-        deck = shuffled_deck(partner(start, _PLACES).tolist()) if isinstance(start, int) else start
+        ahead = _DEALS_AHEAD if seed is None and not options else 0
+        deck = self._deck_of(start, self._stream, ahead) if isinstance(start, int) else start
         self._deck, self._start, self._episode.ranks = deck, None, ranks_of(deck)
         rules.start(self._rules, self._episode)
         episode.begin(self._rules, self._episode, self._view)
@@ -212,6 +215,17 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self._arrays = np.zeros(size, np.int64), np.zeros(size, np.int8), np.zeros(RANKS, np.int8)
         # Python writes to a memoryview several times faster than to the array behind it.
         self._view: Any = tuple(array.data for array in self._arrays)
+
+    def _deck_of(self, deal: int, stream: int, ahead: int) -> Deck:
+        """NumPy mixes many deals in little more time than one, so it does the next ones too."""
+        if deal not in self._partners:
+            deals = [deal]
+            for _ in range(ahead):
+                stream, later = draw_deal(self.settings.pool, stream)
+                deals.append(later)
+            rows = partner(np.array(deals, np.uint64)[:, None], _PLACES).tolist()
+            self._partners = dict(zip(deals, rows, strict=True))
+        return shuffled_deck(self._partners[deal])
 
     def _resume(self, snapshot: Snapshot) -> tuple[Observation, Info]:
         game, self._episode = snapshot.game, snapshot.resume(self._view)
