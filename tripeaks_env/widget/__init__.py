@@ -22,6 +22,7 @@ with needs_extra("notebooks"):
 
 __all__ = ["Board", "ReplayViewer"]
 
+_ONE_PERCENT = 0.005  # the least that is shown as 1%; a move at 0% gets no star
 
 # A saved widget is only an error once its kernel has gone. So its picture is an output of its own,
 # which hides the next output until that comes alive.
@@ -76,7 +77,7 @@ class _Table(anywidget.AnyWidget):
                         CARD_HEIGHT / table.height,
                     ],
                     "liking": liking.get(spot.action),
-                    "best": liking.get(spot.action) == max(liking.values(), default=0) > 0,
+                    "best": liking.get(spot.action) == max([_ONE_PERCENT, *liking.values()]),
                 }
                 for spot in (*table.board.values(), table.stock)
                 if spot.action is not None
