@@ -1,10 +1,20 @@
-"""Two changes to how Numba compiles our functions: one for their speed, one for its own."""
+"""Changes to how Numba compiles our functions, for their speed and for its own."""
 
+from collections.abc import Callable
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.cpython import slicing
+
+
+def _in_a_roomy_frame(function: Callable[[Any], Any], argument: Any) -> Any:
+    """CPython maps and unmaps its stack in small chunks, 37,000 times in Numba's recursion. A
+    frame just over a megabyte gets a chunk of two, and leaves the rest to its callees."""
+    return function(argument)
+
+
+_in_a_roomy_frame.__code__ = _in_a_roomy_frame.__code__.replace(co_stacksize=2**17)
 
 
 class _KernelCompiler(Compiler):
@@ -14,7 +24,7 @@ class _KernelCompiler(Compiler):
         usual = slicing.fix_index  # Numba holds its global lock, so no other code sees this
         slicing.fix_index = lambda builder, idx, size: idx
         try:
-            return super().compile_extra(func)
+            return _in_a_roomy_frame(super().compile_extra, func)
         finally:
             slicing.fix_index = usual
 
