@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from itertools import product
-from statistics import median
 from typing import Any
 from unittest.mock import patch
 
@@ -26,7 +25,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from tripeaks_agents import FeatureVecEnv, load, train
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
-REPEATS = 7
+TURNS = 15
 RNG = np.random.default_rng(0)
 
 #: Runs once, and returns how many things it did in a CPU second.
@@ -166,8 +165,9 @@ def cold_start(env_id: str) -> Contestant:
 
 
 def race(ours: Contestant, peer: Contestant) -> tuple[float, float]:
-    mine, theirs = zip(*((ours(), peer()) for _ in range(REPEATS)), strict=True)
-    return median(mine), median(theirs)
+    """The turn with the median ratio: a machine's speed drifts, but little within a turn."""
+    turns = [(ours(), peer()) for _ in range(TURNS)]
+    return sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
 
 
 def steps_row(what: str, ours: Contestant, peer_name: str, peer: Contestant) -> list[str]:
