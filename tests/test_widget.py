@@ -151,7 +151,7 @@ def test_a_lost_position_stars_no_move():
     game = evaluate("random", 1).replay("random", 0)
     viewer = ReplayViewer(game, agent=load("search", nodes=0))
     viewer.move = max(n for n in range(len(game.actions)) if game.rewound(n).legal_actions)
-    assert {(f"{t['liking']:.0%}", t["best"]) for t in viewer._view["targets"]} == {("0%", False)}
+    assert {(t["liking"], t["best"]) for t in viewer._view["targets"]} == {(0, False)}
 
 
 def test_the_browser_is_sent_no_hidden_card_and_cannot_cheat():

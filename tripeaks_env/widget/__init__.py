@@ -22,7 +22,7 @@ with needs_extra("notebooks"):
 
 __all__ = ["Board", "ReplayViewer"]
 
-_ONE_PERCENT = 0.005  # the least that is shown as 1%; a move at 0% gets no star
+_LEAST_RATING = 0.005  # less is shown as 0%, so it counts as 0 and earns no star
 
 # A saved widget is only an error once its kernel has gone. So its picture is an output of its own,
 # which hides the next output until that comes alive.
@@ -77,7 +77,7 @@ class _Table(anywidget.AnyWidget):
                         CARD_HEIGHT / table.height,
                     ],
                     "liking": liking.get(spot.action),
-                    "best": liking.get(spot.action) == max([_ONE_PERCENT, *liking.values()]),
+                    "best": liking.get(spot.action) == max(liking.values(), default=0) > 0,
                 }
                 for spot in (*table.board.values(), table.stock)
                 if spot.action is not None
@@ -96,7 +96,8 @@ class _Table(anywidget.AnyWidget):
         else:
             batch = ({key: np.asarray(part[key])[None] for key in part} for part in seen)
             liking = np.eye(game.draw + 1)[self._agent.act(*batch)[0]]
-        return {action: float(liking[action]) for action in game.legal_actions}
+        ratings = {action: float(liking[action]) for action in game.legal_actions}
+        return {action: 0.0 if abs(r) < _LEAST_RATING else r for action, r in ratings.items()}
 
     def _ipython_display_(self) -> None:
         bundle: Any = self._repr_mimebundle_()
