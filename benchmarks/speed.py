@@ -172,7 +172,7 @@ def race(ours: Contestant, peer: Contestant) -> tuple[float, float]:
 
 def steps_row(what: str, ours: Contestant, peer_name: str, peer: Contestant) -> list[str]:
     mine, theirs = race(ours, peer)
-    return [what, f"{mine:,.0f}/s", peer_name, f"{theirs:,.0f}/s", f"{mine / theirs:.1f}×"]
+    return [what, f"{mine:,.0f}/s", peer_name, f"{theirs:,.0f}/s", f"{mine / theirs:.2f}×"]
 
 
 def training_share() -> float:

@@ -8,16 +8,16 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import register_jitable
 
 from tripeaks_env.compiled import primitives  # noqa: F401  It registers them.
 from tripeaks_env.compiled.caching import cache_folder, cached_in
-from tripeaks_env.compiled.pipeline import HELPER_OPTIONS, KERNEL_OPTIONS
+from tripeaks_env.compiled.helpers import helper
+from tripeaks_env.compiled.pipeline import KERNEL_OPTIONS
 from tripeaks_env.core import (
     cards,
     choices,
@@ -30,8 +30,6 @@ from tripeaks_env.core import (
     scoring,
     view,
 )
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: One element of a structured array. Compiled code reads it as Python reads an object,
 #: and passes it as a bare pointer, with no reference counting.
@@ -58,16 +56,12 @@ def pack_rules(tables: rules.Rules) -> np.ndarray:
 
 
 def record_of(kind: type, *more: tuple[Any, ...]) -> np.dtype:
-    """The record with the fields of one of the core's classes, and perhaps more."""
+    """The record with the fields of one of the core's classes. `more` adds to or replaces them."""
     types = {bool: "?", int: "i8", float: "f8", list: "i8", bytearray: "i1"}
-    fields = [(name, types[type(v)], np.shape(v)) for name, v in asdict(kind()).items()]
-    # Single numbers first, since every step reads them.
-    return np.dtype(sorted([*fields, *more], key=lambda field: np.prod(field[2])), align=True)
-
-
-def helper(function: Function) -> Function:
-    """Let compiled code call this function."""
-    return register_jitable(**HELPER_OPTIONS)(function)
+    own = [(name, types[type(v)], np.shape(v)) for name, v in asdict(kind()).items()]
+    fields = {field[0]: field for field in (*own, *more)}.values()
+    # Wide numbers first, so that there are no gaps.
+    return np.dtype(sorted(fields, key=lambda field: -np.dtype(field[1]).itemsize), align=True)
 
 
 def kernel(*types: Any) -> Callable[[Callable[..., Any]], Any]:

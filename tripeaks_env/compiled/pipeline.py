@@ -1,11 +1,28 @@
-"""Changes to how Numba compiles our functions, for their speed and for its own."""
+"""How Numba compiles our functions: only the steps that they need, and each of them once."""
 
 from collections.abc import Callable
 from typing import Any
 
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import CompilerBase
+from numba.core.compiler_machinery import PassManager
 from numba.cpython import slicing
+
+# Numba's other passes serve closures, `with`, array expressions and the like.
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.DeadBranchPrune,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.IRLegalization,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
 
 
 def _in_a_roomy_frame(function: Callable[[Any], Any], argument: Any) -> Any:
@@ -17,10 +34,32 @@ def _in_a_roomy_frame(function: Callable[[Any], Any], argument: Any) -> Any:
 _in_a_roomy_frame.__code__ = _in_a_roomy_frame.__code__.replace(co_stacksize=2**17)
 
 
-class _KernelCompiler(Compiler):
-    """No index of ours is negative, and allowing for it would take a sixth of the time."""
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Not one by one: the kernel is optimised when its helpers are part of it."""
+        module.data_layout = self._codegen._data_layout
+
+
+class _HelperLibrary(_Library):
+    def finalize(self) -> None:
+        """A helper is only ever inlined, so it needs no machine code."""
+        self._finalized = True
+
+
+class KernelCompiler(CompilerBase):
+    library = _Library
+
+    def define_pipelines(self) -> list[PassManager]:
+        manager = PassManager("tripeaks")
+        for each in _PASSES:
+            manager.add_pass(each)
+        manager.finalize()
+        return [manager]
 
     def compile_extra(self, func: Any) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        # No index of ours is negative, and allowing for it would take a sixth of the time.
         usual = slicing.fix_index  # Numba holds its global lock, so no other code sees this
         slicing.fix_index = lambda builder, idx, size: idx
         try:
@@ -29,25 +68,8 @@ class _KernelCompiler(Compiler):
             slicing.fix_index = usual
 
 
-class _OnlyToInline(JITCodeLibrary):
-    """Numba would optimise a helper and make machine code of it, and again for each caller. But
-    helpers are always inlined, so once for the whole kernel is enough, and takes half as long."""
-
-    def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()  # what callers link in
-        for module, linkage in (
-            (self._shared_module, "linkonce_odr"),
-            (self._final_module, "available_externally"),  # so it gets no machine code
-        ):
-            for function in module.functions:
-                if not function.is_declaration and function.linkage.name != "internal":
-                    function.linkage = linkage
-
-
-class _HelperCompiler(_KernelCompiler):
-    def compile_extra(self, func: Any) -> Any:
-        self.state.library = _OnlyToInline(self.state.targetctx.codegen(), func.__qualname__)
-        return super().compile_extra(func)
+class HelperCompiler(KernelCompiler):
+    library = _HelperLibrary
 
 
 # Compiled code never allocates, so it needs no reference counts, which cost as much as the game.
@@ -55,6 +77,5 @@ KERNEL_OPTIONS = {
     "_nrt": False,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
-    "pipeline_class": _KernelCompiler,
+    "pipeline_class": KernelCompiler,
 }
-HELPER_OPTIONS = KERNEL_OPTIONS | {"forceinline": True, "pipeline_class": _HelperCompiler}

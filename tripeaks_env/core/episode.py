@@ -42,10 +42,11 @@ def step(
         terminated, truncated = illegal_mode == TERMINATE, episode.illegal_actions >= ILLEGAL_LIMIT
         episode.over = terminated or truncated
         return ILLEGAL_REWARD, terminated, truncated
+    moves = episode.moves
     advance(rules, episode, action)
+    episode.legal = legal = legal_actions(rules, episode)
+    episode.over = over = legal == 0
+    reward = reward_for(rules, reward_kind, action, episode)
+    episode.actions[moves], episode.moves = action, moves + 1
     update_view(rules, episode, view, action)
-    episode.actions[episode.moves] = action
-    episode.moves += 1
-    episode.legal = legal_actions(rules, episode)
-    episode.over = episode.legal == 0
-    return reward_for(rules, reward_kind, action, episode), episode.over, False
+    return reward, over, False

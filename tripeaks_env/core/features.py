@@ -67,19 +67,21 @@ def usual_sizes(width: int) -> list[float]:
 
 def describe_actions(rules: Rules, at: Knowledge, trail: Trail, rows: Any) -> None:
     """Fill `rows`, which start as zeros: the draw, then the cards that fit, the highest first."""
-    rows[0][ACTION], rows[0][IS_DRAW] = rules.size + 1, 1
-    _describe(rules, at, trail, (at.board, at.exposed, at.top), 1, rows[0])
     plays = playable(rules, at, at.exposed, at.top)
-    for used in range(1, min(count(plays) + 1, ROWS)):
-        card, row = highest(plays), rows[used]
-        plays ^= 1 << card
-        rest, open_now = remove(rules, at.board, at.exposed, card)
-        row[ACTION], row[BLOCKED] = card + 1, rules.blocks[card]
-        row[FREES] = count(open_now & ~at.exposed)
-        row[LOOSENS] = count(rules.beneath[card]) - row[FREES]
-        upward = at.ranks[card] == rules.above[at.top]
-        rank, direction = (rules.above[at.top], 1) if upward else (rules.below[at.top], -1)
-        _describe(rules, at, trail, (rest, open_now, rank), direction, row)
+    for used in range(min(count(plays) + 1, ROWS)):
+        row, after, direction = rows[used], (at.board, at.exposed, at.top), 1
+        row[ACTION], row[IS_DRAW] = rules.size + 1, not used
+        if used:
+            card = highest(plays)
+            plays ^= 1 << card
+            rest, open_now = remove(rules, at.board, at.exposed, card)
+            row[ACTION], row[BLOCKED] = card + 1, rules.blocks[card]
+            row[FREES] = count(open_now & ~at.exposed)
+            row[LOOSENS] = count(rules.beneath[card]) - row[FREES]
+            upward = at.ranks[card] == rules.above[at.top]
+            rank, direction = (rules.above[at.top], 1) if upward else (rules.below[at.top], -1)
+            after = rest, open_now, rank
+        _describe(rules, at, trail, after, direction, row)
 
 
 def _describe(

@@ -46,10 +46,11 @@ class State:
 def uncovered(rules: Rules, board: int, among: int) -> int:
     """The cards of `among` on which no card of `board` lies."""
     found = 0
-    while among:
-        position = highest(among)
-        among ^= 1 << position
-        found |= (board & rules.coverers[position] == 0) << position
+    while among:  # two at a time, so that a processor can foresee the one round of a move
+        high, low = highest(among), highest(among & -among)
+        among &= ~(1 << high | 1 << low)
+        found |= (board & rules.coverers[high] == 0) << high
+        found |= (board & rules.coverers[low] == 0) << low
     return found
 
 

@@ -38,11 +38,11 @@ def update_view(rules: Rules, after: State, view: View, action: int) -> None:
     if action == rules.size:
         unseen[after.top - 1] -= 1
         return
-    shown[action] = 0
     turned = after.exposed & rules.beneath[action] if rules.hides else 0
+    shown[action] = 0
     while turned:
         position = highest(turned)
         turned ^= 1 << position
-        shown[position] = after.ranks[position]
+        shown[position] = rank = after.ranks[position]
         face_down[position] = 0
-        unseen[after.ranks[position] - 1] -= 1
+        unseen[rank - 1] -= 1

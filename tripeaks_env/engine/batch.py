@@ -3,16 +3,15 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import fields
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.cards import DECK_SIZE, RANKS, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice
-from tripeaks_env.core.deals import stream_for
+from tripeaks_env.core.deals import numbered_deck, stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.engine import kernels
@@ -44,6 +43,7 @@ class Batch:
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
         self._view: Any = tuple(np.zeros((size, width), np.int8) for width in (draw, draw, RANKS))
+        self._decks = np.zeros((size, DECK_SIZE), np.int8)  # of games without a number
         self._starts = np.zeros((size, len(Start._fields)), np.int64)  # of games from a view
         #: Where each row's stream of deals started.
         self.seeds = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
@@ -89,6 +89,8 @@ class Batch:
             sources = np.zeros(self.size, np.int64)
             for row in np.flatnonzero(which).tolist():
                 sources[row] = self._prepare(row, openings[row])
+        if Undealt in map(type, openings):
+            kernels.shuffle_hidden(self._rules, self._games, self._decks, sources)
         self.started = True
         return self._advance(kernels.DEAL, sources)
 
@@ -112,7 +114,7 @@ class Batch:
     def seen(self) -> Seen:
         """What the players see now. The next step changes it."""
         shown, face_down, unseen = self._view
-        top, stock = (self._games[name].astype(np.int8) for name in ("top", "stock"))
+        top, stock = self._games["top"].copy(), self._games["stock"].copy()
         masks = unpacked(self._games["legal"], self._draw + 1)
         return Seen(shown, face_down.view(np.bool_), top, stock, unseen, masks)
 
@@ -125,8 +127,9 @@ class Batch:
             raise ResetNeededError
         now = self._games.view(np.recarray)[row]
         start = Start(*self._starts[row].tolist()) if now.source == kernels.FROM_VIEW else None
-        deck = tuple(now.deck.tolist())
-        return Snapshot.of(now, Game(self.settings.variant, deck, (), self.deal_of(row), start))
+        deal = self.deal_of(row)
+        deck = tuple(self._decks[row].tolist()) if deal is None else numbered_deck(deal)
+        return Snapshot.of(now, Game(self.settings.variant, deck, (), deal, start))
 
     def restore(self, rows: Any, snapshot: Snapshot, settle: bool = True) -> None:
         """Put these rows at a sound snapshot; with `settle`, at the first choice from there."""
@@ -138,7 +141,8 @@ class Batch:
         if game.start:
             source, self._starts[rows] = kernels.FROM_VIEW, game.start
         values = {field.name: getattr(now, field.name) for field in fields(now)}
-        values |= {"deck": game.deck, "deal": game.deal or 0, "source": source}
+        values |= {"deal": game.deal or 0, "source": source}
+        self._decks[rows] = game.deck
         for name, value in values.items():
             self._games[name][rows] = value
         for array, value in zip(self._view, view, strict=True):
@@ -165,9 +169,6 @@ class Batch:
         """Write what the kernel needs to start these rows, and say where it is to find them."""
         if opening is None:
             return kernels.FROM_STREAM
-        if isinstance(opening, Integral):
-            self._games["deal"][rows] = opening
-            return kernels.FROM_NUMBER
         if isinstance(opening, Undealt):
             self.restore(rows, Snapshot(opening.game), settle=False)
             return kernels.FROM_VIEW
@@ -175,8 +176,11 @@ class Batch:
             self.restore(rows, opening)
             self._games["steps"][rows] = 0
             return kernels.KEEP
-        self._games["deck"][rows] = opening
-        return kernels.FROM_DECK
+        if isinstance(opening, tuple):
+            self._decks[rows], self._games["ranks"][rows] = opening, ranks_of(opening)
+            return kernels.FROM_DECK
+        self._games["deal"][rows] = opening
+        return kernels.FROM_NUMBER
 
     def _refusal(self, row: int, action: int) -> Exception:
         last = self.settings.actions - 1

@@ -4,23 +4,24 @@ from functools import cache
 
 import numpy as np
 
-from tripeaks_env.compiled import HotKernel, Record, helper, record_of
-from tripeaks_env.compiled.simd import prefetch, spread_bits
+from tripeaks_env.compiled import HotKernel, Record, helper, kernel, record_of
+from tripeaks_env.compiled.simd import copy_rows, prefetch, spread_bits
 from tripeaks_env.core import episode, rules
-from tripeaks_env.core.bits import count, highest, u64
+from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import DECK_SIZE, rank_of
 from tripeaks_env.core.choices import CHOICES, choose, go_to_first_choice, go_to_next_choice
 from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.pools import Pool, draw_deal
 from tripeaks_env.core.view import View, hidden_places
 
+# A large batch waits on memory, so a game is kept small: it has its cards' ranks, and no suits.
+_BYTES = "top", "stock", "streak", "longest_streak", "illegal_actions", "moves", "source"
 GAME = record_of(
     episode.Episode,
-    ("source", np.int8, ()),
+    *((name, np.int8, ()) for name in _BYTES),
     ("steps", np.int64, ()),
     ("stream", np.uint64, ()),
     ("deal", np.uint64, ()),
-    ("deck", np.int8, DECK_SIZE),
 )
 
 #: Where a row's game comes from. KEEP leaves the row as it is.
@@ -36,9 +37,10 @@ DEAL, STEP, STEP_OR_DEAL = range(3)
 #: Action masks (flat, with MASK_ROOM bytes to spare), numbers, flags, rewards; then a copy of each
 #: part of the view.
 Report = tuple[np.ndarray, ...]
-MASK_ROOM = 64
-_BLOCK = 24  # rows; each is a bit of one mask
-_CACHED_ROWS = 2_048  # about as many as the cache holds
+MASK_ROOM = 32
+_UNSHUFFLED = np.array([rank_of(card) for card in range(DECK_SIZE)], np.int8)
+_BLOCK = 12  # rows; each is a bit of one mask
+_AHEAD, _GAME_BYTES, _RANKS_BYTES = 8, GAME.itemsize, 256  # what is fetched so many rows early
 
 SETTINGS = np.dtype(
     [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
@@ -48,26 +50,34 @@ SETTINGS = np.dtype(
 Setup = tuple[np.ndarray, np.ndarray]
 
 
+@kernel()
+def shuffle_hidden(
+    packed_rules: np.ndarray, games: np.ndarray, decks: np.ndarray, sources: np.ndarray
+) -> None:
+    """Finish the decks of the rows that are to start from a view."""
+    for row in range(len(games)):
+        tables, game, deck = packed_rules[0], games[row], decks[row]
+        if sources[row] == FROM_VIEW:
+            game.stream, number = next_deal(game.stream)
+            shuffle_places(deck, hidden_places(tables, game), number)
+            for place in range(DECK_SIZE):
+                game.ranks[place] = rank_of(deck[place])
+            rules.index_ranks(tables, game)
+
+
 @helper
 def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -> None:
-    """For a deck or a view, the record already holds the cards; for a view, the state too."""
+    """For a deck or a view, the record already holds the ranks; for a view, the state too."""
     given = setup[0][0]
     if source == FROM_STREAM:
         pool = Pool(given.first, given.step, given.last_index, given.index_bits, setup[1])
         game.stream, game.deal = draw_deal(pool, game.stream)
-    if source == FROM_VIEW:
-        game.stream, number = next_deal(game.stream)
-        shuffle_places(game.deck, hidden_places(tables, game), number)
-    elif source != FROM_DECK:
+    if source < FROM_DECK:
         number, partners = game.deal, game.actions  # a new game has no actions to keep
         for place in range(DECK_SIZE):
-            game.deck[place], partners[place] = place, partner(number, place)
-        shuffle(game.deck, partners)
-    for index in range(DECK_SIZE):
-        game.ranks[index] = rank_of(game.deck[index] & 127)  # not negative, so a vector does it
-    if source == FROM_VIEW:
-        rules.index_ranks(tables, game)
-    else:
+            game.ranks[place], partners[place] = _UNSHUFFLED[place], partner(number, place)
+        shuffle(game.ranks, partners)
+    if source != FROM_VIEW:
         rules.start(tables, game)
     episode.begin(tables, game, view)
     game.steps, game.source = 0, source
@@ -75,10 +85,10 @@ def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -
 
 @helper
 def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: bool) -> int:
-    largest = u64(0)
+    signs = 0
     for row in range(len(games)):
-        largest = max(largest, u64(orders[row]))
-    for row in range(len(games) if strict or largest >= u64(actions) else 0):
+        signs |= orders[row] | actions - 1 - orders[row]
+    for row in range(len(games) if strict or signs < 0 else 0):
         action, game = orders[row], games[row]
         if not game.over and (not 0 <= action < actions or (strict and ~game.legal >> action & 1)):
             return row
@@ -91,18 +101,12 @@ def _describe(games: np.ndarray, rows: range, actions: int, choices: bool, repor
     for row in rows:
         game = games[row]
         spread_bits(masks, row * actions, -1 if choices else game.legal)
+        if actions > MASK_ROOM:
+            spread_bits(masks, row * actions + MASK_ROOM, game.legal >> MASK_ROOM)
         numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
         numbers[STREAK, row], numbers[LONGEST_STREAK, row] = game.streak, game.longest_streak
         numbers[CARDS_LEFT, row] = count(game.board)
         flags[WON, row], flags[REFUSED, row] = rules.is_won(game.board), game.refused
-
-
-@helper
-def _copy(source: np.ndarray, target: np.ndarray, rows: range) -> None:
-    """As one long row, which is several times faster than many short ones."""
-    width, flat_source, flat_target = source.shape[1], source.flat, target.flat
-    for i in range(rows.start * width, rows.stop * width):
-        flat_target[i] = flat_source[i]
 
 
 @cache
@@ -127,11 +131,12 @@ def kernel_for(choices: bool, skips_forced: bool) -> HotKernel:
             return bad
         # Short loops keep their numbers in registers, and a block's rows stay in the cache.
         for first in range(0, len(games), _BLOCK):
-            rows, to_deal = range(first, min(first + _BLOCK, len(games))), 0
+            end = first + _BLOCK if first + _BLOCK < len(games) else len(games)
+            rows, to_deal = range(first, end), 0
             for row in rows:
                 game, result = games[row], (0.0, False, False)
-                if len(games) > _CACHED_ROWS:
-                    prefetch(games, row + 8)
+                prefetch(games, row + _AHEAD, _GAME_BYTES)
+                prefetch(report[4], row + _AHEAD, _RANKS_BYTES)
                 if task == DEAL or game.over:
                     due = orders[row] != KEEP if task == DEAL else task == STEP_OR_DEAL
                     to_deal |= due << row - first
@@ -155,9 +160,9 @@ def kernel_for(choices: bool, skips_forced: bool) -> HotKernel:
                 if skips_forced:
                     go_to_first_choice(tables, games[row], view, kind)
             _describe(games, rows, actions, choices, report)
-            _copy(views[0], report[4], rows)
-            _copy(views[1], report[5], rows)
-            _copy(views[2], report[6], rows)
+            copy_rows(views[0], report[4], first, end)
+            copy_rows(views[1], report[5], first, end)
+            copy_rows(views[2], report[6], first, end)
         return -1
 
     # Cache files go by name, and two processes could mix up kernels that shared one.
