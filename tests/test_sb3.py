@@ -82,6 +82,40 @@ def test_matches_dummy_vec_env(keywords, slips):
     assert_same(ours.get_images(), theirs.get_images())
 
 
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda env, step: step,
+        lambda env, step: step[3][2]["unseen"],
+        lambda env, step: step[3][0]["action_mask"][20:],
+        lambda env, step: torch.from_numpy(step[3][1]["unseen"]),
+        lambda env, step: env.env_method("action_masks"),
+        lambda env, step: env.env_method("action_masks")[0],
+        lambda env, step: env.env_method("action_masks")[3],
+    ],
+)
+def test_what_a_user_keeps_of_a_step_never_changes(keep):
+    env, kept = TriPeaksVecEnv(4, seed=0), []
+    env.reset()
+    for number in range(120):
+        step = env.step(get_action_masks(env).argmax(1))
+        if number % 5 == 0:
+            kept.append((part := keep(env, step), pickle.dumps(part)))
+    for part, then in kept:
+        now, then = pickle.loads(pickle.dumps(part)), pickle.loads(then)
+        assert_same(*(each.numpy() if torch.is_tensor(each) else each for each in (now, then)))
+
+
+def test_a_copied_batch_goes_on_as_its_original_does():
+    envs = [TriPeaksVecEnv(4, seed=0)]
+    envs[0].reset()
+    for number in range(12):
+        if number == 5:
+            envs.append(pickle.loads(pickle.dumps(envs[0])))
+        steps = [(env.step(np.full(4, 28)), env.env_method("action_masks")) for env in envs]
+        assert_same(steps[0], steps[-1])
+
+
 def test_the_two_feature_environments_agree():
     ours = agents.FeatureVecEnv(3, seed=1)
     theirs = make_vec_env("TriPeaks-v0", 3, seed=1, wrapper_class=agents.FeatureWrapper)

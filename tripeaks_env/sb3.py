@@ -15,7 +15,7 @@ from tripeaks_env.engine.fields import Info, rows_of
 from tripeaks_env.engine.options import opening, openings
 from tripeaks_env.engine.reports import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
-from tripeaks_env.envs.lists import MaskRows, split_info, split_step_info
+from tripeaks_env.envs.lists import MaskRows, RowMaker, StepInfos, split_info
 from tripeaks_env.envs.rows import Rows
 from tripeaks_env.extras import needs_extra
 
@@ -58,12 +58,14 @@ class TriPeaksVecEnv(VecEnv):
         settings = Settings(
             variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
         )
-        self.batch, self.render_mode = Batch(num_envs, settings, max_episode_steps), render_mode
+        self.batch = Batch(num_envs, settings, max_episode_steps, reuse=True)
+        self.render_mode = render_mode
         check_choice("spread_seeds", spread_seeds, (False, True))
         self.settings, self._rows, self._spread = settings, Rows(self.batch), bool(spread_seeds)
         super().__init__(self.batch.size, self.space_for(settings), settings.action_space())
         self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
+        self._step_infos, self._mask_rows = StepInfos(), RowMaker()
         self._created = time.time()
         if seed is not None:
             self.seed(stream_for(seed))
@@ -90,25 +92,25 @@ class TriPeaksVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
-        self.reset_infos = split_info(step.info)
+        self.reset_infos = split_info(step.info, np.arange(self.num_envs))
         return self.observe(step)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> Any:
-        step = now = self.batch.step(self._actions)
-        ended = step.terminated | step.truncated
+        step = self.batch.step(self._actions)
+        ended, rewards = step.terminated | step.truncated, step.reward.astype(np.float32)
         self._returns += step.reward
         self._lengths += 1
         rows = ended.nonzero()[0]
         infos = self.infos_of(step, rows)
         if len(rows):
             self._close_episodes(step, rows, infos)
-            now = self.batch.deal(ended)
-            for row, info in zip(rows.tolist(), split_info(now.info, rows), strict=True):
+            step = self.batch.deal(ended)
+            for row, info in zip(rows.tolist(), split_info(step.info, rows), strict=True):
                 self.reset_infos[row] = info
-        return self.observe(now), step.reward.astype(np.float32), ended, infos
+        return self.observe(step), rewards, ended, infos
 
     def action_masks(self) -> np.ndarray:
         """The legal actions of each row, as booleans."""
@@ -120,7 +122,9 @@ class TriPeaksVecEnv(VecEnv):
         if method_name != "action_masks":
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
         masks = self.action_masks()
-        return MaskRows(masks) if indices is None else list(masks[list(self._get_indices(indices))])
+        if indices is None:
+            return MaskRows(self._mask_rows(masks))
+        return list(masks[list(self._get_indices(indices))])
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         rows = [range(self.num_envs)[row] for row in self._get_indices(indices)]
@@ -149,16 +153,17 @@ class TriPeaksVecEnv(VecEnv):
     def close(self) -> None:
         """There is nothing to release."""
 
-    # A subclass that gives another observation overrides these three.
+    # A subclass that gives another observation overrides these three. The batch reuses a step's
+    # arrays, so they return copies.
 
     def space_for(self, settings: Settings) -> spaces.Space:
         return settings.observation_space()
 
     def observe(self, step: Step, rows: Any = None) -> Any:
-        return step.observation if rows is None else rows_of(step.observation, rows)
+        return rows_of(step.observation, rows)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
-        return split_step_info(step.info)
+        return self._step_infos(step.info)
 
     def _close_episodes(self, step: Step, rows: np.ndarray, infos: list[Info]) -> None:
         last, seconds = self.observe(step, rows), round(time.time() - self._created, 6)

@@ -176,11 +176,11 @@ class Batch:
             self.restore(rows, opening)
             self._games["steps"][rows] = 0
             return kernels.KEEP
-        if isinstance(opening, tuple):
-            self._decks[rows], self._games["ranks"][rows] = opening, ranks_of(opening)
-            return kernels.FROM_DECK
-        self._games["deal"][rows] = opening
-        return kernels.FROM_NUMBER
+        if isinstance(opening, int | np.integer):
+            self._games["deal"][rows] = opening
+            return kernels.FROM_NUMBER
+        self._decks[rows], self._games["ranks"][rows] = opening, ranks_of(opening)
+        return kernels.FROM_DECK
 
     def _refusal(self, row: int, action: int) -> Exception:
         last = self.settings.actions - 1

@@ -95,10 +95,10 @@ INFO_KEYS = tuple(info_of(*range(7)))
 
 
 def rows_of(observation: Observation, rows: Any) -> Observation:
-    """A copy of one row of a batch's observation, or of some."""
+    """A copy of one row of a batch's observation, of some, or for None of all."""
     if isinstance(observation, dict):
-        return {key: values.take(rows, 0) for key, values in observation.items()}
-    return observation.take(rows, 0)
+        return {key: rows_of(values, rows) for key, values in observation.items()}
+    return observation.copy() if rows is None else observation.take(rows, 0)
 
 
 def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
