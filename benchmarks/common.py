@@ -3,7 +3,7 @@
 import os
 import resource
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 
@@ -19,6 +19,14 @@ def run_timed(command: Sequence[str], **keywords: Any) -> tuple[float, str]:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     output = subprocess.check_output(command, text=True, **keywords)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, output
+
+
+def race(
+    ours: Callable[[], float], peer: Callable[[], float], turns: int = 15
+) -> tuple[float, float]:
+    """The turn with the median ratio: a machine's speed drifts, but little within a turn."""
+    pairs = [(ours(), peer()) for _ in range(turns)]
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[turns // 2]
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -10,9 +10,8 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
 
-from common import print_table, run_timed
+from common import print_table, race, run_timed
 from tripeaks_agents import evaluate
 
 HERE, SEEDS, DEALS = Path(__file__).parent.parent, range(3), 100_000
@@ -34,10 +33,8 @@ def first_use(checkout: Path) -> float:
 
 
 def compiling(other: Path) -> None:
-    ours, theirs = map(
-        median, zip(*((first_use(HERE), first_use(other)) for _ in range(3)), strict=True)
-    )
-    print(f"{ours:.1f} s of CPU time, and the other {theirs:.1f} s: {theirs / ours:.1f}× as long")
+    ours, theirs = race(lambda: first_use(HERE), lambda: first_use(other), 7)
+    print(f"{ours:.1f} s of CPU time, and the other {theirs:.1f} s: {theirs / ours:.2f}× as long")
 
 
 def search_milliseconds(checkout: Path) -> float:
@@ -47,8 +44,7 @@ def search_milliseconds(checkout: Path) -> float:
 
 
 def searching(other: Path) -> None:
-    turns = [(search_milliseconds(HERE), search_milliseconds(other)) for _ in range(5)]
-    ours, theirs = map(median, zip(*turns, strict=True))
+    ours, theirs = race(lambda: search_milliseconds(HERE), lambda: search_milliseconds(other), 7)
     print(f"{ours:.1f} ms a game, and the other {theirs:.1f}: {theirs / ours:.2f}× as long")
 
 

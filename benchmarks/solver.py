@@ -4,7 +4,7 @@ PEER is a program that reads a deck a line, and prints a line for each: -1 if it
 or, with --best-score, the score. That takes 100 decks.
 """
 
-from common import print_table, run_timed, use_one_core
+from common import print_table, race, run_timed, use_one_core
 
 use_one_core()
 
@@ -13,12 +13,17 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
+from itertools import starmap
 from statistics import median, quantiles
+from typing import Any
 
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, numbered_deck
 from tripeaks_env.solver import solve
 
+TURNS = 5
 DEALS = range(3 * FIRST_TUNING_DEAL, 3 * FIRST_TUNING_DEAL + 5_000)
 COMMAND = [sys.executable, "-m", "tripeaks_agents", "solve", "-", "--json", "--workers", "1"]
 
@@ -29,48 +34,51 @@ def milliseconds(deal: int) -> float:
     return 1000 * (time.process_time() - started)
 
 
+def side_by_side(
+    decks: str, flags: list[str], peer: list[str], agree: Callable[[dict[str, Any], int], bool]
+) -> list[list[str]]:
+    printed: dict[str, list[str]] = {}
+
+    def seconds(side: str, command: list[str]) -> float:
+        taken, output = run_timed(command, input=decks)
+        printed[side] = output.splitlines()
+        return taken
+
+    what, ours = "`tripeaks solve`, start-up included", partial(seconds, "ours", COMMAND + flags)
+    if not peer:
+        return [[what, f"{median(ours() for _ in range(TURNS)):.2f} s"]]
+    mine, theirs = race(ours, partial(seconds, "peer", peer), TURNS)
+    answers = zip(map(json.loads, printed["ours"]), map(int, printed["peer"]), strict=True)
+    if not all(starmap(agree, answers)):
+        sys.exit("the two solvers disagree")
+    return [[what, f"{mine:.2f} s"], ["the peer", f"{theirs:.2f} s: {theirs / mine:.1f}× as long"]]
+
+
+def text_of(deals: range) -> str:
+    return "".join(deck_text(numbered_deck(deal)) + "\n" for deal in deals)
+
+
 def best_scores(peer: list[str]) -> None:
-    decks = "".join(deck_text(numbered_deck(deal)) + "\n" for deal in DEALS[:100])
     solve(0, best_score=True)
-    seconds, output = run_timed([*COMMAND, "--best-score"], input=decks)
-    rows = [["`tripeaks solve --best-score`, start-up included", f"{seconds:.2f} s"]]
-    if peer:
-        theirs, answers = run_timed(peer, input=decks)
-        if [json.loads(line)["score"] for line in output.splitlines()] != list(
-            map(int, answers.split())
-        ):
-            sys.exit("the two solvers disagree")
-        rows.append(["the peer", f"{theirs:.2f} s: {theirs / seconds:.1f}× as long"])
-    print_table(["100 decks", "CPU time"], rows)
+    rows = side_by_side(
+        text_of(DEALS[:100]), ["--best-score"], peer, lambda ours, score: ours["score"] == score
+    )
+    print_table(["100 decks, `--best-score`", "CPU time"], rows)
 
 
 def main(peer: list[str]) -> None:
-    decks = "".join(deck_text(numbered_deck(deal)) + "\n" for deal in DEALS)
+    decks = text_of(DEALS)
     solve(0)
-    ours, theirs = [], []
-    for _ in range(3):
-        seconds, output = run_timed(COMMAND, input=decks)
-        ours.append(seconds)
-        if peer:
-            seconds, answers = run_timed(peer, input=decks)
-            theirs.append(seconds)
-            verdicts = [json.loads(line)["winnable"] for line in output.splitlines()]
-            if verdicts != [answer != "-1" for answer in answers.split()]:
-                sys.exit("the two solvers disagree")
+    rows = side_by_side(decks, [], peer, lambda ours, draws: ours["winnable"] == (draws != -1))
     with tempfile.TemporaryDirectory() as empty:
         first = run_timed(COMMAND, input=decks, env=os.environ | {"NUMBA_CACHE_DIR": empty})[0]
     each = list(map(milliseconds, DEALS))
-    rows = [
-        ["`tripeaks solve`, start-up included", f"{median(ours):.2f} s"],
-        ["the same on its very first run, which compiles", f"{first:.2f} s"],
+    rows += [
+        ["ours on its very first run, which compiles", f"{first:.2f} s"],
         ["median deal", f"{median(each):.2f} ms"],
         ["99th percentile", f"{quantiles(each, n=100)[98]:.1f} ms"],
         ["worst deal", f"{max(each):.1f} ms"],
     ]
-    if peer:
-        rows.insert(
-            1, ["the peer", f"{median(theirs):.2f} s: {median(theirs) / median(ours):.1f}× as long"]
-        )
     print_table(["5,000 decks", "CPU time"], rows)
 
 

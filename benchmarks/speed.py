@@ -4,7 +4,7 @@ Each contestant first plays random legal actions, which are recorded. The timed 
 from the same seed, resets included, taking turns with the peer. Times are CPU time on one core.
 """
 
-from common import print_table, run_timed, use_one_core
+from common import print_table, race, run_timed, use_one_core
 
 use_one_core()
 
@@ -25,7 +25,6 @@ from stable_baselines3.common.env_util import make_vec_env
 from tripeaks_agents import FeatureVecEnv, load, train
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
-TURNS = 15
 RNG = np.random.default_rng(0)
 
 #: Runs once, and returns how many things it did in a CPU second.
@@ -162,12 +161,6 @@ def rollouts_by_resampling(count: int = 300) -> Contestant:
 def cold_start(env_id: str) -> Contestant:
     code = f"import gymnasium as gym; env = gym.make({env_id!r}); env.reset(); env.step(0)"
     return lambda: 1 / run_timed([sys.executable, "-c", code])[0]
-
-
-def race(ours: Contestant, peer: Contestant) -> tuple[float, float]:
-    """The turn with the median ratio: a machine's speed drifts, but little within a turn."""
-    turns = [(ours(), peer()) for _ in range(TURNS)]
-    return sorted(turns, key=lambda turn: turn[0] / turn[1])[TURNS // 2]
 
 
 def steps_row(what: str, ours: Contestant, peer_name: str, peer: Contestant) -> list[str]:
