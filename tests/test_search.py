@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import referee
+from headroom import rollouts
 from helpers import SAMPLES, greedy, played, tripeaks
 from tripeaks_agents import evaluate, hint, load, review
 from tripeaks_agents.search.expectimax import EXACT, EXACT_CARDS, EXACT_UNSEEN
@@ -87,21 +88,35 @@ def test_the_compiled_network_is_the_torch_one(name):
         np.testing.assert_allclose(examples[5][rows], logits.sigmoid().detach(), atol=1e-4)
 
 
+def uncertain_endgames(unseen):
+    """Four positions with a card still face down, and each one's exact chances."""
+    found = []
+    for deal in range(200):
+        env, obs, info = played(deal, 0)
+        while info["action_mask"].any() and info["unseen"].sum() > unseen:
+            obs, _, _, _, info = env.step(greedy(info))
+        if info["action_mask"].any() and obs["face_down"].any():
+            chances = exact_chances(obs, info, True)
+            found += [(env, obs, info, chances)] * (0.1 < max(chances.values()) < 0.9)
+        if len(found) == 4:
+            return found
+    raise AssertionError("too few")
+
+
+def test_rollouts_without_luck_come_close_to_the_exact_chances():
+    agent, rng = load("search"), np.random.default_rng(0)
+    for _, obs, info, chances in uncertain_endgames(8):
+        results = rollouts(agent, Seen.of(obs, info, agent.variant), list(chances), rng)
+        np.testing.assert_allclose(results.mean(1), list(chances.values()), atol=0.005)
+
+
 def test_the_bound_is_exact_on_tiny_boards():
     """With exact values each deck gives the best fair chance; with the network's, at least that on
     average."""
-    agent, tried = load("search", nodes=0), 0
+    agent = load("search", nodes=0)
     rules, records = agent.variant.rules, agent.records()
-    for deal in range(200):
-        env, obs, info = played(deal, 0)
-        while info["action_mask"].any() and info["unseen"].sum() > 5:
-            obs, _, _, _, info = env.step(greedy(info))
-        if not info["action_mask"].any() or not obs["face_down"].any() or tried == 4:
-            continue
-        best = max(exact_chances(obs, info, True).values())
-        if not 0.1 < best < 0.9:
-            continue
-        tried, state = tried + 1, env.get_state().game.state
+    for env, obs, info, chances in uncertain_endgames(5):
+        best, state = max(chances.values()), env.get_state().game.state
         places, ranks = members(hidden_places(rules, state)), np.array(state.ranks, np.int8)
         position, maxima = Seen.of(obs, info, agent.variant).knowledge(agent.variant), []
         for order in permutations(ranks[places]):
@@ -109,7 +124,6 @@ def test_the_bound_is_exact_on_tiny_boards():
             assert maximum(records, position, ranks, EXACT)[0] == pytest.approx(best)
             maxima.append(maximum(records, position, ranks, 0)[0])
         assert best - 1e-5 <= np.mean(maxima) < best + 0.05
-    assert tried == 4
 
 
 def test_golf_is_played_hinted_and_reviewed():

@@ -1,0 +1,129 @@
+"""An estimate of how far the searches are from perfect: python benchmarks/headroom.py [GAMES]
+
+A player's distance from the best win rate is the sum of what its moves give away. Here each close
+move in `search`'s games is rated by rollouts, which look three cards ahead at first, then play on
+without look-ahead, and have their luck taken out. They are not perfect play, so this is no bound.
+
+Choosing the best move and rating it by the same rollouts overstates its lead. Choosing by one half
+of them and rating by the other understates it.
+"""
+
+import sys
+
+import gymnasium as gym
+import numba
+import numpy as np
+from scipy import stats
+
+from common import print_table
+from tripeaks_agents import load
+from tripeaks_agents.analysis.luck import luck_of_card
+from tripeaks_agents.evaluation.intervals import Estimate
+from tripeaks_agents.search.expectimax import MEMORY, begin_search, rate
+from tripeaks_agents.search.player import SearchAgent
+from tripeaks_env.core.bits import count, highest, members
+from tripeaks_env.core.cards import DECK_SIZE
+from tripeaks_env.core.deals import FIRST_TUNING_DEAL
+from tripeaks_env.core.knowledge import make_move, show, waiting
+from tripeaks_env.core.rules import is_won, legal_actions, next_in_stock
+from tripeaks_env.engine.seen import Seen
+
+FIRST_DEAL, DEPTH, ROLLOUTS = 5 * FIRST_TUNING_DEAL, 3, 500
+CLOSE = 0.012  # about five times a rating's error at that depth
+
+
+@numba.njit
+def _rate_moves(records: tuple[np.ndarray, ...], position: np.ndarray, out: np.ndarray) -> None:
+    rules, net, memory, at = records[0][0], records[1][0], records[2][0], position[0]
+    begin_search(net, memory)
+    rate(rules, at, net, memory, legal_actions(rules, at), DEPTH, out)
+
+
+@numba.njit
+def _roll_out(
+    records: tuple[np.ndarray, ...],
+    positions: np.ndarray,
+    action: int,
+    decks: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    rules, net, deep, shallow = records[0][0], records[1][0], records[2][0], records[3][0]
+    begin_search(net, deep)  # every rollout starts in the same tree
+    for row in range(len(out)):
+        at, depth, memory = positions[row], DEPTH, deep
+        begin_search(net, shallow)
+        make_move(rules, at, action)
+        while not is_won(at.board) and (waiting(rules, at) >= 0 or legal_actions(rules, at)):
+            place, legal = waiting(rules, at), legal_actions(rules, at)
+            if place >= 0:
+                memory, depth = (deep, depth - 1) if depth else (shallow, depth)
+                card = next_in_stock(rules, at.stock) - 1 if place == rules.size else place
+                out[row] -= luck_of_card(rules, at, net, memory, decks[row, card], depth)
+                show(rules, at, place, decks[row, card])
+            elif count(legal) == 1:
+                make_move(rules, at, highest(legal))
+            else:
+                make_move(rules, at, rate(rules, at, net, memory, legal, depth, memory.trial))
+        out[row] += is_won(at.board)
+
+
+def rollouts(
+    judge: SearchAgent, seen: Seen, actions: list[int], rng: np.random.Generator
+) -> np.ndarray:
+    """Wins less luck, for each action and each guess at the hidden cards."""
+    position, out = seen.knowledge(judge.variant), np.zeros((len(actions), ROLLOUTS))
+    stock = range(DECK_SIZE - seen.stock_count[0], DECK_SIZE)
+    hidden = np.repeat(np.arange(1, 14), seen.unseen[0])
+    decks = np.zeros((ROLLOUTS, DECK_SIZE), np.int64)
+    guesses = rng.permuted(np.tile(hidden, (ROLLOUTS, 1)), axis=1)
+    decks[:, [*np.flatnonzero(seen.face_down), *stock]] = guesses
+    records = *judge.records(), np.zeros(1, MEMORY)
+    for action, results in zip(actions, out, strict=True):
+        _roll_out(records, position.repeat(ROLLOUTS), action, decks, results)
+    return out
+
+
+def given_away(
+    judge: SearchAgent, seen: Seen, moves: list[int], rng: np.random.Generator
+) -> np.ndarray:
+    """By each of these moves: the low estimate, and the high."""
+    position, ratings = seen.knowledge(judge.variant), np.full(seen.action_mask.size, -1.0)
+    _rate_moves(judge.records(), position, ratings)
+    legal = members(int(position["legal"][0]))
+    # An exact tie is the same run of cards in another order.
+    close = {ratings[a]: a for a in legal if a in moves or ratings[a] > ratings.max() - CLOSE}
+    if len(close) == 1:
+        return np.zeros((len(moves), 2))
+    halves = rollouts(judge, seen, list(close.values()), rng).reshape(len(close), 2, -1).mean(2)
+    best = halves[halves.argmax(0), [1, 0]].mean(), halves.mean(1).max()
+    return best - halves.mean(1, keepdims=True)[[list(close).index(ratings[a]) for a in moves]]
+
+
+def main(games: int) -> None:
+    players = {
+        "`search`": load("search"),
+        "`search-v1`": load("search-v1"),
+        "`search` with no look-ahead": load("search", nodes=0),
+    }
+    judge, env = load("search"), gym.make("TriPeaks-v0")
+    assert isinstance(judge, SearchAgent)
+    lost = np.zeros((games, len(players), 2))
+    for game, deal in enumerate(range(FIRST_DEAL, FIRST_DEAL + games)):
+        (obs, info), rng = env.reset(options={"deal": deal}), np.random.default_rng(deal)
+        while info["action_mask"].any():
+            moves = [player.act(obs, info) for player in players.values()]
+            if info["action_mask"].sum() > 1:
+                lost[game] += given_away(judge, Seen.of(obs, info, judge.variant), moves, rng)
+            obs, *_, info = env.step(moves[0])
+        print(f"deal {deal}:", *(100 * lost[game].ravel()).round(3), file=sys.stderr, flush=True)
+
+    def mean(values: np.ndarray) -> str:
+        ends = stats.t.interval(0.95, games - 1, values.mean(), stats.sem(values))
+        return Estimate(values.mean(), *ends).as_points()
+
+    rows = ([name, *map(mean, lost[:, row].T)] for row, name in enumerate(players))
+    print_table([f"points given away, {games} games", "low", "high"], rows)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 300)
