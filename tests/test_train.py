@@ -9,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tripeaks_agents
 from helpers import COMMAND, played, posix_only, tripeaks
 from tripeaks_agents import evaluate, load, load_sb3, storage
+from tripeaks_agents.training.optimizer import Soap
 from tripeaks_agents.training.ppo import stream_seed
 
 TINY = {"num_envs": 128, "actor": [8], "critic": [8]}
@@ -164,3 +166,27 @@ def test_a_search_starts_from_anothers_weights(tmp_path):
     with pytest.raises(ValueError, match="not a search agent for golf"):
         tripeaks_agents.train(tmp_path / "b", start_from="search", game="golf", **small)
     assert not (tmp_path / "b").exists()
+
+
+def test_soap_treats_a_stack_as_separate_matrices():
+    torch.manual_seed(0)
+    stack = torch.zeros(2, 3, 2, 5, dtype=torch.float64)
+    singles = [torch.zeros(6, 5, dtype=torch.float64) for _ in stack]
+    optimizer = Soap([stack, *singles], 0.1)
+    for _ in range(70):
+        stack.grad = torch.randn_like(stack) * torch.arange(1, 6)
+        for single, gradient in zip(singles, stack.grad, strict=True):
+            single.grad = gradient.view(6, 5)
+        optimizer.step()
+    assert stack.abs().mean() > 0.01
+    torch.testing.assert_close(stack.view(2, 6, 5), torch.stack(singles), atol=1e-4, rtol=0)
+
+
+def test_a_search_trained_with_soap_resumes_with_its_state(tmp_path):
+    tripeaks_agents.train(tmp_path, agent="search", steps=1, examples=1024, optimizer="soap")
+    before = storage.read_checkpoint(tmp_path)[0]
+    tripeaks_agents.train(tmp_path, resume=True, steps=1500)
+    after = storage.read_checkpoint(tmp_path)[0]
+    assert after["optimizer.ring.step"] == 2 * before["optimizer.ring.step"]
+    assert after["optimizer.ring.rows"].shape == (1, *[after["ring"][..., 0].size] * 2)
+    assert (after["ring"] != before["ring"]).any()

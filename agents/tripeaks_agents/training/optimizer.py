@@ -26,7 +26,10 @@ class Soap(torch.optim.Optimizer):
         for group in self.param_groups:
             for weights in group["params"]:
                 if weights.grad is not None:
-                    weights.sub_(_direction(weights.grad, self.state[weights]), alpha=group["lr"])
+                    # Past two dimensions, the first counts separate matrices.
+                    gradient = weights.grad.flatten(1, -2) if weights.ndim > 2 else weights.grad
+                    direction = _direction(gradient, self.state[weights])
+                    weights.sub_(direction.view_as(weights), alpha=group["lr"])
 
 
 def _direction(gradient: torch.Tensor, state: dict[str, torch.Tensor]) -> torch.Tensor:
@@ -37,25 +40,26 @@ def _direction(gradient: torch.Tensor, state: dict[str, torch.Tensor]) -> torch.
             torch.zeros_like(gradient),
         )
     steps = int(state["step"].add_(1))
-    mean, is_matrix = state["exp_avg"].lerp_(gradient, 1 - _MOMENTUM), gradient.ndim == 2
+    mean, is_matrix = state["exp_avg"].lerp_(gradient, 1 - _MOMENTUM), gradient.ndim > 1
     if is_matrix:
         _follow_axes(gradient, state, steps)
-        gradient, mean = (state["rows"].T @ each @ state["columns"] for each in (gradient, mean))
+        gradient, mean = (state["rows"].mT @ each @ state["columns"] for each in (gradient, mean))
     size = state["exp_avg_sq"].lerp_(gradient.square(), 1 - _MEMORY).sqrt()
     direction = mean / size.add_(_EPSILON)
     direction *= min(steps / _WARM_UP, 1) * (1 - _MEMORY**steps) ** 0.5 / (1 - _MOMENTUM**steps)
-    return state["rows"] @ direction @ state["columns"].T if is_matrix else direction
+    return state["rows"] @ direction @ state["columns"].mT if is_matrix else direction
 
 
 def _follow_axes(gradient: torch.Tensor, state: dict[str, torch.Tensor], steps: int) -> None:
-    for side, (name, seen) in enumerate((("rows", gradient), ("columns", gradient.T))):
+    for side, name, seen in ((-2, "rows", gradient), (-1, "columns", gradient.mT)):
         if steps == 1:
-            state[f"{name}_spread"] = spread = seen @ seen.T
+            state[f"{name}_spread"] = spread = seen @ seen.mT
             state[name] = torch.linalg.svd(spread)[0]
             continue
-        spread = state[f"{name}_spread"].addmm_(seen, seen.T, beta=_AXES_MEMORY)
+        spread = state[f"{name}_spread"].mul_(_AXES_MEMORY).add_(seen @ seen.mT)
         if steps % _NEW_AXES_EVERY == 0 or steps < _NEW_AXES_EVERY:
             stretched = spread @ state[name]  # one round of the power method
-            order = (state[name] * stretched).sum(0).argsort(descending=True)
-            state["exp_avg_sq"] = state["exp_avg_sq"].index_select(side, order)
-            state[name] = torch.linalg.qr(stretched[:, order])[0]
+            order = (state[name] * stretched).sum(-2, True).argsort(descending=True)
+            sizes = state["exp_avg_sq"]
+            state["exp_avg_sq"] = sizes.take_along_dim(order.transpose(side, -1), side)
+            state[name] = torch.linalg.qr(stretched.take_along_dim(order, -1))[0]

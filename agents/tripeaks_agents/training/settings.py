@@ -60,7 +60,15 @@ _LEARNER = {
         "skip_forced",
         "optimizer",
     ),
-    "search": ("learning_rate", "examples", "batch_size", "epochs", "stages", "start_from"),
+    "search": (
+        "learning_rate",
+        "examples",
+        "batch_size",
+        "epochs",
+        "stages",
+        "start_from",
+        "optimizer",
+    ),
 }
 
 
@@ -75,6 +83,7 @@ class RunSettings:
     wrap: bool | None = None
     play_on_king: bool = True
     learning_rate: float = LEARNING_RATE  # it falls to 0 over the run
+    optimizer: str = "adam"  # or "soap"
 
     # For "ppo".
     actor: Sequence[int] = (128, 64)
@@ -84,7 +93,6 @@ class RunSettings:
     deal_pool: Any = None
     ppo: dict[str, Any] = field(default_factory=PPO_KEYWORDS.copy)  # keywords for MaskablePPO
     imitation: dict[str, Any] | None = None
-    optimizer: str = "adam"  # or "soap"
     skip_forced: bool = False  # whether a move with no alternative is made without a step
 
     # For "search".

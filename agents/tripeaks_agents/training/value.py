@@ -9,6 +9,7 @@ from tripeaks_agents.loading import load
 from tripeaks_agents.search import inputs, network
 from tripeaks_agents.search.expectimax import MEMORY
 from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents.training.optimizer import Soap
 from tripeaks_agents.training.runs import Run
 from tripeaks_agents.training.self_play import play_games
 from tripeaks_agents.training.settings import RunSettings
@@ -88,7 +89,11 @@ def train_value(run: Run) -> None:
     else:
         run.restored = network.upgraded(run.restored, layout)
         model = ValueNetwork(network.checked_weights(run.restored, layout, run.folder))
-    optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
+    optimizer = (
+        Soap(model.parameters(), settings.learning_rate)
+        if settings.optimizer == "soap"
+        else torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
+    )
     position, memory = np.zeros(1, KNOWLEDGE), np.zeros(1, MEMORY)
 
     def learn_a_little() -> tuple[int, float, dict[str, float]]:
