@@ -28,7 +28,7 @@ from tripeaks_env.core.knowledge import make_move, show, waiting
 from tripeaks_env.core.rules import is_won, legal_actions, next_in_stock
 from tripeaks_env.engine.seen import Seen
 
-FIRST_DEAL, DEPTH, ROLLOUTS = 5 * FIRST_TUNING_DEAL, 3, 500
+FIRST_DEAL, DEPTH, ROLLOUTS = 6 * FIRST_TUNING_DEAL, 3, 500
 CLOSE = 0.012  # about five times a rating's error at that depth
 
 
@@ -126,4 +126,4 @@ def main(games: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 300)
+    main(int(sys.argv[1]) if sys.argv[1:] else 150)
