@@ -17,15 +17,16 @@ from scipy import stats
 
 from common import print_table
 from tripeaks_agents import load
-from tripeaks_agents.analysis.luck import luck_of_card
+from tripeaks_agents.analysis.luck import judge_for, luck_of_card
 from tripeaks_agents.evaluation.intervals import Estimate
 from tripeaks_agents.search.expectimax import MEMORY, begin_search, rate
 from tripeaks_agents.search.player import SearchAgent
 from tripeaks_env.core.bits import count, highest, members
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL
-from tripeaks_env.core.knowledge import make_move, show, waiting
-from tripeaks_env.core.rules import is_won, legal_actions, next_in_stock
+from tripeaks_env.core.knowledge import make_move, place_in_deck, show, waiting
+from tripeaks_env.core.rules import is_won, legal_actions
+from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import Seen
 
 FIRST_DEAL, DEPTH, ROLLOUTS = 6 * FIRST_TUNING_DEAL, 3, 500
@@ -57,7 +58,7 @@ def _roll_out(
             place, legal = waiting(rules, at), legal_actions(rules, at)
             if place >= 0:
                 memory, depth = (deep, depth - 1) if depth else (shallow, depth)
-                card = next_in_stock(rules, at.stock) - 1 if place == rules.size else place
+                card = place_in_deck(rules, at, place)
                 out[row] -= luck_of_card(rules, at, net, memory, decks[row, card], depth)
                 show(rules, at, place, decks[row, card])
             elif count(legal) == 1:
@@ -105,8 +106,7 @@ def main(games: int) -> None:
         "`search-v1`": load("search-v1"),
         "`search` with no look-ahead": load("search", nodes=0),
     }
-    judge, env = load("search"), gym.make("TriPeaks-v0")
-    assert isinstance(judge, SearchAgent)
+    judge, env = judge_for(Variant.of(), "the estimate"), gym.make("TriPeaks-v0")
     lost = np.zeros((games, len(players), 2))
     for game, deal in enumerate(range(FIRST_DEAL, FIRST_DEAL + games)):
         (obs, info), rng = env.reset(options={"deal": deal}), np.random.default_rng(deal)

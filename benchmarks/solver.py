@@ -37,11 +37,11 @@ def milliseconds(deal: int) -> float:
 def side_by_side(
     decks: str, flags: list[str], peer: list[str], agree: Callable[[dict[str, Any], int], bool]
 ) -> list[list[str]]:
-    printed: dict[str, list[str]] = {}
+    printed: dict[str, list[str]] = {"ours": [], "peer": []}  # in every turn
 
     def seconds(side: str, command: list[str]) -> float:
         taken, output = run_timed(command, input=decks)
-        printed[side] = output.splitlines()
+        printed[side] += output.splitlines()
         return taken
 
     what, ours = "`tripeaks solve`, start-up included", partial(seconds, "ours", COMMAND + flags)

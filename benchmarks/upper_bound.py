@@ -20,8 +20,8 @@ from tripeaks_env.compiled import Record
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, numbered_deck
-from tripeaks_env.core.knowledge import hide, make_move, show, take_back, waiting
-from tripeaks_env.core.rules import is_won, legal_actions, next_in_stock
+from tripeaks_env.core.knowledge import hide, make_move, place_in_deck, show, take_back, waiting
+from tripeaks_env.core.rules import is_won, legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import KNOWLEDGE
 
@@ -41,7 +41,7 @@ def most(
         return memo[key]
     place, left, best = waiting(rules, at), legal_actions(rules, at), -np.inf
     if place >= 0:
-        rank = ranks[next_in_stock(rules, at.stock) - 1 if place == rules.size else place]
+        rank = ranks[place_in_deck(rules, at, place)]
         luck = luck_of_card(rules, at, net, memory, rank, depth)
         show(rules, at, place, rank)
         best = most(records, at, ranks, depth, memo) - luck

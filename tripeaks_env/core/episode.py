@@ -42,7 +42,7 @@ def step(
         terminated, truncated = illegal_mode == TERMINATE, episode.illegal_actions >= ILLEGAL_LIMIT
         episode.over = terminated or truncated
         return ILLEGAL_REWARD, terminated, truncated
-    moves = episode.moves
+    moves = episode.moves  # reads come first, and writes into arrays last: a batch is faster so
     advance(rules, episode, action)
     episode.legal = legal = legal_actions(rules, episode)
     episode.over = over = legal == 0

@@ -81,7 +81,7 @@ def describe_actions(rules: Rules, at: Knowledge, trail: Trail, rows: Any) -> No
             upward = at.ranks[card] == rules.above[at.top]
             rank, direction = (rules.above[at.top], 1) if upward else (rules.below[at.top], -1)
             after = rest, open_now, rank
-        _describe(rules, at, trail, after, direction, row)
+        _describe(rules, at, trail, after, direction, row)  # one call, as each is compiled anew
 
 
 def _describe(

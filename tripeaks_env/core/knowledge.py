@@ -15,6 +15,7 @@ from tripeaks_env.core.rules import (
     advance,
     face_up,
     full_board,
+    next_in_stock,
     start_at,
     uncovered,
     zeros,
@@ -76,6 +77,11 @@ def waiting(rules: Rules, at: Knowledge) -> int:
         return rules.size
     turning = face_up(rules, at) & ~at.known
     return highest(turning) if turning else -1
+
+
+def place_in_deck(rules: Rules, at: Knowledge, place: int) -> int:
+    """Where in the deck the card is that waits at this place."""
+    return next_in_stock(rules, at.stock) - 1 if place == rules.size else place
 
 
 def show(rules: Rules, at: Knowledge, place: int, rank: int) -> None:

@@ -85,7 +85,7 @@ def _deal(tables: Record, game: Record, view: View, setup: Setup, source: int) -
 
 @helper
 def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: bool) -> int:
-    signs = 0
+    signs = 0  # negative if any action is out of range, so that most steps read no game here
     for row in range(len(games)):
         signs |= orders[row] | actions - 1 - orders[row]
     for row in range(len(games) if strict or signs < 0 else 0):

@@ -16,8 +16,16 @@ from tripeaks_env.compiled import Record, helper, kernel
 from tripeaks_env.core.bits import count, members
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, ranks_of
 from tripeaks_env.core.choices import move_of
-from tripeaks_env.core.knowledge import hide, make_move, show, take_back, undeal, waiting
-from tripeaks_env.core.rules import face_up, full_board, legal_actions, next_in_stock
+from tripeaks_env.core.knowledge import (
+    hide,
+    make_move,
+    place_in_deck,
+    show,
+    take_back,
+    undeal,
+    waiting,
+)
+from tripeaks_env.core.rules import face_up, full_board, legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.seen import KNOWLEDGE
 
@@ -123,7 +131,7 @@ def _measure(
         for move in range(actions.shape[1] + 1):
             while waiting(rules, at) >= 0:
                 place = waiting(rules, at)
-                card = next_in_stock(rules, at.stock) - 1 if place == rules.size else place
+                card = place_in_deck(rules, at, place)
                 luck[game, card] += luck_of_card(rules, at, net, memory, ranks[game, card], depth)
                 show(rules, at, place, ranks[game, card])
             if move == actions.shape[1] or actions[game, move] < 0:
