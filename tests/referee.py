@@ -46,11 +46,14 @@ def rank(card):
 
 
 class Referee:
-    def __init__(self, deck, game="tripeaks", wrap=None, play_on_king=True):
+    def __init__(
+        self, deck, game="tripeaks", wrap=None, play_on_king=True, coverers=(), hides=True
+    ):
         self.golf = game == "golf"
         self.wrap = not self.golf if wrap is None else wrap
         self.play_on_king = play_on_king
-        self.coverers = golf_coverers() if self.golf else peak_coverers()
+        self.coverers = coverers or (golf_coverers() if self.golf else peak_coverers())
+        self.hides = hides and not self.golf
         self.draw = len(self.coverers)
         self.board = dict(enumerate(deck[: self.draw]))
         self.waste = [deck[self.draw]]
@@ -61,7 +64,7 @@ class Referee:
         return not any(other in self.board for other in self.coverers[position])
 
     def is_face_down(self, position):
-        return position in self.board and not self.golf and not self.is_free(position)
+        return position in self.board and self.hides and not self.is_free(position)
 
     def fits(self, card):
         top = self.waste[-1]

@@ -38,7 +38,7 @@ def test_processes_share_a_cache_that_notices_damage_and_a_change_to_the_rules(i
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, **install) for _ in range(2)]
     assert [racer.communicate()[0].strip() for racer in racers] == [b"-0.1"] * 2
     hits = (
-        "step(); kernel = tripeaks_env.engine.kernels.kernel_for(False, False).compiled\n"
+        "step(); kernel = gym.make_vec('TriPeaks-v0', 1)._batch._kernel.compiled\n"
         "print(sum(kernel.stats.cache_hits.values()))"
     )
     assert python(STEP + hits, **install) == "1\n"

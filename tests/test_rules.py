@@ -1,6 +1,9 @@
 import json
-from itertools import islice
+from collections import Counter
+from itertools import chain, islice
 
+import gymnasium as gym
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -137,3 +140,24 @@ def test_a_malformed_layout_is_refused_when_made(change):
     assert Layout(**good).covered_by == ((1,), ())
     with pytest.raises(ValueError, match=r"layout|position"):
         Layout(**good | change)
+
+
+@pytest.mark.parametrize(("size", "hides"), [(1, True), (7, False), (32, True), (51, True)])
+def test_a_tangled_layout_of_any_size_plays_as_the_referee_says(size, hides):
+    rng = np.random.default_rng(size)
+    chance = min(6 / size, 0.5)
+    covers = [[c for c in range(at + 1, size) if rng.random() < chance] for at in range(size)]
+    layout = Layout("tangled", covers, [(at, 0) for at in range(size)], hides=hides, wrap=True)
+    assert size == 1 or max(Counter(chain(*covers)).values()) > 2
+    env, batch = make(game=layout), gym.make_vec("TriPeaks-v0", 2, game=layout)
+    for deal in range(40):
+        judge = referee.Referee(referee.deck_of(deal), wrap=True, coverers=covers, hides=hides)
+        alone, rows = env.reset(options={"deal": deal}), batch.reset(options={"deal": deal})
+        while True:
+            assert (plain(alone[0]), plain(alone[-1])) == (judge.observation(), judge.info())
+            for one, both in ((alone[0], rows[0]), (alone[-1], rows[-1])):
+                assert all((both[key] == value).all() for key, value in one.items())
+            if not judge.legal():
+                break
+            judge.step(action := judge.legal()[0])
+            alone, rows = env.step(action), batch.step([action] * 2)

@@ -38,6 +38,7 @@ Record = Any
 RULES = np.dtype(
     [(name, np.int64) for name in ("size", "stock_size", "hides", "summits", "opening")]
     + [(name, np.int64, cards.DECK_SIZE) for name in ("coverers", "beneath", "blocks")]
+    + [(f"{side}_beneath", np.int64, cards.DECK_SIZE) for side in ("left", "right", "more")]
     + [(name, np.int64, cards.RANKS + 1) for name in ("above", "below")],
     align=True,
 )

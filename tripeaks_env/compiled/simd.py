@@ -1,4 +1,4 @@
-"""What hot loops need and Numba lacks: LLVM's vector types, and its prefetch."""
+"""A network's layers in LLVM's vector types, which Numba lacks."""
 
 from typing import Any
 
@@ -97,61 +97,3 @@ def nonzero_bits(_context: Any, numbers: Any) -> Any:
         return _nonzero(builder, builder.load(builder.bitcast(data, _VECTOR.as_pointer()), align=4))
 
     return types.int64(numbers), generate
-
-
-@intrinsic
-def spread_bits(_context: Any, out: Any, first: Any, bits: Any) -> Any:
-    """Write the low 32 bits as bytes, from out[first] on. `out` must have room for them all."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        array = context.make_array(signature.args[0])(context, builder, args[0])
-        lanes = builder.bitcast(
-            builder.trunc(args[2], ir.IntType(32)), ir.VectorType(ir.IntType(1), 32)
-        )
-        octets = builder.zext(lanes, ir.VectorType(ir.IntType(8), 32))
-        address = builder.bitcast(builder.gep(array.data, [args[1]]), octets.type.as_pointer())
-        builder.store(octets, address, align=1)
-
-    return types.void(out, types.int64, types.int64), generate
-
-
-def _row(context: Any, builder: Any, kind: Any, value: Any, row: Any) -> Any:
-    """The address of a row's first item."""
-    array = context.make_array(kind)(context, builder, value)
-    step = builder.extract_value(array.strides, 0)
-    return cgutils.pointer_add(builder, array.data, builder.mul(row, step))
-
-
-@intrinsic
-def copy_rows(_context: Any, source: Any, target: Any, first: Any, end: Any) -> Any:
-    """target[first:end] = source[first:end], as one long row of bytes, which may be widened."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        read, write = (_row(context, builder, signature.args[i], args[i], args[2]) for i in (0, 1))
-        width = builder.extract_value(
-            context.make_array(source)(context, builder, args[0]).shape, 1
-        )
-        items = builder.mul(builder.sub(args[3], args[2]), width)
-        if source.dtype == target.dtype:
-            cgutils.raw_memcpy(builder, write, read, items, 1)
-            return
-        with cgutils.for_range(builder, items) as loop:
-            wide = builder.sext(builder.load(builder.gep(read, [loop.index])), cgutils.intp_t)
-            builder.store(wide, builder.gep(write, [loop.index]))
-
-    return types.void(source, target, types.int64, types.int64), generate
-
-
-@intrinsic
-def prefetch(_context: Any, array: Any, row: Any, size: Any) -> Any:
-    """Start to bring so many bytes of a row into the cache. A row past the end does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first = _row(context, builder, array, args[0], args[1])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        with cgutils.for_range_slice(builder, _FIRST, args[2], cgutils.intp_t(64)) as (offset, _):
-            line = cgutils.pointer_add(builder, first, offset, cgutils.voidptr_t)
-            builder.call(function, [line, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
-
-    return types.void(array, types.int64, types.int64), generate

@@ -6,7 +6,6 @@ Choices 0 to 7 are the cards that fit, the highest position first, and 8 is the 
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.episode import PENALIZE, Episode, step
 from tripeaks_env.core.rules import Rules, full_board
-from tripeaks_env.core.view import View
 
 CHOICES = 9
 
@@ -21,35 +20,33 @@ def move_of(rules: Rules, legal: int, choice: int) -> int:
     return highest(rest or plays)
 
 
-def go_to_first_choice(rules: Rules, episode: Episode, view: View, reward_kind: int) -> None:
+def go_to_first_choice(rules: Rules, episode: Episode, reward_kind: int) -> None:
     """A reset can neither reward nor end an episode, so both wait for the first step."""
     was_over = episode.over
-    episode.owed = _make_forced_moves(rules, episode, view, reward_kind)
+    episode.owed = _make_forced_moves(rules, episode, reward_kind)
     episode.over = was_over
 
 
 def choose(
-    rules: Rules, episode: Episode, view: View, choice: int, reward_kind: int
+    rules: Rules, episode: Episode, choice: int, reward_kind: int
 ) -> tuple[float, bool, bool]:
-    return go_to_next_choice(
-        rules, episode, view, move_of(rules, episode.legal, choice), reward_kind
-    )
+    return go_to_next_choice(rules, episode, move_of(rules, episode.legal, choice), reward_kind)
 
 
 def go_to_next_choice(
-    rules: Rules, episode: Episode, view: View, action: int, reward_kind: int
+    rules: Rules, episode: Episode, action: int, reward_kind: int
 ) -> tuple[float, bool, bool]:
     """Take a legal action, and then those that have no alternative."""
     reward, episode.owed = episode.owed, 0.0
     if episode.legal:
-        reward += step(rules, episode, view, action, reward_kind, PENALIZE)[0]
-        reward += _make_forced_moves(rules, episode, view, reward_kind)
+        reward += step(rules, episode, action, reward_kind, PENALIZE)[0]
+        reward += _make_forced_moves(rules, episode, reward_kind)
     episode.over = episode.legal == 0
     return reward, episode.over, False
 
 
-def _make_forced_moves(rules: Rules, episode: Episode, view: View, reward_kind: int) -> float:
+def _make_forced_moves(rules: Rules, episode: Episode, reward_kind: int) -> float:
     reward = 0.0
     while count(episode.legal) == 1:
-        reward += step(rules, episode, view, highest(episode.legal), reward_kind, PENALIZE)[0]
+        reward += step(rules, episode, highest(episode.legal), reward_kind, PENALIZE)[0]
     return reward

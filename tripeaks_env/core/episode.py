@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from tripeaks_env.core.cards import DECK_SIZE
+from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import Rules, State, advance, legal_actions, zeros
 from tripeaks_env.core.scoring import reward_for
-from tripeaks_env.core.view import View, fill_view, update_view
+from tripeaks_env.core.view import count_unseen, cross_off
 
 ILLEGAL_MODES = ("penalize", "terminate", "raise")
 PENALIZE, TERMINATE, RAISE = range(3)
@@ -21,19 +21,20 @@ class Episode(State):
     illegal_actions: int = 0
     owed: float = 0.0  # reward that no step has given yet
     moves: int = 0
+    unseen: bytearray = zeros(RANKS + 1, bytearray)  # by rank: the cards not shown yet
     actions: bytearray = zeros(DECK_SIZE, bytearray)  # the first `moves` are those played
 
 
-def begin(rules: Rules, episode: Episode, view: View) -> None:
+def begin(rules: Rules, episode: Episode) -> None:
     """Start an episode at the state that it holds."""
-    fill_view(rules, episode, view)
+    count_unseen(rules, episode, episode.unseen)
     episode.legal = legal_actions(rules, episode)
     episode.over, episode.refused = episode.legal == 0, False
     episode.illegal_actions = episode.moves = 0
 
 
 def step(
-    rules: Rules, episode: Episode, view: View, action: int, reward_kind: int, illegal_mode: int
+    rules: Rules, episode: Episode, action: int, reward_kind: int, illegal_mode: int
 ) -> tuple[float, bool, bool]:
     """The reward, whether the episode is terminated, and whether it is truncated."""
     episode.refused = not episode.legal >> action & 1
@@ -48,5 +49,8 @@ def step(
     episode.over = over = legal == 0
     reward = reward_for(rules, reward_kind, action, episode)
     episode.actions[moves], episode.moves = action, moves + 1
-    update_view(rules, episode, view, action)
+    if action == rules.size:
+        episode.unseen[episode.top] -= 1
+    elif rules.hides and episode.exposed & rules.beneath[action]:
+        cross_off(episode, episode.unseen, episode.exposed & rules.beneath[action])
     return reward, over, False

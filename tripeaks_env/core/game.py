@@ -87,7 +87,7 @@ class Game:
     def waste_card(self) -> int:
         if self.actions and self.actions[-1] != self.draw:
             return self.deck[self.actions[-1]]
-        return self.deck[rules.next_in_stock(self.variant.rules, self.state.stock) - 1]
+        return self.deck[rules.next_in_stock(self.state.stock) - 1]
 
     @property
     def face_down(self) -> list[int]:
@@ -96,7 +96,7 @@ class Game:
     @property
     def in_stock(self) -> range:
         """Where in the deck the cards still to be drawn are."""
-        return range(rules.next_in_stock(self.variant.rules, self.state.stock), len(self.deck))
+        return range(rules.next_in_stock(self.state.stock), len(self.deck))
 
     def after(self, *actions: int) -> "Game":
         return replace(self, actions=(*self.actions, *actions))

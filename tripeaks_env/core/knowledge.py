@@ -81,7 +81,7 @@ def waiting(rules: Rules, at: Knowledge) -> int:
 
 def place_in_deck(rules: Rules, at: Knowledge, place: int) -> int:
     """Where in the deck the card is that waits at this place."""
-    return next_in_stock(rules, at.stock) - 1 if place == rules.size else place
+    return next_in_stock(at.stock) - 1 if place == rules.size else place
 
 
 def show(rules: Rules, at: Knowledge, place: int, rank: int) -> None:

@@ -19,6 +19,10 @@ class Rules:
     opening: int  # the cards that start exposed
     coverers: tuple[int, ...]  # by position: the cards that lie on it
     beneath: tuple[int, ...]  # by position: the cards that it lies on
+    # The same again, so that a move needs no loop: two positions, or else its own, and the rest.
+    left_beneath: tuple[int, ...]
+    right_beneath: tuple[int, ...]
+    more_beneath: tuple[int, ...]
     blocks: tuple[int, ...]  # by position: how many cards wait for it to go
     above: tuple[int, ...]  # by waste rank: the higher rank that fits, or 0
     below: tuple[int, ...]  # by waste rank: the lower rank that fits, or 0
@@ -46,18 +50,24 @@ class State:
 def uncovered(rules: Rules, board: int, among: int) -> int:
     """The cards of `among` on which no card of `board` lies."""
     found = 0
-    while among:  # two at a time, so that a processor can foresee the one round of a move
-        high, low = highest(among), highest(among & -among)
-        among &= ~(1 << high | 1 << low)
-        found |= (board & rules.coverers[high] == 0) << high
-        found |= (board & rules.coverers[low] == 0) << low
+    while among:
+        position = highest(among)
+        among ^= 1 << position
+        found |= (board & rules.coverers[position] == 0) << position
     return found
 
 
 def remove(rules: Rules, board: int, exposed: int, position: int) -> tuple[int, int]:
     """The board and its exposed cards once this card has gone."""
     board ^= 1 << position
-    return board, (exposed ^ 1 << position) | uncovered(rules, board, rules.beneath[position])
+    left, right = rules.left_beneath[position], rules.right_beneath[position]
+    if not board & rules.coverers[left]:
+        exposed |= 1 << left
+    if not board & rules.coverers[right]:
+        exposed |= 1 << right
+    if rules.more_beneath[position]:
+        exposed |= uncovered(rules, board, rules.more_beneath[position])
+    return board, exposed & board
 
 
 def playable(rules: Rules, state: State, exposed: int, top: int) -> int:
@@ -68,9 +78,9 @@ def face_up(rules: Rules, state: State) -> int:
     return state.exposed if rules.hides else state.board
 
 
-def next_in_stock(rules: Rules, stock: int) -> int:
+def next_in_stock(stock: int) -> int:
     """Where in the deck the next card to draw is."""
-    return rules.size + 1 + rules.stock_size - stock
+    return DECK_SIZE - stock
 
 
 def start_at(rules: Rules, state: State, board: int, top: int, stock: int) -> None:
@@ -104,7 +114,7 @@ def is_won(board: int) -> bool:
 
 def legal_actions(rules: Rules, state: State) -> int:
     """A bit for each legal action; none once the game is won or lost."""
-    if is_won(state.board):
+    if not state.board:
         return 0
     return playable(rules, state, state.exposed, state.top) | (state.stock > 0) << rules.size
 
@@ -112,7 +122,7 @@ def legal_actions(rules: Rules, state: State) -> int:
 def advance(rules: Rules, state: State, action: int) -> None:
     """Take a legal action."""
     if action == rules.size:
-        state.top = state.ranks[next_in_stock(rules, state.stock)]
+        state.top = state.ranks[next_in_stock(state.stock)]
         state.stock, state.streak = state.stock - 1, 0
     else:
         state.board, state.exposed = remove(rules, state.board, state.exposed, action)

@@ -20,7 +20,7 @@ from tripeaks_env.core.deals import deal_number, numbered_deck, shuffle_places
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.knowledge import Knowledge, check_board
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.core.view import View, hidden_places
+from tripeaks_env.core.view import hidden_places
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Snapshot:
         played = game.after(*bytes(now.actions[: now.moves]))
         return cls(played, int(now.illegal_actions), bool(now.over and now.legal))
 
-    def resume(self, view: View) -> episode.Episode:
+    def resume(self) -> episode.Episode:
         now = episode.Episode()
         actions = bytes(self.game.play_through(now))
-        episode.begin(self.game.variant.rules, now, view)
+        episode.begin(self.game.variant.rules, now)
         now.moves, now.actions[: len(actions)] = len(actions), actions
         now.illegal_actions, now.over = self.illegal_actions, now.over or self.stopped
         return now
@@ -62,7 +62,7 @@ class Undealt(NamedTuple):
             raise InputError(f"unseen counts {at.unseen_total} cards, but {len(hidden)} are hidden")
         unseen = Counter(dict(enumerate(at.unseen)))
         ranks = {place: at.ranks[place] for place in members(at.known)}
-        ranks[rules.next_in_stock(tables, at.stock) - 1] = at.top
+        ranks[rules.next_in_stock(at.stock) - 1] = at.top
         ranks |= dict(zip(hidden, unseen.elements(), strict=True))
         buried = Counter(ranks_of(tuple(range(DECK_SIZE))))
         buried.subtract(ranks.values())
@@ -116,7 +116,7 @@ def _check_start(game: Game) -> None:
     gone = tables.size - count(whole_number(board, "its board", 0, rules.full_board(tables)))
     whole_number(stock, "its stock", 0, tables.stock_size)
     whole_number(streak, "streak", 0, whole_number(longest, "longest_streak", 0, gone))
-    if top != rank_of(game.deck[rules.next_in_stock(tables, stock) - 1]):
+    if top != rank_of(game.deck[rules.next_in_stock(stock) - 1]):
         raise InputError("the waste's top is not the card that its deck has there")
     if (rules.full_board(tables) & ~board) & ~rules.uncovered(
         tables, board, rules.full_board(tables)

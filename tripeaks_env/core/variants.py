@@ -66,6 +66,9 @@ class Variant:
         below = [0, KING if self.wrap else 0, *range(ACE, KING)]
         if not self.play_on_king:
             above[KING] = below[KING] = 0
+        beneath = [
+            [card for card in positions if at in layout.covered_by[card]] for at in positions
+        ]
         return Rules(
             size=layout.size,
             stock_size=DECK_SIZE - layout.size - 1,
@@ -73,10 +76,10 @@ class Variant:
             summits=_mask(layout.summits),
             opening=_mask(at for at in positions if not layout.covered_by[at]),
             coverers=tuple(map(_mask, layout.covered_by)),
-            beneath=tuple(
-                _mask(under for under in positions if position in layout.covered_by[under])
-                for position in positions
-            ),
+            beneath=tuple(map(_mask, beneath)),
+            left_beneath=tuple(min(cards, default=at) for at, cards in enumerate(beneath)),
+            right_beneath=tuple(max(cards, default=at) for at, cards in enumerate(beneath)),
+            more_beneath=tuple(_mask(cards[1:-1]) for cards in beneath),
             blocks=layout.blocked,
             above=tuple(above),
             below=tuple(below),

@@ -3,16 +3,18 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tripeaks_env.checks import InputError, check_choice, whole_number
-from tripeaks_env.compiled import pack_rules
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, ranks_of
+from tripeaks_env.compiled import HotKernel, pack_rules
+from tripeaks_env.core.cards import DECK_SIZE, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import numbered_deck, stream_for
 from tripeaks_env.core.game import Game, Start
+from tripeaks_env.core.rules import face_up
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.engine import kernels
 from tripeaks_env.engine.choices import describe_choices
@@ -39,10 +41,9 @@ class Batch:
         *span, listed = settings.pool
         given = settings.reward_kind, settings.illegal_mode, limit, *span
         self._setup = np.array([given], kernels.SETTINGS), np.array(listed, np.uint64)
-        self._draw = draw = settings.variant.rules.size
+        self._draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
-        self._view: Any = tuple(np.zeros((size, width), np.int8) for width in (draw, draw, RANKS))
         self._decks = np.zeros((size, DECK_SIZE), np.int8)  # of games without a number
         self._starts = np.zeros((size, len(Start._fields)), np.int64)  # of games from a view
         #: Where each row's stream of deals started.
@@ -50,14 +51,20 @@ class Batch:
         self.streams[:] = self.seeds
         self.started, self._reuses = False, reuse
         self._report: Report | None = None
-        self._plain = settings.observation == "visible" and not (
-            settings.choices or settings.flatten
-        )
         #: Whether moves with no alternative are made unasked. Every action must then be legal.
+        #: It is fixed at the first deal.
         self.skips_forced = bool(settings.choices)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_kernel"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = copy.deepcopy(state | {"_report": None})  # arrays may come read-only
+
+    @cached_property
+    def _kernel(self) -> HotKernel:
+        settings = self.settings
+        return kernels.kernel_for(settings.variant.rules, settings.choices, self.skips_forced)
 
     @property
     def over(self) -> np.ndarray:
@@ -112,11 +119,13 @@ class Batch:
         return unpacked(self._games["legal"], self._draw + 1)
 
     def seen(self) -> Seen:
-        """What the players see now. The next step changes it."""
-        shown, face_down, unseen = self._view
-        top, stock = self._games["top"].copy(), self._games["stock"].copy()
-        masks = unpacked(self._games["legal"], self._draw + 1)
-        return Seen(shown, face_down.view(np.bool_), top, stock, unseen, masks)
+        games, size = self._games, self._draw
+        states: Any = games.view(np.recarray)
+        up: Any = face_up(self.settings.variant.rules, states)
+        shown = games["ranks"][:, :size] * unpacked(up, size)
+        face_down, masks = unpacked(games["board"] ^ up, size), unpacked(games["legal"], size + 1)
+        top, stock = games["top"].copy(), games["stock"].copy()
+        return Seen(shown, face_down, top, stock, games["unseen"][:, 1:].copy(), masks)
 
     def deal_of(self, row: int) -> int | None:
         numbered = self._games["source"][row] in (kernels.FROM_STREAM, kernels.FROM_NUMBER)
@@ -133,10 +142,9 @@ class Batch:
 
     def restore(self, rows: Any, snapshot: Snapshot, settle: bool = True) -> None:
         """Put these rows at a sound snapshot; with `settle`, at the first choice from there."""
-        view, game = ([0] * self._draw, [0] * self._draw, [0] * RANKS), snapshot.game
-        now = snapshot.resume(view)
+        game, now = snapshot.game, snapshot.resume()
         if settle and self.settings.choices:
-            go_to_first_choice(game.variant.rules, now, view, self.settings.reward_kind)
+            go_to_first_choice(game.variant.rules, now, self.settings.reward_kind)
         source = kernels.FROM_DECK if game.deal is None else kernels.FROM_NUMBER
         if game.start:
             source, self._starts[rows] = kernels.FROM_VIEW, game.start
@@ -145,8 +153,6 @@ class Batch:
         self._decks[rows] = game.deck
         for name, value in values.items():
             self._games[name][rows] = value
-        for array, value in zip(self._view, view, strict=True):
-            array[rows] = value
 
     def render(self) -> list[Any]:
         """A frame for each row."""
@@ -191,12 +197,11 @@ class Batch:
     def _advance(self, task: int, orders: np.ndarray) -> Step:
         report = self._report or Report(self.size, self.settings, self._reuses)
         self._report = report if self._reuses else None
-        run = kernels.kernel_for(self.settings.choices, self.skips_forced).run
         own = orders.astype(np.int64)  # a copy, so that nothing can change it once it is checked
-        bad = run(self._rules, self._games, self._view, self._setup, task, own, report.for_kernel)
+        bad = self._kernel.run(self._games, self._setup, task, own, report.for_kernel)
         if bad >= 0:
             raise self._refusal(bad, int(orders[bad]))
-        if self._plain:
+        if self.settings.plain:
             return report.step
         return report.step._replace(observation=self._observe(report))
 

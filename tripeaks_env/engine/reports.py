@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tripeaks_env.compiled.stores import row_of
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.view import View
 from tripeaks_env.engine import kernels
@@ -21,11 +22,10 @@ class Step(NamedTuple):
     info: Info
 
 
-def _on_cache_lines(rows: int, width: int) -> np.ndarray:
+def _on_cache_lines(size: int, row: np.dtype) -> np.ndarray:
     """A wide store that straddles two lines takes twice as long."""
-    room = np.empty(rows * width + 7, np.int64)
-    first = -room.__array_interface__["data"][0] % 64 // 8
-    return room[first : first + rows * width].reshape(rows, width)
+    room = np.empty(size * row.itemsize + 63, np.uint8)
+    return np.ndarray(size, row, room, -room.ctypes.data % 64)
 
 
 class Report:
@@ -33,24 +33,24 @@ class Report:
 
     def __init__(self, size: int, settings: Settings, reused: bool) -> None:
         positions = settings.variant.layout.size
-        masks = np.empty(size * settings.actions + kernels.MASK_ROOM, np.int8)
         # Rows that lie a power of two apart would fight over the same lines of the cache.
         counts = np.empty((kernels.NUMBERS, size + _GAP), np.int64)
         flags = np.empty((kernels.FLAGS, size + 8 * _GAP), np.bool_)
         reward = np.empty(size)
-        self.view: View = (
-            _on_cache_lines(size, positions) if reused else np.empty((size, positions), np.int64),
-            np.empty((size, positions), np.int8),
-            np.empty((size, RANKS), np.int8),
-        )
-        self.for_kernel: kernels.Report = masks, counts, flags, reward, *self.view
+        ranks = (_on_cache_lines if reused else np.empty)(size, row_of(np.int64, positions))
+        face_down = np.empty(size, row_of(np.int8, positions))
+        unseen = np.empty(size, row_of(np.int8, RANKS))
+        masks = np.empty(size, row_of(np.int8, settings.actions))
+        self.for_kernel: kernels.Report = counts, flags, reward, ranks, face_down, unseen, masks
+        self.view: View = ranks["items"], face_down["items"], unseen["items"]
         counts, flags = counts[:, :size], flags[:, :size]
         # By index, since unpacking an array ends in an exception, which is slow.
         self.top, self.stock = counts[kernels.TOP], counts[kernels.STOCK]
         ends = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
-        by_row = masks[: -kernels.MASK_ROOM].reshape(size, -1)
         won, refused = flags[kernels.WON], flags[kernels.REFUSED]
         streaks = counts[kernels.STREAK], counts[kernels.LONGEST_STREAK]
-        info = info_of(by_row, self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused)
+        info = info_of(
+            masks["items"], self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused
+        )
         observation = observation_of("visible", self.view, self.top, self.stock, None)
         self.step = Step(observation, reward, *ends, info)

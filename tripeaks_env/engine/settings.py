@@ -51,6 +51,8 @@ class Settings:
         self.pool = pool_of(self.deal_pool)
         self.reward_kind = REWARDS.index(self.reward)
         self.illegal_mode = ILLEGAL_MODES.index(self.illegal_action)
+        #: Whether the observation is the default dictionary.
+        self.plain = self.observation == "visible" and not (self.choices or self.flatten)
         self.actions = CHOICES if self.choices else self.variant.layout.size + 1
 
     @property

@@ -3,7 +3,6 @@
 import operator
 import random
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -11,15 +10,14 @@ import numpy as np
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import episode, rules, snapshots
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, Deck, ranks_of
+from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
 from tripeaks_env.core.choices import choose, go_to_first_choice
 from tripeaks_env.core.deals import next_deal, partner, shuffled_deck, stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.pools import draw_deal
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.core.view import View, fill_view
-from tripeaks_env.engine.fields import Info, Observation, flattened, info_of, observation_of
+from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.options import opening
 from tripeaks_env.engine.settings import (
     RENDER_FPS,
@@ -28,8 +26,8 @@ from tripeaks_env.engine.settings import (
     Settings,
     illegal_action_error,
 )
+from tripeaks_env.envs.reporter import Reporter, flags_of
 
-_INT64 = tuple(np.arange(DECK_SIZE + 1))
 _PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
 _DEALS_AHEAD = 23
 
@@ -77,8 +75,8 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self._start: Start | None = None
         self._partners: dict[int, list[int]] = {}  # by deal
         self._episode = episode.Episode()
+        self._reporter = Reporter(self.settings, self._episode)
         self._window: Any = None
-        self._make_view()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -103,7 +101,8 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         deck = self._deck_of(start, self._stream, ahead) if isinstance(start, int) else start
         self._deck, self._start, self._episode.ranks = deck, None, ranks_of(deck)
         rules.start(self._rules, self._episode)
-        episode.begin(self._rules, self._episode, self._view)
+        episode.begin(self._rules, self._episode)
+        self._reporter.start_again()
         return self._first_report()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -118,24 +117,22 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
             last = settings.actions - 1
             raise InputError(f"an action is a whole number from 0 to {last}, not {action!r}")
         if settings.choices:
-            reward, terminated, truncated = choose(
-                tables, now, self._view, number, settings.reward_kind
-            )
+            reward, terminated, truncated = choose(tables, now, number, settings.reward_kind)
         elif settings.illegal_mode == episode.RAISE and not now.legal >> number & 1:
             raise illegal_action_error(number, now.legal)
         else:
             reward, terminated, truncated = episode.step(
-                tables, now, self._view, number, settings.reward_kind, settings.illegal_mode
+                tables, now, number, settings.reward_kind, settings.illegal_mode
             )
         if self.render_mode == "human":
             self.render()
-        observation, info = report(settings, now, self._arrays)
+        observation, info = self._reporter.report()
         return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """The legal actions as booleans, for sb3-contrib."""
         legal = -1 if self.settings.choices else self._episode.legal
-        return _mask_of(legal, self.settings.actions).astype(np.bool_)
+        return flags_of(self.settings.actions)(legal).astype(np.bool_)
 
     def undo(self) -> tuple[Observation, Info]:
         """Go back one move, or one choice."""
@@ -202,19 +199,11 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         return png(self.get_state().game) if self._deck else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_window": None, "_view": None}
+        return self.__dict__ | {"_window": None, "_reporter": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._make_view()
-        if self._deck:
-            fill_view(self._rules, self._episode, self._view)
-
-    def _make_view(self) -> None:
-        size = self._rules.size
-        self._arrays = np.zeros(size, np.int64), np.zeros(size, np.int8), np.zeros(RANKS, np.int8)
-        # Python writes to a memoryview several times faster than to the array behind it.
-        self._view: Any = tuple(array.data for array in self._arrays)
+        self._reporter = Reporter(self.settings, self._episode)
 
     def _deck_of(self, deal: int, stream: int, ahead: int) -> Deck:
         """NumPy mixes many deals in little more time than one, so it does the next ones too."""
@@ -228,38 +217,17 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         return shuffled_deck(self._partners[deal])
 
     def _resume(self, snapshot: Snapshot) -> tuple[Observation, Info]:
-        game, self._episode = snapshot.game, snapshot.resume(self._view)
+        game, self._episode = snapshot.game, snapshot.resume()
         self._deck, self._start, self.deal = game.deck, game.start, game.deal
+        self._reporter = Reporter(self.settings, self._episode)
         return self._first_report()
 
     def _first_report(self) -> tuple[Observation, Info]:
         if self.settings.choices:
-            go_to_first_choice(self._rules, self._episode, self._view, self.settings.reward_kind)
+            go_to_first_choice(self._rules, self._episode, self.settings.reward_kind)
         if self.render_mode == "human":
             self.render()
-        return report(self.settings, self._episode, self._arrays)
-
-
-def report(settings: Settings, now: episode.Episode, arrays: View) -> tuple[Observation, Info]:
-    """What the environment returns for one game, in new arrays."""
-    shown, face_down, unseen = arrays
-    view = shown.copy(), face_down.copy(), unseen.copy()
-    mask = _mask_of(now.legal, len(shown) + 1).copy()
-    top, stock, left = _INT64[now.top], _INT64[now.stock], now.board.bit_count()
-    observation = observation_of(settings.observation, view, top, stock, now.ranks)
-    info = info_of(mask, view[2], now.streak, now.longest_streak, left, not left, now.refused)
-    if settings.choices:
-        from tripeaks_env.engine.choices import describe_choices
-        from tripeaks_env.engine.seen import Seen
-
-        described = describe_choices(Seen.of(observation, info, settings.variant), settings.variant)
-        return described[0], info | {"action_mask": np.ones(settings.actions, np.int8)}
-    return flattened(settings.variant.rules, observation) if settings.flatten else observation, info
-
-
-@lru_cache(4096)
-def _mask_of(legal: int, actions: int) -> np.ndarray:
-    return (legal >> np.arange(actions) & 1).astype(np.int8)
+        return self._reporter.report()
 
 
 def observe(game: Game) -> tuple[Observation, Info]:

@@ -13,7 +13,7 @@ from tripeaks_env.core.scoring import reward_for
 from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.seen import Seen
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.envs.single import report
+from tripeaks_env.envs.reporter import Reporter
 
 
 class StandIn(gym.Env):
@@ -27,22 +27,19 @@ class StandIn(gym.Env):
         self.move = 0
         self.expected: int | None = None
         self._now, self._reward = Episode(), 0.0
-        self._arrays: Any = None
 
     def follow(self, seen: Seen, row: int) -> bool:
         """Move on to a position. False if it is not one move on from the last: a new game."""
         tables, now = self.settings.variant.rules, self._now
-        before, self._arrays = (
-            self._arrays,
-            (seen.ranks[row], seen.face_down[row].view(np.int8), seen.unseen[row]),
-        )
-        board = _bits(seen.face_down[row] | (seen.ranks[row] > 0))
+        before, ranks = np.array(now.ranks[: tables.size]), seen.ranks[row]
+        now.ranks[: tables.size], now.unseen[1:] = ranks.tolist(), seen.unseen[row].tolist()
+        board = _bits(seen.face_down[row] | (ranks > 0))
         top, stock = int(seen.waste_top[row]), int(seen.stock_count[row])
         action = tables.size if board == now.board else highest(board ^ now.board)
         self.move, follows = action, bool(now.legal >> action & 1)
         if follows:
             rules.advance(tables, now, action)
-            kept = (before[0] == self._arrays[0]) | (before[0] == 0) | (self._arrays[0] == 0)
+            kept = (before == ranks) | (before == 0) | (ranks == 0)
             follows = (now.board, now.stock) == (board, stock) and kept.all()
         if follows:
             self._reward += reward_for(tables, self.settings.reward_kind, action, now)
@@ -53,7 +50,7 @@ class StandIn(gym.Env):
         return follows
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Info]:
-        return report(self.settings, self._now, self._arrays)
+        return Reporter(self.settings, self._now).report()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         if self.expected is None or action != self.expected:
@@ -61,12 +58,12 @@ class StandIn(gym.Env):
                 "these wrappers change actions or make moves of their own, which cannot be "
                 "followed without the deck: write an object with an act method instead"
             )
-        observation, info = report(self.settings, self._now, self._arrays)
+        observation, info = Reporter(self.settings, self._now).report()
         reward, self._reward, self.expected = self._reward, 0.0, None
         return observation, reward, False, False, info
 
     def action_masks(self) -> np.ndarray:
-        return report(self.settings, self._now, self._arrays)[1]["action_mask"].astype(np.bool_)
+        return self.reset()[1]["action_mask"].astype(np.bool_)
 
     def _refuse(self, *_: Any) -> Any:
         raise InputError("a wrapper asked for the deck or its number, and agents do not peek")

@@ -1,0 +1,82 @@
+"""What the single environment returns. It takes a third of a step's time."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+import numpy as np
+
+from tripeaks_env.core.cards import DECK_SIZE
+from tripeaks_env.core.episode import Episode
+from tripeaks_env.core.rules import face_up
+from tripeaks_env.engine.fields import Info, Observation, flattened, observation_of
+from tripeaks_env.engine.settings import Settings
+
+_INT64 = tuple(np.arange(DECK_SIZE + 1))
+
+
+@cache
+def flags_of(width: int) -> Callable[[int], np.ndarray]:
+    """From a bit mask to an array, which is shared."""
+    return lru_cache(4096)(lambda bits: (bits >> np.arange(width) & 1).astype(np.int8))
+
+
+class Reporter:
+    """Follows one episode, and redoes only what its moves have changed."""
+
+    def __init__(self, settings: Settings, now: Episode) -> None:
+        self._settings, self._now, self._rules = settings, now, settings.variant.rules
+        size = self._rules.size
+        self._flags_of, self._mask_of = flags_of(size), flags_of(size + 1)
+        self._shown = np.zeros(size, np.int64)
+        # Python writes to a memoryview several times faster than to the array behind it.
+        self._write = self._shown.data
+        self._unseen = np.frombuffer(now.unseen, np.int8)[1:]
+        self.start_again()
+
+    def start_again(self) -> None:
+        """For a new deal."""
+        self._shown.fill(0)
+        self._up, self._board = 0, -1  # no board, so that the next report looks at it
+
+    def report(self) -> tuple[Observation, Info]:
+        """In new arrays."""
+        now = self._now
+        board = now.board
+        if board != self._board:
+            up = face_up(self._rules, now)
+            changed, self._up, self._board = up ^ self._up, up, board
+            while changed:
+                position = changed.bit_length() - 1
+                changed ^= (bit := 1 << position)
+                self._write[position] = now.ranks[position] if up & bit else 0
+            self._face_down = self._flags_of(board ^ up)
+        # Calling `observation_of` and `info_of` for these would slow a step by 4%.
+        observation = {
+            "face_down": self._face_down.copy(),
+            "ranks": self._shown.copy(),
+            "stock_count": _INT64[now.stock],
+            "waste_top": _INT64[now.top],
+        }
+        info = {
+            "action_mask": self._mask_of(now.legal).copy(),
+            "unseen": self._unseen.copy(),
+            "streak": now.streak,
+            "longest_streak": now.longest_streak,
+            "cards_left": board.bit_count(),
+            "is_success": not board,
+            "illegal_action": now.refused,
+        }
+        return (observation, info) if self._settings.plain else self._as_asked(observation, info)
+
+    def _as_asked(self, plain: Observation, info: Info) -> tuple[Observation, Info]:
+        settings, variant = self._settings, self._settings.variant
+        if settings.choices:
+            from tripeaks_env.engine.choices import describe_choices
+            from tripeaks_env.engine.seen import Seen
+
+            described = describe_choices(Seen.of(plain, info, variant), variant)
+            return described[0], info | {"action_mask": np.ones(settings.actions, np.int8)}
+        view = plain["ranks"], plain["face_down"], info["unseen"]
+        numbers = plain["waste_top"], plain["stock_count"]
+        observation = observation_of(settings.observation, view, *numbers, self._now.ranks)
+        return flattened(self._rules, observation) if settings.flatten else observation, info
