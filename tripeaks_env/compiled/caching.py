@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import platformdirs
 from numba.core import caching, config, dispatcher
 
+from tripeaks_env.compiled.pipeline import replaced
 from tripeaks_env.files import write_bytes
 
 
@@ -37,19 +38,13 @@ def cache_folder(package: str) -> str | None:
     return str(folder)
 
 
-@contextmanager
-def cached_in(folder: str | None) -> Iterator[None]:
+def cached_in(folder: str | None) -> AbstractContextManager[None]:
     """Functions that Numba is given meanwhile keep their code there, in checked files."""
-    ours = [
+    return replaced(
         (config, "CACHE_DIR", folder or ""),
         (caching, "IndexDataCacheFile", _CheckedFiles),
         (dispatcher, "FunctionCache", _QuickCache),
-    ]
-    with ExitStack() as stack:
-        for module, name, value in ours:
-            stack.callback(setattr, module, name, getattr(module, name))
-            setattr(module, name, value)
-        yield
+    )
 
 
 class _QuickCache(caching.FunctionCache):
