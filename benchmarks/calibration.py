@@ -1,7 +1,8 @@
-"""Whether hints come true: python benchmarks/calibration.py [GAMES [GAME]]
+"""Whether hints come true: python benchmarks/calibration.py [GAMES [GAME [PLAYER]]]
 
-One position is drawn from each game by `search`, with no look-ahead. The hint's chance for the move
-that was played is set against how the game ended, with the later cards' luck taken out.
+One position is drawn from each of a player's games, and `search` with no look-ahead plays on from
+it. That is the default player too. The hint's chance for its move is set against how the game
+ended, with the later cards' luck taken out.
 """
 
 import sys
@@ -15,6 +16,7 @@ from tripeaks_agents.analysis.luck import luck_of
 from tripeaks_agents.evaluation.intervals import Estimate, rate
 from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
+from tripeaks_env.envs.single import observe
 
 EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
@@ -34,12 +36,14 @@ def luck(judge: Any, game: Game) -> float:
     return luck_of(judge, np.array([ranks_of(game.deck)]), np.array([[*game.actions, -1]])).sum()
 
 
-def main(games: int, name: str) -> None:
+def main(games: int, name: str, player: str | None) -> None:
     agent, rng, found = load("search", game=name, nodes=0), np.random.default_rng(0), []
-    results = evaluate({"search": agent}, games, game=name, ceiling=False)
+    results = evaluate({"player": player or agent}, games, game=name, ceiling=False)
     for deal in results.deals.numbers:
-        game = results.replay("search", deal)
-        then = game.rewound(move := int(rng.integers(len(game.actions))))
+        game = results.replay("player", deal)
+        game = then = game.rewound(move := int(rng.integers(len(game.actions))))
+        while game.legal_actions:
+            game = game.after(int(agent.act(*observe(game))))
         ratings = (chance(then, game.actions[move], remembers) for remembers in (True, False))
         found.append([game.won, game.won - luck(agent, game) + luck(agent, then), *ratings])
     (won, steadied, *ratings), rows = np.transpose(found), []
@@ -57,4 +61,5 @@ def main(games: int, name: str) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 3_000, sys.argv[2] if sys.argv[2:] else "tripeaks")
+    given = dict(enumerate(sys.argv))
+    main(int(given.get(1, 3_000)), given.get(2, "tripeaks"), given.get(3))

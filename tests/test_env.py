@@ -130,6 +130,13 @@ def test_a_copy_keeps_the_game_and_its_future_deals(clone):
     assert_same(twin.reset(), env.reset())
 
 
+def test_a_pickled_snapshot_does_not_bring_another_releases_tables():
+    env, *seen = played(3, 9)
+    snapshot = copy.deepcopy(env.get_state())
+    vars(snapshot.game.variant)["rules"] = "in another form"
+    assert_same(make().set_state(pickle.loads(pickle.dumps(snapshot))), seen)
+
+
 @given(st.integers(0, 2**64 - 1), st.integers(0, 30), st.sampled_from(["ansi", "rgb_array"]))
 def test_hidden_cards_show_nowhere(deal, moves, mode):
     env, *seen = played(deal, moves, observation="counts", render_mode=mode)

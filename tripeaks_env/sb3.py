@@ -160,7 +160,8 @@ class TriPeaksVecEnv(VecEnv):
         return settings.observation_space()
 
     def observe(self, step: Step, rows: Any = None) -> Any:
-        return rows_of(step.observation, rows)
+        is_new = self.settings.flatten or self.settings.choices
+        return step.observation if is_new and rows is None else rows_of(step.observation, rows)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
         return self._step_infos(step.info)

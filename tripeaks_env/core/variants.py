@@ -59,6 +59,10 @@ class Variant:
     def __str__(self) -> str:
         return self.key
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The tables are built again, since a pickle may hold those of another release."""
+        vars(self).update({name: state[name] for name in self.__dataclass_fields__})
+
     @cached_property
     def rules(self) -> Rules:
         layout, positions = self.layout, range(self.layout.size)

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -120,10 +121,10 @@ class Batch:
 
     def seen(self) -> Seen:
         games, size = self._games, self._draw
-        states: Any = games.view(np.recarray)
+        states: Any = SimpleNamespace(board=games["board"], exposed=games["exposed"])
         up: Any = face_up(self.settings.variant.rules, states)
         shown = games["ranks"][:, :size] * unpacked(up, size)
-        face_down, masks = unpacked(games["board"] ^ up, size), unpacked(games["legal"], size + 1)
+        face_down, masks = unpacked(states.board ^ up, size), unpacked(games["legal"], size + 1)
         top, stock = games["top"].copy(), games["stock"].copy()
         return Seen(shown, face_down, top, stock, games["unseen"][:, 1:].copy(), masks)
 

@@ -74,9 +74,11 @@ def hint(
     mask = [legal >> action & 1 for action in range(tables.size + 1)]
 
     rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
-    if guesses > 1 and not tables.hides:  # such a board is not played row by row
+    if guesses > 1 and not tables.hides:  # a good player has steered by the cards that are left
         warnings.warn(
-            "without all the seen cards, Golf's ratings run up to 9 points low", stacklevel=2
+            "without all the seen cards, Golf's ratings are rough, "
+            "and after well-planned play they run up to 9 points low",
+            stacklevel=2,
         )
     given = _by_rank(map(rank_of, buried))
     counts = [_guess_unseen(tables, state, pool, given, rng)[1:] for _ in range(guesses)]
