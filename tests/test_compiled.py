@@ -1,6 +1,5 @@
 """Compiled code under awkward conditions. Each test has its own cache."""
 
-import importlib
 import os
 import shutil
 import subprocess
@@ -15,6 +14,7 @@ import pytest
 import tripeaks_env
 from helpers import python
 from tripeaks_env.core.bits import remainder
+from tripeaks_env.engine.kernels import GAME
 
 STEP = """
 import gymnasium as gym, tripeaks_env
@@ -85,8 +85,12 @@ def test_a_users_own_compiled_code_keeps_its_negative_indices():
 
 def test_the_machines_remainder_is_exact():
     values = np.random.default_rng(0).integers(2**64, size=2000, dtype=np.uint64).tolist()
-    importlib.import_module("tripeaks_env.compiled")
     compiled = numba.njit(lambda value, divisor: remainder(value, divisor))
     for value in [*values, 0, 2**64 - 1, 2**44 - 1]:
         for divisor in range(1, 53):
             assert compiled(np.uint64(value), divisor) == value % divisor
+
+
+def test_vector_reads_stay_inside_a_games_record():
+    assert GAME.fields["ranks"][1] + 64 <= GAME.itemsize
+    assert GAME.fields["unseen"][1] + 1 + 16 <= GAME.itemsize
