@@ -114,7 +114,7 @@ def is_won(board: int) -> bool:
 
 def legal_actions(rules: Rules, state: State) -> int:
     """A bit for each legal action; none once the game is won or lost."""
-    if not state.board:
+    if is_won(state.board):
         return 0
     return playable(rules, state, state.exposed, state.top) | (state.stock > 0) << rules.size
 

@@ -1,4 +1,4 @@
-"""The keys of the observation and of the info. Each function serves one game and a batch alike."""
+"""The keys of the observation and of the info. `Reporter` repeats the default ones, for speed."""
 
 import math
 from functools import cache
@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
-from tripeaks_env.core.rules import Rules
+from tripeaks_env.core.rules import Rules, next_in_stock
 from tripeaks_env.core.view import View
 
 OBSERVATIONS = ("visible", "counts", "full")
@@ -70,7 +70,7 @@ def observation_of(kind: str, view: View, top: Any, stock: Any, ranks: Any) -> d
     elif kind == "full":
         ranks, size = np.asarray(ranks, np.int64), shown.shape[-1]
         observation["ranks"] += ranks[..., :size] * face_down
-        places = DECK_SIZE - stock[..., None] + np.arange(DECK_SIZE - size - 1)
+        places = next_in_stock(stock[..., None]) + np.arange(DECK_SIZE - size - 1)
         observation["stock"] = np.take_along_axis(ranks, places % DECK_SIZE, -1) * (
             places < DECK_SIZE
         )

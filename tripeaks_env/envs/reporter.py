@@ -15,9 +15,14 @@ _INT64 = tuple(np.arange(DECK_SIZE + 1))
 
 
 @cache
-def flags_of(width: int) -> Callable[[int], np.ndarray]:
+def _flags_of(width: int) -> Callable[[int], np.ndarray]:
     """From a bit mask to an array, which is shared."""
     return lru_cache(4096)(lambda bits: (bits >> np.arange(width) & 1).astype(np.int8))
+
+
+def legal_flags(settings: Settings, now: Episode) -> np.ndarray:
+    """A new array of booleans. Every choice is legal."""
+    return _flags_of(settings.actions)(-1 if settings.choices else now.legal).astype(np.bool_)
 
 
 class Reporter:
@@ -26,7 +31,7 @@ class Reporter:
     def __init__(self, settings: Settings, now: Episode) -> None:
         self._settings, self._now, self._rules = settings, now, settings.variant.rules
         size = self._rules.size
-        self._flags_of, self._mask_of = flags_of(size), flags_of(size + 1)
+        self._flags_of, self._mask_of = _flags_of(size), _flags_of(size + 1)
         self._shown = np.zeros(size, np.int64)
         # Python writes to a memoryview several times faster than to the array behind it.
         self._write = self._shown.data

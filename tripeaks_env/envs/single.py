@@ -26,7 +26,7 @@ from tripeaks_env.engine.settings import (
     Settings,
     illegal_action_error,
 )
-from tripeaks_env.envs.reporter import Reporter, flags_of
+from tripeaks_env.envs.reporter import Reporter, legal_flags
 
 _PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
 _DEALS_AHEAD = 23
@@ -131,8 +131,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
 
     def action_masks(self) -> np.ndarray:
         """The legal actions as booleans, for sb3-contrib."""
-        legal = -1 if self.settings.choices else self._episode.legal
-        return flags_of(self.settings.actions)(legal).astype(np.bool_)
+        return legal_flags(self.settings, self._episode)
 
     def undo(self) -> tuple[Observation, Info]:
         """Go back one move, or one choice."""

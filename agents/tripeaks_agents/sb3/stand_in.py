@@ -13,7 +13,7 @@ from tripeaks_env.core.scoring import reward_for
 from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.seen import Seen
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.envs.reporter import Reporter
+from tripeaks_env.envs.reporter import Reporter, legal_flags
 
 
 class StandIn(gym.Env):
@@ -63,7 +63,7 @@ class StandIn(gym.Env):
         return observation, reward, False, False, info
 
     def action_masks(self) -> np.ndarray:
-        return self.reset()[1]["action_mask"].astype(np.bool_)
+        return legal_flags(self.settings, self._now)
 
     def _refuse(self, *_: Any) -> Any:
         raise InputError("a wrapper asked for the deck or its number, and agents do not peek")
