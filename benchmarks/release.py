@@ -1,91 +1,116 @@
-"""This checkout against another: python benchmarks/release.py OTHER compile, search or train
+"""This checkout's speed beside another's: python benchmarks/release.py OTHER [WORD…]
 
-`compile` times a first evaluation with an empty cache, and `search` a game of the search's. `train`
-gives this one a minute and the other two, side by side on a core each, for three seeds.
+Each row runs the same program on both, taking turns. Words choose the rows whose names have them.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import speed
 from common import print_table, race, run_timed
-from tripeaks_agents import evaluate
+from tripeaks_agents import PPO_SETTINGS, TriPeaksPolicy, evaluate, train
+from tripeaks_env.sb3 import TriPeaksVecEnv
+from tripeaks_env.solver import solve
 
-HERE, SEEDS, DEALS = Path(__file__).parent.parent, range(3), 100_000
-COMMAND = [sys.executable, "-m", "tripeaks_agents"]
-
-
-def using(checkout: Path, **more: str) -> dict[str, object]:
-    paths = os.pathsep.join([str(checkout), str(checkout / "agents")])
-    return {
-        "cwd": checkout,
-        "env": os.environ | {"PYTHONPATH": paths, "OMP_NUM_THREADS": "1"} | more,
-    }
+HERE, FIRST_DEAL = Path(__file__).resolve().parent.parent, 1_000_000
+FIRST_USE = ["evaluate", "greedy", "ppo", "--deals", "100"]
+FIRST_SEARCH = ["evaluate", "search", "--deals", "1"]
 
 
-def first_use(checkout: Path) -> float:
-    with tempfile.TemporaryDirectory() as empty:
-        command = [*COMMAND, "evaluate", "greedy", "ppo", "--deals", "100"]
-        return run_timed(command, **using(checkout, NUMBA_CACHE_DIR=empty))[0]
+def solving(deals: int = 2_000) -> speed.Contestant:
+    return speed.timed(deals, lambda: [solve(FIRST_DEAL + deal) for deal in range(deals)])
 
 
-def compiling(other: Path) -> None:
-    ours, theirs = race(lambda: first_use(HERE), lambda: first_use(other), 7)
-    print(f"{ours:.1f} s of CPU time, and the other {theirs:.1f} s: {theirs / ours:.2f}× as long")
+def searching(deals: int = 50) -> speed.Contestant:
+    return speed.timed(deals, lambda: evaluate("search", deals, first_deal=FIRST_DEAL))
 
 
-def search_milliseconds(checkout: Path) -> float:
-    command = [*COMMAND, "evaluate", "search", "--deals", "200", "--first-deal", "1000000"]
-    lines = run_timed(command, **using(checkout))[1].splitlines()
-    return next(float(line.split()[-1]) for line in lines if line.startswith("search"))
+def training(steps: int = 16 * 16_384) -> speed.Contestant:
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            train(folder, steps=steps, device="cpu")
+
+    return speed.timed(steps, run)
 
 
-def searching(other: Path) -> None:
-    ours, theirs = race(lambda: search_milliseconds(HERE), lambda: search_milliseconds(other), 7)
-    print(f"{ours:.1f} ms a game, and the other {theirs:.1f}: {theirs / ours:.2f}× as long")
+def training_in_a_script(steps: int = 10 * 16_384) -> speed.Contestant:
+    from sb3_contrib import MaskablePPO
+
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(1024), seed=0, **PPO_SETTINGS)
+    return speed.timed(steps, lambda: model.learn(steps))
 
 
-def trained(checkout: Path, folder: Path, *options: object) -> Path:
-    command = [*COMMAND, "train", "--out", folder, *options]
-    subprocess.run(list(map(str, command)), check=True, capture_output=True, **using(checkout))
-    return folder
+def command(arguments: list[str], cached: bool) -> speed.Contestant:
+    def starts_a_second() -> float:
+        with tempfile.TemporaryDirectory() as empty:
+            env = os.environ | ({} if cached else {"NUMBA_CACHE_DIR": empty})
+            return 1 / run_timed([sys.executable, "-m", "tripeaks_agents", *arguments], env=env)[0]
+
+    return starts_a_second
 
 
-def training(other: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as cores:
-        for number, checkout in enumerate((HERE, other)):  # so that no timed run compiles
-            trained(checkout, Path(folder, f"warm-{number}"), "--steps", 1)
-        jobs = {
-            name: [
-                cores.submit(
-                    trained,
-                    checkout,
-                    Path(folder, f"{minutes}-{seed}"),
-                    "--minutes",
-                    minutes,
-                    "--seed",
-                    seed,
-                )
-                for seed in SEEDS
-            ]
-            for name, checkout, minutes in (("other", other, 2), ("ours", HERE, 1))
-        }
-        results = evaluate({name: [job.result() for job in jobs[name]] for name in jobs}, DEALS)
-    rows = [
-        [
-            name,
-            results.win_rate(name).as_rate(),
-            *(f"{rate:.2%}" for rate in results.games(name)["won"].mean(1)),
-        ]
-        for name in jobs
-    ]
-    print_table(["checkout", "win rate", *(f"seed {seed}" for seed in SEEDS)], rows)
-    print("Ours less the other's:", results.difference("ours", "other").as_points())
+ROWS: dict[str, Callable[[], speed.Contestant]] = {
+    "`gym.make`": partial(speed.single, "TriPeaks-v0"),
+    **{
+        f"batch of {size:,}, `copy={copy}`": partial(speed.vector, "TriPeaks-v0", size, copy=copy)
+        for size in (16, 256, 1_024, 16_384)
+        for copy in (True, False)
+    },
+    "`TriPeaksVecEnv`, 256": lambda: speed.sb3(TriPeaksVecEnv(256), 600),
+    "solver": solving,
+    "`search`": searching,
+    "`train`": training,
+    "`PPO_SETTINGS` training": training_in_a_script,
+    "first use of `evaluate greedy ppo`": partial(command, FIRST_USE, cached=False),
+    "first use of `search`": partial(command, FIRST_SEARCH, cached=False),
+    "later start of `evaluate greedy ppo`": partial(command, FIRST_USE, cached=True),
+    "later start of `search`": partial(command, FIRST_SEARCH, cached=True),
+}
+
+
+def serve(row: str) -> None:
+    """Run a row once for each line of input."""
+    contestant = ROWS[row]()
+    for _ in sys.stdin:
+        print(contestant(), flush=True)
+
+
+@contextmanager
+def running(checkout: Path, row: str) -> Iterator[speed.Contestant]:
+    """A row in a process that imports the packages from this checkout."""
+    paths = os.pathsep.join(map(str, [checkout, checkout / "agents", HERE / "benchmarks"]))
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    server = [sys.executable, "-c", f"import release; release.serve({row!r})"]
+    env = os.environ | {"PYTHONPATH": paths}
+    with subprocess.Popen(server, cwd=checkout, env=env, **pipes) as process:
+
+        def once() -> float:
+            print(file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        once()  # it may compile
+        yield once
+
+
+def compared(other: Path, row: str) -> list[str]:
+    with running(HERE, row) as ours, running(other, row) as theirs:
+        started = time.monotonic()
+        ours()
+        mine, peer = race(ours, theirs, 5 if time.monotonic() - started > 2 else 21)
+    shown = (f"{rate:,.0f}/s" if rate > 10 else f"{1 / rate:.2f} s" for rate in (mine, peer))
+    return [row, *shown, f"{mine / peer:.0%}"]
 
 
 if __name__ == "__main__":
-    studies = {"compile": compiling, "search": searching, "train": training}
-    studies[sys.argv[2]](Path(sys.argv[1]).resolve())
+    other, *words = sys.argv[1:]
+    chosen = [row for row in ROWS if not words or any(word in row for word in words)]
+    rows = (compared(Path(other).resolve(), row) for row in chosen)
+    print_table(["what", "this checkout", "the other", "share of its speed"], rows)

@@ -16,7 +16,7 @@ from scipy import stats
 from tripeaks_agents.analysis.luck import judge_for, luck_of_card, open_deal
 from tripeaks_agents.search.expectimax import begin_search, value
 from tripeaks_agents.search.player import SearchAgent
-from tripeaks_env.compiled import Record
+from tripeaks_env.compiled import Struct
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, numbered_deck
@@ -30,7 +30,7 @@ FIRST_DECK = 4 * FIRST_TUNING_DEAL
 
 @numba.njit
 def most(
-    records: tuple[Record, ...], at: Record, ranks: np.ndarray, depth: int, memo: dict
+    records: tuple[Struct, ...], at: Struct, ranks: np.ndarray, depth: int, memo: dict
 ) -> float:
     """The most that wins less luck can come to from here. `depth` is that of the luck's values."""
     rules, net, memory = records

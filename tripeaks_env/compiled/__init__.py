@@ -1,23 +1,24 @@
-"""Hands the core's own functions to Numba. No other folder touches the insides of Numba or LLVM.
+"""Compiles functions on integers with Numba. No other folder imports Numba or LLVM.
 
-Nothing imports this until it needs speed, because Numba is slow to import.
+A `kernel` is a loop that Python calls. A `helper` is a function that kernels call, and that still
+runs as plain Python. Every function of the core's rules is a helper already. Numba is slow to
+import, so nothing imports this package until it needs speed.
 """
 
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.extending import register_jitable
 
 from tripeaks_env.compiled import primitives  # noqa: F401  It registers them.
-from tripeaks_env.compiled.caching import cache_folder, cached_in
-from tripeaks_env.compiled.helpers import helper
-from tripeaks_env.compiled.pipeline import KERNEL_OPTIONS
+from tripeaks_env.compiled.caching import keep_on_disk
+from tripeaks_env.compiled.interpreted import interpreted
+from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
 from tripeaks_env.core import (
     cards,
     choices,
@@ -31,23 +32,54 @@ from tripeaks_env.core import (
     view,
 )
 
-#: One element of a structured array. Compiled code reads it as Python reads an object,
-#: and passes it as a bare pointer, with no reference counting.
-Record = Any
+__all__ = [
+    "WIDTH",
+    "Struct",
+    "helper",
+    "kernel",
+    "layer",
+    "nonzero_bits",
+    "pack_rules",
+    "square_layer",
+    "struct_of",
+]
 
-RULES = np.dtype(
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: One element of a NumPy structured array. Compiled code reads its fields as Python reads an
+#: object's, so one function serves both. It is passed as a bare pointer, which is quicker than an
+#: array, whose references Numba counts.
+Struct = Any
+
+_RULES = np.dtype(
     [(name, np.int64) for name in ("size", "stock_size", "hides", "summits", "opening")]
-    + [(name, np.int64, cards.DECK_SIZE) for name in ("coverers", "beneath", "blocks")]
-    + [(f"{side}_beneath", np.int64, cards.DECK_SIZE) for side in ("left", "right", "more")]
-    + [(name, np.int64, cards.RANKS + 1) for name in ("above", "below")],
+    + [(name, np.int64, cards.DECK_SIZE) for name in ("coverers", "beneath", "more_beneath")]
+    + [("blocks", np.int64, cards.DECK_SIZE)]
+    # Numba checks whether an index is negative, unless its type is unsigned.
+    + [(name, np.uint8, cards.DECK_SIZE) for name in ("left_beneath", "right_beneath")]
+    + [(name, np.uint8, cards.RANKS + 1) for name in ("above", "below")],
     align=True,
 )
 
 
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function when it is first called, and keep the result on disk."""
+    if numba.config.DISABLE_JIT:
+        return interpreted(function)
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    keep_on_disk(compiled)
+    return compiled
+
+
+def helper(function: Function) -> Function:
+    """Let kernels call this function, which is inlined into them."""
+    return register_jitable(error_model="numpy", forceinline=True)(function)
+
+
 @cache
 def pack_rules(tables: rules.Rules) -> np.ndarray:
-    """The rules as an array of one record."""
-    packed = np.zeros(1, RULES)
+    """The rules as an array of one struct."""
+    packed = np.zeros(1, _RULES)
     for name, value in asdict(tables).items():
         if isinstance(value, tuple):
             packed[name][0, : len(value)] = value
@@ -56,61 +88,15 @@ def pack_rules(tables: rules.Rules) -> np.ndarray:
     return packed
 
 
-def record_of(kind: type, *more: tuple[Any, ...]) -> np.dtype:
-    """The record with the fields of one of the core's classes. `more` adds to or replaces them."""
-    types = {bool: "?", int: "i8", float: "f8", list: "i8", bytearray: "i1"}
-    own = [(name, types[type(v)], np.shape(v)) for name, v in asdict(kind()).items()]
-    fields = {field[0]: field for field in (*own, *more)}.values()
+def struct_of(kind: type, **types: type) -> np.dtype:
+    """The struct with the fields of a dataclass. `types` adds fields, or changes their types."""
+    usual = {bool: "?", int: "i8", float: "f8", list: "i8", bytearray: "u1"}
+    fields = {name: (usual[type(value)], np.shape(value)) for name, value in asdict(kind()).items()}
     # Wide numbers first, so that there are no gaps.
-    return np.dtype(sorted(fields, key=lambda field: -np.dtype(field[1]).itemsize), align=True)
+    ordered = sorted((fields | types).items(), key=lambda each: -np.dtype(each[1]).base.itemsize)
+    return np.dtype(ordered, align=True)
 
 
-def kernel(*types: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Compile a function. One that calls itself gives its result's and its arguments' types."""
-
-    def compile_function(function: Callable[..., Any]) -> Any:
-        known = [numba.from_dtype(np.dtype(kind)) for kind in types]
-        signatures = [known[0](*known[1:])] if known else None
-        folder = cache_folder(function.__module__.partition(".")[0])
-        with cached_in(folder):
-            return numba.njit(signatures, cache=bool(folder), nogil=True, **KERNEL_OPTIONS)(
-                function
-            )
-
-    return compile_function
-
-
-class HotKernel:
-    """A kernel whose arguments never change type, so Numba need not check them at each call."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.compiled = kernel()(function)
-        self.run: Callable[..., Any] = self._first_run
-
-    def _first_run(self, *arguments: Any) -> Any:
-        self.run = self.compiled.compile(tuple(map(numba.typeof, arguments)))
-        return self.run(*arguments)
-
-
-class _Notice(event.Listener):
-    """Says, once in a process, why nothing seems to be happening."""
-
-    given = False
-
-    def on_start(self, started: event.Event) -> None:
-        package = started.data["dispatcher"].py_func.__module__.partition(".")[0]
-        if package in ("tripeaks_env", "tripeaks_agents") and not self.given and sys.stderr:
-            self.given = True
-            kept = (
-                "only the first use waits" if cache_folder(package) else "no cache can be written"
-            )
-            print(f"tripeaks: compiling for some seconds; {kept}", file=sys.stderr, flush=True)
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
 for _module in (cards, choices, deals, episode, features, knowledge, pools, rules, scoring, view):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:

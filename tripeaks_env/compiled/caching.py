@@ -1,83 +1,84 @@
-"""Where compiled code is kept, so that it cannot go stale, and is never used if it is damaged."""
+"""Keeps compiled code on disk, where it cannot go stale and is never used if it is damaged.
+
+Numba's own cache notices a change only in the file of the function that it compiled, and runs
+whatever it finds. Replacing it takes three of Numba's private names, which are used nowhere else.
+If a release of Numba drops one, nothing is cached.
+"""
 
 import hashlib
-import io
+import inspect
 import os
+import pickle
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
+import numba
 import platformdirs
-from numba.core import caching, config, dispatcher
+from numba.core import caching, compiler, runtime, serialize
 
-from tripeaks_env.compiled.pipeline import replaced
 from tripeaks_env.files import write_bytes
+
+#: Numba's settings that change the code that it makes.
+_SETTINGS = "BOUNDSCHECK", "CPU_NAME", "CPU_FEATURES", "DEBUGINFO_DEFAULT", "ENABLE_AVX", "OPT"
+
+
+def keep_on_disk(dispatcher: Any) -> None:
+    result = compiler.CompileResult
+    if hasattr(dispatcher, "_cache") and {"_reduce", "_rebuild"} <= set(dir(result)):
+        dispatcher._cache = _CheckedCache(dispatcher.py_func)
 
 
 @cache
-def cache_folder(package: str) -> str | None:
-    """A folder named after all the source that a package can use; None if it cannot be written.
-
-    Numba itself notices changes only in the file of the function that it compiles.
-    """
-    digest = hashlib.sha256()
+def cache_folder(package: str) -> Path:
+    """Named after all that decides the machine code: our source, the compiler and the CPU."""
+    compiler_and_cpu = (
+        (sys.version, numba.__version__, llvm.llvm_version_info),
+        (llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features()),
+        [getattr(numba.config, name, None) for name in _SETTINGS],
+    )
+    digest = hashlib.sha256(repr(compiler_and_cpu).encode())
     for name in sorted({"tripeaks_env", package}):
         for path in sorted(Path(sys.modules[name].__path__[0]).rglob("[!.]*.py")):
             digest.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("tripeaks-env")
-    folder = Path(root, digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
+    return Path(root, digest.hexdigest()[:16])
+
+
+class _CheckedCache(caching.NullCache):
+    """A file for each function and signature, which starts with a checksum of the rest."""
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError):
+            data = self._path(signature).read_bytes()
+            if data[:32] == hashlib.sha256(data[32:]).digest():
+                runtime.rtsys.initialize(context)
+                return compiler.CompileResult._rebuild(context, *pickle.loads(data[32:]))
+        _announce_once()
         return None
-    return str(folder)
 
-
-def cached_in(folder: str | None) -> AbstractContextManager[None]:
-    """Functions that Numba is given meanwhile keep their code there, in checked files."""
-    return replaced(
-        (config, "CACHE_DIR", folder or ""),
-        (caching, "IndexDataCacheFile", _CheckedFiles),
-        (dispatcher, "FunctionCache", _QuickCache),
-    )
-
-
-class _QuickCache(caching.FunctionCache):
-    """Numba first loads all that it would need in order to compile: half of a command's start."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-
-class _CheckedFiles(caching.IndexDataCacheFile):
-    """Numba unpickles its files and runs their code unchecked. These end in a checksum."""
-
-    def save(self, key: Any, data: Any) -> None:
+    def save_overload(self, signature: Any, result: Any) -> None:
+        data = serialize.dumps(result._reduce())
         with suppress(OSError):  # a full disk costs only the time to compile again
-            super().save(key, data)
+            write_bytes(self._path(signature), hashlib.sha256(data).digest() + data, overwrite=True)
 
-    def _load_index(self) -> Any:
-        return super()._load_index() if _is_whole(self._index_path) else {}
+    def _path(self, signature: Any) -> Path:
+        function = self._function
+        constants = inspect.getclosurevars(function).nonlocals  # such as a batch's rules
+        digest = hashlib.sha256(pickle.dumps((function.__module__, str(signature), constants)))
+        folder = cache_folder(function.__module__.partition(".")[0])
+        return folder / f"{function.__name__}-{digest.hexdigest()[:16]}"
 
-    def _load_data(self, name: str) -> Any:
-        return super()._load_data(name) if _is_whole(self._data_path(name)) else None
 
-    @contextmanager
-    def _open_for_write(self, path: str) -> Iterator[io.BytesIO]:
-        yield (data := io.BytesIO())
-        write_bytes(
-            path, data.getvalue() + hashlib.sha256(data.getvalue()).digest(), overwrite=True
+@cache
+def _announce_once() -> None:
+    if sys.stderr:
+        print(
+            "tripeaks: compiling for some seconds, to keep in a cache", file=sys.stderr, flush=True
         )
-
-
-def _is_whole(path: str) -> bool:
-    with suppress(OSError):
-        data = Path(path).read_bytes()
-        return hashlib.sha256(data[:-32]).digest() == data[-32:]
-    return False

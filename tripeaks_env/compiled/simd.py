@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from tripeaks_env.compiled.interpreted import intrinsic_for
 
 WIDTH = 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -55,7 +57,18 @@ class _Sum:
         return self._builder.shuffle_vector(lane, lane, _FIRST_LANE_EVERYWHERE)
 
 
-@intrinsic
+def _plain_layer(
+    out: Any, bias: Any, table: Any, starts: Any, scales: Any, rows: int, floor: float
+) -> None:
+    picked = table[starts[:rows, None] + np.arange(WIDTH)]
+    out[:WIDTH] = np.maximum(bias[:WIDTH] + scales[:rows] @ picked, floor)
+
+
+def _plain_square_layer(out: Any, bias: Any, table: Any, inputs: Any, floor: float) -> None:
+    _plain_layer(out, bias, table, np.arange(WIDTH) * WIDTH, inputs, WIDTH, floor)
+
+
+@intrinsic_for(_plain_layer)
 def layer(
     _context: Any, out: Any, bias: Any, table: Any, starts: Any, scales: Any, rows: Any, floor: Any
 ) -> Any:
@@ -70,7 +83,7 @@ def layer(
     return types.void(out, bias, table, starts, scales, types.int64, types.float32), generate
 
 
-@intrinsic
+@intrinsic_for(_plain_square_layer)
 def square_layer(_context: Any, out: Any, bias: Any, table: Any, inputs: Any, floor: Any) -> Any:
     """out = max(floor, bias + inputs @ table). Most inputs are 0, and their rows are skipped."""
 
@@ -88,7 +101,7 @@ def square_layer(_context: Any, out: Any, bias: Any, table: Any, inputs: Any, fl
     return types.void(out, bias, table, inputs, types.float32), generate
 
 
-@intrinsic
+@intrinsic_for(lambda numbers: sum(1 << at for at in np.flatnonzero(numbers[:WIDTH]).tolist()))
 def nonzero_bits(_context: Any, numbers: Any) -> Any:
     """A bit for each of the first WIDTH numbers that is not 0."""
 

@@ -1,4 +1,4 @@
-"""Fills a row of a batch's output with a few vector instructions, and fetches rows early.
+"""Fills a row of a batch's output with a few vector instructions.
 
 A row is a record of one field, so that its length is part of its type.
 """
@@ -10,7 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from tripeaks_env.compiled.interpreted import intrinsic_for
 
 _BYTE, _REGISTER_BITS = ir.IntType(8), 256
 
@@ -41,7 +42,11 @@ def _fill(context: Any, builder: Any, kind: Any, row: Any, bits: Any, source: An
         builder.store(builder.zext(part, piece), address, align=1)
 
 
-@intrinsic
+def _plain_copy(row: Any, source: np.ndarray, bits: int) -> None:
+    row.items = source[: len(row.items)] * (bits >> np.arange(len(row.items)) & 1)
+
+
+@intrinsic_for(lambda row, bits: _plain_copy(row, np.ones(64), bits))
 def spread_bits(_context: Any, row: Any, bits: Any) -> Any:
     """row[i] = bit i."""
 
@@ -51,7 +56,7 @@ def spread_bits(_context: Any, row: Any, bits: Any) -> Any:
     return types.void(row, types.int64), generate
 
 
-@intrinsic
+@intrinsic_for(_plain_copy)
 def copy_chosen(_context: Any, row: Any, source: Any, bits: Any) -> Any:
     """row[i] = source[i] where bit i is set, and otherwise 0. The source holds bytes.
 
@@ -63,17 +68,3 @@ def copy_chosen(_context: Any, row: Any, source: Any, bits: Any) -> Any:
         _fill(context, builder, row, args[0], args[2], first)
 
     return types.void(row, source, types.int64), generate
-
-
-@intrinsic
-def prefetch(_context: Any, record: Any) -> Any:
-    """Start to bring a record into the cache. One past its array's end does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        for offset in range(0, record.size, 64):
-            line = cgutils.pointer_add(builder, args[0], offset, cgutils.voidptr_t)
-            builder.call(function, [line, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
-
-    return types.void(record), generate

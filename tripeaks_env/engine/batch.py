@@ -1,7 +1,7 @@
 """Many games at once: the engine behind `make_vec`, the SB3 VecEnv, training and evaluation."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
 from types import SimpleNamespace
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tripeaks_env.checks import InputError, check_choice, whole_number
-from tripeaks_env.compiled import HotKernel, pack_rules
+from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import DECK_SIZE, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import numbered_deck, stream_for
@@ -54,18 +54,18 @@ class Batch:
         self._report: Report | None = None
         #: Whether moves with no alternative are made unasked. Every action must then be legal.
         #: It is fixed at the first deal.
-        self.skips_forced = bool(settings.choices)
+        self.skip_forced = bool(settings.choices)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_kernel"}
+        return {name: value for name, value in vars(self).items() if name != "_advance_rows"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = copy.deepcopy(state | {"_report": None})  # arrays may come read-only
 
     @cached_property
-    def _kernel(self) -> HotKernel:
+    def _advance_rows(self) -> Callable[..., int]:
         settings = self.settings
-        return kernels.kernel_for(settings.variant.rules, settings.choices, self.skips_forced)
+        return kernels.kernel_for(settings.variant.rules, settings.choices, self.skip_forced)
 
     @property
     def over(self) -> np.ndarray:
@@ -199,7 +199,7 @@ class Batch:
         report = self._report or Report(self.size, self.settings, self._reuses)
         self._report = report if self._reuses else None
         own = orders.astype(np.int64)  # a copy, so that nothing can change it once it is checked
-        bad = self._kernel.run(self._games, self._setup, task, own, report.for_kernel)
+        bad = self._advance_rows(self._games, *self._setup, task, own, report.for_kernel)
         if bad >= 0:
             raise self._refusal(bad, int(orders[bad]))
         if self.settings.plain:

@@ -1,28 +1,32 @@
 """The batch's compiled loops. They check actions, and `Batch` checks all else that it passes."""
 
-import hashlib
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from tripeaks_env.compiled import HotKernel, Record, helper, kernel, pack_rules, record_of
-from tripeaks_env.compiled.stores import copy_chosen, prefetch, spread_bits
+from tripeaks_env.compiled import Struct, helper, kernel, pack_rules, struct_of
+from tripeaks_env.compiled.stores import copy_chosen, spread_bits
 from tripeaks_env.core import episode, rules
-from tripeaks_env.core.bits import count, highest
+from tripeaks_env.core.bits import count
 from tripeaks_env.core.cards import DECK_SIZE, rank_of
-from tripeaks_env.core.choices import CHOICES, choose, go_to_first_choice, go_to_next_choice
+from tripeaks_env.core.choices import CHOICES, go_to_first_choice, go_to_next_choice, move_of
 from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.pools import Pool, draw_deal
 from tripeaks_env.core.view import hidden_places
 
 # A large batch waits on memory, so a game is kept small: it has its cards' ranks, and no suits.
 _BYTES = "top", "stock", "streak", "longest_streak", "illegal_actions", "moves", "source"
-GAME = record_of(
+GAME = struct_of(
     episode.Episode,
-    *((name, np.int8, ()) for name in _BYTES),
-    ("steps", np.int64, ()),
-    ("stream", np.uint64, ()),
-    ("deal", np.uint64, ()),
+    **dict.fromkeys(_BYTES, np.uint8),
+    steps=np.int64,
+    stream=np.uint64,
+    deal=np.uint64,
+)
+SETTINGS = np.dtype(
+    [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
+    + [(name, np.uint64) for name in Pool._fields[:-1]]
 )
 
 #: Where a row's game comes from. KEEP leaves the row as it is.
@@ -35,21 +39,8 @@ TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
 #: is over is then left alone, or dealt again.
 DEAL, STEP, STEP_OR_DEAL = range(3)
 
-#: Numbers, flags and rewards; then rows of ranks, face-down flags, unseen counts and action masks.
-Report = tuple[np.ndarray, ...]
-_UNSHUFFLED = np.array([rank_of(card) for card in range(DECK_SIZE)], np.int8)
-_BLOCK = 12  # rows; each is a bit of one mask
-_AHEAD = 8  # rows; how early one is fetched
 
-SETTINGS = np.dtype(
-    [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
-    + [(name, np.uint64) for name in Pool._fields[:-1]]
-)
-#: An array of one SETTINGS, and the pool's listed deals. Named tuples are slow to pass in.
-Setup = tuple[np.ndarray, np.ndarray]
-
-
-@kernel()
+@kernel
 def shuffle_hidden(
     packed_rules: np.ndarray, games: np.ndarray, decks: np.ndarray, sources: np.ndarray
 ) -> None:
@@ -65,21 +56,33 @@ def shuffle_hidden(
 
 
 @helper
-def _deal(tables: Record, game: Record, setup: Setup, source: int) -> None:
-    """For a deck or a view, the record already holds the ranks; for a view, the state too."""
-    given = setup[0][0]
-    if source == FROM_STREAM:
-        pool = Pool(given.first, given.step, given.last_index, given.index_bits, setup[1])
-        game.stream, game.deal = draw_deal(pool, game.stream)
+def _deal(tables: Struct, game: Struct, source: int) -> None:
+    """For a deck or a view, the game already holds the ranks; for a view, the state too."""
     if source < FROM_DECK:
         number, partners = game.deal, game.actions  # a new game has no actions to keep
         for place in range(DECK_SIZE):
-            game.ranks[place], partners[place] = _UNSHUFFLED[place], partner(number, place)
+            game.ranks[place], partners[place] = rank_of(place), partner(number, place)
         shuffle(game.ranks, partners)
     if source != FROM_VIEW:
         rules.start(tables, game)
     episode.begin(tables, game)
     game.steps, game.source = 0, source
+
+
+@helper
+def _act(
+    tables: Struct, game: Struct, action: int, given: Struct, choices: bool, skip_forced: bool
+) -> tuple[float, bool, bool]:
+    kind = given.reward_kind
+    if choices or skip_forced:
+        move = move_of(tables, game.legal, action) if choices else action
+        reward, terminated, truncated = go_to_next_choice(tables, game, move, kind)
+    else:
+        reward, terminated, truncated = episode.step(tables, game, action, kind, given.illegal_mode)
+    game.steps += 1
+    if game.steps == given.step_limit:  # a single game leaves this to TimeLimit
+        game.over = truncated = True
+    return reward, terminated, truncated
 
 
 @helper
@@ -94,79 +97,58 @@ def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: 
     return -1
 
 
-@helper
-def _describe(tables: Record, game: Record, legal: int, report: Report, row: int) -> None:
-    numbers, flags, _, ranks, face_down, unseen, masks = report
-    board, up = game.board, rules.face_up(tables, game)
-    copy_chosen(ranks[row], game.ranks, up)
-    spread_bits(face_down[row], board ^ up)
-    copy_chosen(unseen[row], game.unseen[1:], -1)
-    spread_bits(masks[row], legal)
-    numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
-    numbers[STREAK, row], numbers[LONGEST_STREAK, row] = game.streak, game.longest_streak
-    numbers[CARDS_LEFT, row] = count(board)
-    if rules.is_won(board) | game.refused:
-        flags[WON, row], flags[REFUSED, row] = rules.is_won(board), game.refused
-
-
 @cache
-def kernel_for(tables: rules.Rules, choices: bool, skips_forced: bool) -> HotKernel:
+def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callable[..., int]:
     """One for each set of rules and kind of action, which are then constants of its code."""
     packed_rules = pack_rules(tables)
 
+    @kernel
     def advance_rows(
         games: np.ndarray,
-        setup: Setup,
+        settings: np.ndarray,
+        listed_deals: np.ndarray,
         task: int,
         orders: np.ndarray,
-        report: Report,
+        outputs: tuple[np.ndarray, ...],
     ) -> int:
-        """Returns -1; or a row whose action is refused, and then it changes nothing."""
-        tables, given, flags, rewards = packed_rules[0], setup[0][0], report[1], report[2]
-        kind, illegal_mode, limit = given.reward_kind, given.illegal_mode, given.step_limit
-        actions, strict = CHOICES if choices else tables.size + 1, illegal_mode == episode.RAISE
-        bad = -1 if task == DEAL else _first_refused(games, orders, actions, strict and not choices)
-        if bad >= 0:
-            return bad
-        for flag in range(FLAGS):  # few are set, so only those are written row by row
-            for row in range(len(games)):
-                flags[flag, row] = False
-        # Short loops keep their numbers in registers, and a block's rows stay in the cache.
-        for first in range(0, len(games), _BLOCK):
-            end = first + _BLOCK if first + _BLOCK < len(games) else len(games)
-            rows, to_deal = range(first, end), 0
-            for row in rows:
-                game, result = games[row], (0.0, False, False)
-                prefetch(games[row + _AHEAD])
-                prefetch(report[3][row + _AHEAD])
-                if task == DEAL or game.over:
-                    due = orders[row] != KEEP if task == DEAL else task == STEP_OR_DEAL
-                    to_deal |= due << row - first
-                else:
-                    if choices:
-                        result = choose(tables, game, orders[row], kind)
-                    elif skips_forced:
-                        result = go_to_next_choice(tables, game, orders[row], kind)
-                    else:
-                        result = episode.step(tables, game, orders[row], kind, illegal_mode)
-                    if limit:  # a single game leaves this to TimeLimit
-                        game.steps += 1
-                        if game.steps == limit:
-                            game.over, result = True, (result[0], result[1], True)
-                    if game.over:
-                        flags[TERMINATED, row], flags[TRUNCATED, row] = result[1], result[2]
-                rewards[row] = result[0]
-            while to_deal:
-                row = first + highest(to_deal)
-                to_deal ^= 1 << row - first
-                _deal(tables, games[row], setup, orders[row] if task == DEAL else FROM_STREAM)
-                if skips_forced:
-                    go_to_first_choice(tables, games[row], kind)
-            for row in rows:
-                _describe(tables, games[row], -1 if choices else games[row].legal, report, row)
+        """Each row in turn takes its action or gets a new deal, and then writes what is shown.
+
+        Returns -1; or the first row whose action is refused, and then nothing has changed.
+        """
+        tables, given = packed_rules[0], settings[0]
+        actions = CHOICES if choices else tables.size + 1
+        strict = given.illegal_mode == episode.RAISE and not choices
+        refused = -1 if task == DEAL else _first_refused(games, orders, actions, strict)
+        if refused >= 0:
+            return refused
+        pool = Pool(given.first, given.step, given.last_index, given.index_bits, listed_deals)
+        numbers, flags, rewards, ranks, face_down, unseen, masks = outputs
+        for row in range(len(games)):
+            game, order = games[row], orders[row]
+            reward, terminated, truncated = 0.0, False, False
+            if task != DEAL and not game.over:
+                reward, terminated, truncated = _act(
+                    tables, game, order, given, choices, skip_forced
+                )
+            elif task == STEP_OR_DEAL or (task == DEAL and order != KEEP):
+                source = order if task == DEAL else FROM_STREAM
+                if source == FROM_STREAM:
+                    game.stream, game.deal = draw_deal(pool, game.stream)
+                _deal(tables, game, source)
+                if skip_forced:
+                    go_to_first_choice(tables, game, given.reward_kind)
+
+            # Not in a helper, for which Numba would count references to these arrays in each row.
+            board, up = game.board, rules.face_up(tables, game)
+            copy_chosen(ranks[row], game.ranks, up)
+            spread_bits(face_down[row], board ^ up)
+            copy_chosen(unseen[row], game.unseen[1:], -1)
+            spread_bits(masks[row], -1 if choices else game.legal)
+            numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
+            numbers[STREAK, row], numbers[LONGEST_STREAK, row] = game.streak, game.longest_streak
+            numbers[CARDS_LEFT, row], rewards[row] = count(board), reward
+            flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
+            flags[WON, row], flags[REFUSED, row] = rules.is_won(board), game.refused
         return -1
 
-    # Cache files go by name, and two processes could mix up kernels that shared one.
-    digest = hashlib.sha256(packed_rules.tobytes()).hexdigest()[:16]
-    advance_rows.__qualname__ = f"advance_rows_{digest}_{choices}_{skips_forced}"
-    return HotKernel(advance_rows)
+    return advance_rows

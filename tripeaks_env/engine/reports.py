@@ -41,7 +41,7 @@ class Report:
         face_down = np.empty(size, row_of(np.int8, positions))
         unseen = np.empty(size, row_of(np.int8, RANKS))
         masks = np.empty(size, row_of(np.int8, settings.actions))
-        self.for_kernel: kernels.Report = counts, flags, reward, ranks, face_down, unseen, masks
+        self.for_kernel = counts, flags, reward, ranks, face_down, unseen, masks
         self.view: View = ranks["items"], face_down["items"], unseen["items"]
         counts, flags = counts[:, :size], flags[:, :size]
         # By index, since unpacking an array ends in an exception, which is slow.

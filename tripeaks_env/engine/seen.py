@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_env.checks import InputError
-from tripeaks_env.compiled import kernel, pack_rules, record_of
+from tripeaks_env.compiled import kernel, pack_rules, struct_of
 from tripeaks_env.core import features
 from tripeaks_env.core.cards import ACE, KING, RANKS
 from tripeaks_env.core.knowledge import Knowledge, learn
@@ -14,8 +14,8 @@ from tripeaks_env.core.rules import legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.fields import checked_field
 
-KNOWLEDGE = record_of(Knowledge, ("legal", np.int64, ()))
-_TRAIL = record_of(features.Trail)
+KNOWLEDGE = struct_of(Knowledge, legal=np.int64)
+_TRAIL = struct_of(features.Trail)
 
 
 class Seen(NamedTuple):
@@ -95,7 +95,7 @@ def unpacked(legal: np.ndarray, actions: int) -> np.ndarray:
     return np.unpackbits(octets, 1, actions, "little").view(np.bool_)
 
 
-@kernel()
+@kernel
 def _learn_rows(packed_rules: np.ndarray, seen: Seen, records: np.ndarray) -> None:
     for row in range(len(records)):
         view = seen.ranks[row], seen.face_down[row], seen.unseen[row]
@@ -103,7 +103,7 @@ def _learn_rows(packed_rules: np.ndarray, seen: Seen, records: np.ndarray) -> No
         records[row].legal = legal_actions(packed_rules[0], records[row])
 
 
-@kernel()
+@kernel
 def _describe_rows(
     packed_rules: np.ndarray, records: np.ndarray, trail: np.ndarray, out: np.ndarray
 ) -> None:

@@ -7,7 +7,7 @@ So each board keeps the ways that no other beats on all three.
 
 import numpy as np
 
-from tripeaks_env.compiled import Record, helper, kernel
+from tripeaks_env.compiled import Struct, helper, kernel
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.scoring import streak_points, summit_points
@@ -45,7 +45,7 @@ def _offer(
 
 
 @helper
-def _leaders(work: Record, ways: np.ndarray, head: int) -> int:
+def _leaders(work: Struct, ways: np.ndarray, head: int) -> int:
     """List in `work.leaders` the ways that outscore all with fewer draws. Returns how many."""
     by_draws, present = work.scores, 0
     while head >= 0:
@@ -62,7 +62,7 @@ def _leaders(work: Record, ways: np.ndarray, head: int) -> int:
     return listed
 
 
-@kernel()
+@kernel
 def find_best_score(
     packed_rules: np.ndarray,
     scratch: np.ndarray,

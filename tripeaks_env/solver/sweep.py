@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.compiled import Record, helper, kernel
+from tripeaks_env.compiled import Struct, helper, kernel
 from tripeaks_env.core.bits import count, highest, u64
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import is_won, next_in_stock, remove
@@ -54,7 +54,7 @@ def find(nodes: np.ndarray, table: np.ndarray, among: range, board: int) -> tupl
 
 
 @helper
-def _add(work: Record, nodes: np.ndarray, table: np.ndarray, slot: int, cards: Record) -> int:
+def _add(work: Struct, nodes: np.ndarray, table: np.ndarray, slot: int, cards: Struct) -> int:
     node = nodes[work.used]
     node.board, node.exposed = cards
     node.slot, node.draws, table[slot] = slot, _NEVER, work.used
@@ -65,7 +65,7 @@ def _add(work: Record, nodes: np.ndarray, table: np.ndarray, slot: int, cards: R
 
 
 @helper
-def _arrive(rules: Record, node: Record, card: int, top: int, draws: int) -> None:
+def _arrive(rules: Struct, node: Struct, card: int, top: int, draws: int) -> None:
     if draws < node.draws:
         node.draws, node.last_card = draws, card
     for rank in (rules.above[top], rules.below[top]):
@@ -74,13 +74,13 @@ def _arrive(rules: Record, node: Record, card: int, top: int, draws: int) -> Non
 
 
 @helper
-def _promise(node: Record) -> int:
+def _promise(node: Struct) -> int:
     """Lower is better."""
     return DECK_SIZE + 2 * node.draws - count(node.exposed)
 
 
 @helper
-def _cut_off(work: Record, nodes: np.ndarray, first: int, width: int) -> tuple[int, int]:
+def _cut_off(work: Struct, nodes: np.ndarray, first: int, width: int) -> tuple[int, int]:
     """The worst score that is expanded, and how many boards with that score are."""
     if work.used - first <= width:
         return FULL, 0
@@ -95,10 +95,10 @@ def _cut_off(work: Record, nodes: np.ndarray, first: int, width: int) -> tuple[i
     return score, width
 
 
-@kernel()
+@kernel
 def sweep(
-    rules: Record,
-    work: Record,
+    rules: Struct,
+    work: Struct,
     nodes: np.ndarray,
     table: np.ndarray,
     start: tuple[int, int, int, int],
@@ -143,7 +143,7 @@ def sweep(
 
 
 @helper
-def _trace(rules: Record, work: Record, nodes: np.ndarray, end: int) -> None:
+def _trace(rules: Struct, work: Struct, nodes: np.ndarray, end: int) -> None:
     """Write the line that leads to a node, last move first."""
     node, work.length = nodes[end], 0
     card, draws = node.last_card, node.draws
@@ -163,7 +163,7 @@ def _trace(rules: Record, work: Record, nodes: np.ndarray, end: int) -> None:
 
 
 @helper
-def index_stock(rules: Record, work: Record, stock: int) -> None:
+def index_stock(rules: Struct, work: Struct, stock: int) -> None:
     for rank in range(RANKS + 1):
         work.next_fit[stock, rank] = _NEVER
     for drawn in range(stock - 1, -1, -1):
@@ -173,7 +173,7 @@ def index_stock(rules: Record, work: Record, stock: int) -> None:
         work.next_fit[drawn, rules.above[top]] = work.next_fit[drawn, rules.below[top]] = drawn + 1
 
 
-@kernel()
+@kernel
 def find_line(
     packed_rules: np.ndarray,
     scratch: np.ndarray,

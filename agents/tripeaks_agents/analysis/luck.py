@@ -12,7 +12,7 @@ from tripeaks_agents.search.network import estimate
 from tripeaks_agents.search.player import SearchAgent
 from tripeaks_agents.storage import NETWORKS
 from tripeaks_env.checks import InputError
-from tripeaks_env.compiled import Record, helper, kernel
+from tripeaks_env.compiled import Struct, helper, kernel
 from tripeaks_env.core.bits import count, members
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, ranks_of
 from tripeaks_env.core.choices import move_of
@@ -74,7 +74,7 @@ def mean_opening(judge: SearchAgent, openings: int, seed: int = 0) -> float:
 
 
 @helper
-def open_deal(rules: Record, at: Record, net: Record, ranks: np.ndarray) -> float:
+def open_deal(rules: Struct, at: Struct, net: Struct, ranks: np.ndarray) -> float:
     """Show all of a deal's face-up cards but one, which is what the network is trained to rate."""
     undeal(rules, at)
     for _ in range(count(face_up(rules, at))):
@@ -83,7 +83,7 @@ def open_deal(rules: Record, at: Record, net: Record, ranks: np.ndarray) -> floa
 
 
 @helper
-def _worth(rules: Record, at: Record, net: Record, memory: Record, depth: int) -> float:
+def _worth(rules: Struct, at: Struct, net: Struct, memory: Struct, depth: int) -> float:
     before = at.board, at.exposed, at.top, at.stock
     while depth == AS_GREEDY and waiting(rules, at) < 0 and legal_actions(rules, at):
         make_move(rules, at, move_of(rules, legal_actions(rules, at), 0))
@@ -94,7 +94,7 @@ def _worth(rules: Record, at: Record, net: Record, memory: Record, depth: int) -
 
 @helper
 def luck_of_card(
-    rules: Record, at: Record, net: Record, memory: Record, shown: int, depth: int
+    rules: Struct, at: Struct, net: Struct, memory: Struct, shown: int, depth: int
 ) -> float:
     """If the card that is waiting turns out to have this rank."""
     place, luck = waiting(rules, at), 0.0
@@ -107,7 +107,7 @@ def luck_of_card(
     return luck
 
 
-@kernel()
+@kernel
 def _sum_openings(records: tuple[np.ndarray, ...], at: np.ndarray, ranks: np.ndarray) -> float:
     total = 0.0
     for game in range(len(ranks)):
@@ -115,7 +115,7 @@ def _sum_openings(records: tuple[np.ndarray, ...], at: np.ndarray, ranks: np.nda
     return total
 
 
-@kernel()
+@kernel
 def _measure(
     records: tuple[np.ndarray, ...],
     position: np.ndarray,

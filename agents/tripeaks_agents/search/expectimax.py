@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 
-from tripeaks_agents.search.network import NETWORK, estimate, forget_sums
-from tripeaks_env.compiled import RULES, Record, helper, kernel
+from tripeaks_agents.search.network import estimate, forget_sums
+from tripeaks_env.compiled import Struct, helper, kernel
 from tripeaks_env.core.bits import count, highest, u64
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.deals import mix
 from tripeaks_env.core.knowledge import hide, make_move, show, take_back, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
-from tripeaks_env.engine.seen import KNOWLEDGE
 
 #: Endgames this small are searched to the end, whatever the budget.
 EXACT_UNSEEN, EXACT_CARDS = 6, 8
@@ -44,7 +43,7 @@ def _floor(best: float, margin: float) -> float:
 
 
 @helper
-def _fingerprint(at: Record, depth: int) -> int:
+def _fingerprint(at: Struct, depth: int) -> int:
     """64 bits that tell apart the positions of one search."""
     key = mix(u64(at.board & (1 << 28) - 1 | at.top << 28 | at.stock << 32 | depth << 40))
     key = mix(key ^ u64(at.unseen_code))
@@ -59,21 +58,21 @@ def _fingerprint(at: Record, depth: int) -> int:
 
 
 @helper
-def begin_search(net: Record, memory: Record) -> None:
+def begin_search(net: Struct, memory: Struct) -> None:
     """Forget earlier searches, so that a result depends on the position alone."""
     forget_sums(net)
     memory.search += 1
     memory.nodes, memory.limit = 0, _NO_LIMIT
 
 
-@kernel(np.float64, RULES, KNOWLEDGE, NETWORK, MEMORY, np.int64)
-def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) -> float:
+@kernel
+def value(rules: Struct, at: Struct, net: Struct, memory: Struct, depth: int) -> float:
     """The chance of winning, looking through `depth` more cards. Meaningless past the limit."""
     if is_won(at.board):
         return 1.0
     if memory.nodes > memory.limit or memory.stop:
         return 0.0
-    key = _fingerprint(at, depth) + u64(memory.search)
+    key = u64(_fingerprint(at, depth) + u64(memory.search))
     slot = key >> u64(49)
     if memory.keys[slot] == key:
         return memory.values[slot]
@@ -111,7 +110,7 @@ def value(rules: Record, at: Record, net: Record, memory: Record, depth: int) ->
 
 @helper
 def rate(
-    rules: Record, at: Record, net: Record, memory: Record, actions: int, depth: int, out: Record
+    rules: Struct, at: Struct, net: Struct, memory: Struct, actions: int, depth: int, out: Struct
 ) -> int:
     """Write the value of each of these actions, and return the best, a play before a draw."""
     best = -1
@@ -128,7 +127,7 @@ def rate(
 
 @helper
 def _deepen(
-    rules: Record, at: Record, net: Record, memory: Record, budget: int, every: bool, out: Record
+    rules: Struct, at: Struct, net: Struct, memory: Struct, budget: int, every: bool, out: Struct
 ) -> int:
     """Look one card further at a time, at the moves still in doubt, while the budget lasts."""
     begin_search(net, memory)
@@ -157,7 +156,7 @@ def _deepen(
     return best
 
 
-@kernel()
+@kernel
 def search_rows(
     records: tuple[np.ndarray, ...],
     positions: np.ndarray,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tripeaks_env.compiled import Record, helper
+from tripeaks_env.compiled import Struct, helper
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS
 
@@ -54,7 +54,7 @@ def slot_of(rank: int, reflected: int) -> int:
 
 
 @helper
-def _run(next_rank: np.ndarray, at: Record, rank: int) -> int:
+def _run(next_rank: np.ndarray, at: Struct, rank: int) -> int:
     length = 0
     while length < RANKS and at.at_rank[next_rank[rank]] & at.exposed:
         length, rank = length + 1, next_rank[rank]
@@ -62,7 +62,7 @@ def _run(next_rank: np.ndarray, at: Record, rank: int) -> int:
 
 
 @helper
-def describe_ranks(rules: Record, at: Record, reflected: int, inputs: np.ndarray) -> None:
+def describe_ranks(rules: Struct, at: Struct, reflected: int, inputs: np.ndarray) -> None:
     for i in range(input_count(rules.hides)):
         inputs[i] = 0
     up, down = (rules.below, rules.above) if reflected else (rules.above, rules.below)
@@ -105,7 +105,7 @@ def describe_ranks(rules: Record, at: Record, reflected: int, inputs: np.ndarray
 
 @helper
 def _describe_covered(
-    rules: Record, at: Record, rank: int, higher: int, lower: int, inputs: np.ndarray
+    rules: Struct, at: Struct, rank: int, higher: int, lower: int, inputs: np.ndarray
 ) -> None:
     cards, neighbours = at.at_rank[rank] & at.board, at.at_rank[higher] | at.at_rank[lower]
     ways = count(neighbours & at.board) + at.unseen[higher] + at.unseen[lower]
@@ -123,7 +123,7 @@ def _describe_covered(
 
 
 @helper
-def describe_board(rules: Record, at: Record, flags: np.ndarray) -> int:
+def describe_board(rules: Struct, at: Struct, flags: np.ndarray) -> int:
     """List the flags that are set, and return how many."""
     stock_flags = 3 * rules.size
     flags[0] = stock_flags + at.stock

@@ -21,7 +21,7 @@ from tripeaks_agents.search.inputs import (
     input_count,
     slot_of,
 )
-from tripeaks_env.compiled import Record, helper
+from tripeaks_env.compiled import Struct, helper
 from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import DECK_SIZE, KING, RANKS
@@ -106,27 +106,27 @@ def pack_network(weights: storage.Tensors, legacy: bool = False) -> np.ndarray:
 
 
 @helper
-def forget_sums(net: Record) -> None:
+def forget_sums(net: Struct) -> None:
     for i in range(len(net.calls)):
         net.calls[i] = 0
 
 
 @helper
-def stage_of(rules: Record, at: Record, net: Record) -> int:
+def stage_of(rules: Struct, at: Struct, net: Struct) -> int:
     """0 at the end of a game. The leaves of a search have all seen as many cards, and share one."""
     most_unseen = DECK_SIZE - (count(rules.opening) if rules.hides else rules.size)
     return min((at.unseen_total - 1) * net.stages // most_unseen, net.stages - 1)
 
 
 @helper
-def is_reflected(rules: Record, at: Record, net: Record) -> int:
+def is_reflected(rules: Struct, at: Struct, net: Struct) -> int:
     """Ranks may run either way, and the network errs differently in each. Half of the cards that
     can come next turn it round, so a search averages over both for nothing."""
     return (1 - net.legacy) & (rules.below[KING] != 0) & count(at.unseen_code & _ODD_RANKS)
 
 
 @helper
-def _update_sums(net: Record, stage: int, which: int, inputs: int) -> None:
+def _update_sums(net: Struct, stage: int, which: int, inputs: int) -> None:
     """One leaf is much like the last, so only the inputs that changed are added in."""
     latest, sums, changed = net.latest[which], net.sums[which], 0
     if net.calls[which] % _FRESH_START == 0:
@@ -149,7 +149,7 @@ def _update_sums(net: Record, stage: int, which: int, inputs: int) -> None:
 
 
 @helper
-def estimate(rules: Record, at: Record, net: Record) -> float:
+def estimate(rules: Struct, at: Struct, net: Struct) -> float:
     stage, reflected = stage_of(rules, at, net), is_reflected(rules, at, net)
     starts, rows, hidden, board = net.starts, net.rows, net.hidden, net.board[stage]
     flags = describe_board(rules, at, starts)

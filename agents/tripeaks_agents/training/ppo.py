@@ -94,7 +94,7 @@ def train_policy(run: Run, device: str) -> None:
         deal_pool=settings.deal_pool,
         **settings.variant.keywords,
     )
-    env.batch.skips_forced = settings.skip_forced
+    env.batch.skip_forced = settings.skip_forced
     model: Any = build_model(
         env,
         settings.learner,

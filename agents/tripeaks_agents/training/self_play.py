@@ -8,7 +8,7 @@ import numpy as np
 from tripeaks_agents.search.expectimax import begin_search, rate, value
 from tripeaks_agents.search.inputs import describe_board, describe_ranks, slot_of
 from tripeaks_agents.search.network import is_reflected, stage_of
-from tripeaks_env.compiled import Record, helper, kernel
+from tripeaks_env.compiled import Struct, helper, kernel
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.knowledge import make_move, show, undeal, waiting
 from tripeaks_env.core.rules import face_up, is_won, legal_actions
@@ -19,7 +19,7 @@ MOST_EXAMPLES_A_GAME = 52
 
 
 @helper
-def _show_at_random(rules: Record, at: Record) -> None:
+def _show_at_random(rules: Struct, at: Struct) -> None:
     pick, rank = np.random.randint(at.unseen_total), 1
     while pick >= at.unseen[rank]:
         pick -= at.unseen[rank]
@@ -36,7 +36,7 @@ def _any_move(legal: int) -> int:
 
 @helper
 def _describe(
-    rules: Record, at: Record, net: Record, examples: tuple[np.ndarray, ...], row: int
+    rules: Struct, at: Struct, net: Struct, examples: tuple[np.ndarray, ...], row: int
 ) -> None:
     (inputs, places, flags, stages), reflected = examples[:4], is_reflected(rules, at, net)
     describe_ranks(rules, at, reflected, inputs[row])
@@ -48,7 +48,7 @@ def _describe(
     stages[row] = stage_of(rules, at, net)
 
 
-@kernel()
+@kernel
 def play_games(
     records: tuple[np.ndarray, ...],
     seed: int,
