@@ -15,9 +15,9 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from tripeaks_env.compiled import primitives  # noqa: F401  It registers them.
 from tripeaks_env.compiled.caching import keep_on_disk
 from tripeaks_env.compiled.interpreted import interpreted
+from tripeaks_env.compiled.primitives import borrowed
 from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
 from tripeaks_env.core import (
     cards,
@@ -35,6 +35,7 @@ from tripeaks_env.core import (
 __all__ = [
     "WIDTH",
     "Struct",
+    "borrowed",
     "helper",
     "kernel",
     "layer",

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from tripeaks_env.compiled import Struct, helper, kernel, pack_rules, struct_of
+from tripeaks_env.compiled import Struct, borrowed, helper, kernel, pack_rules, struct_of
 from tripeaks_env.compiled.stores import copy_chosen, spread_bits
 from tripeaks_env.core import episode, rules
 from tripeaks_env.core.bits import count
@@ -38,6 +38,7 @@ TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
 #: What a call does: deal as each row's order says, or take each row's action. A row whose episode
 #: is over is then left alone, or dealt again.
 DEAL, STEP, STEP_OR_DEAL = range(3)
+_UNSHUFFLED = np.array([rank_of(card) for card in range(DECK_SIZE)], np.uint8)
 
 
 @kernel
@@ -61,7 +62,7 @@ def _deal(tables: Struct, game: Struct, source: int) -> None:
     if source < FROM_DECK:
         number, partners = game.deal, game.actions  # a new game has no actions to keep
         for place in range(DECK_SIZE):
-            game.ranks[place], partners[place] = rank_of(place), partner(number, place)
+            game.ranks[place], partners[place] = _UNSHUFFLED[place], partner(number, place)
         shuffle(game.ranks, partners)
     if source != FROM_VIEW:
         rules.start(tables, game)
@@ -121,7 +122,7 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
         refused = -1 if task == DEAL else _first_refused(games, orders, actions, strict)
         if refused >= 0:
             return refused
-        pool = Pool(given.first, given.step, given.last_index, given.index_bits, listed_deals)
+        pool = Pool(given.first, given.step, given.last_index, given.index_bits, borrowed(listed_deals))
         numbers, flags, rewards, ranks, face_down, unseen, masks = outputs
         for row in range(len(games)):
             game, order = games[row], orders[row]

@@ -7,7 +7,7 @@ So each board keeps the ways that no other beats on all three.
 
 import numpy as np
 
-from tripeaks_env.compiled import Struct, helper, kernel
+from tripeaks_env.compiled import Struct, borrowed, helper, kernel
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.scoring import streak_points, summit_points
@@ -74,6 +74,7 @@ def find_best_score(
 ) -> int:
     """The best way to any board; or OUT_OF_ROOM or OUT_OF_WAYS."""
     rules, work, stock = packed_rules[0], scratch[0], start[3]
+    nodes, table, ways = borrowed(nodes), borrowed(table), borrowed(ways)
     index_stock(rules, work, stock)
     if sweep(rules, work, nodes, table, start, stock, np.int64(FULL)) == OUT_OF_ROOM:
         return OUT_OF_ROOM

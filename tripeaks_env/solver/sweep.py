@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.compiled import Struct, helper, kernel
+from tripeaks_env.compiled import Struct, borrowed, helper, kernel
 from tripeaks_env.core.bits import count, highest, u64
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import is_won, next_in_stock, remove
@@ -106,6 +106,7 @@ def sweep(
     width: int,
 ) -> int:
     """The node with the fewest cards, and of those the fewest draws; or OUT_OF_ROOM."""
+    nodes, table = borrowed(nodes), borrowed(table)
     work.used = first = 0
     _add(work, nodes, table, work.used, (start[0], start[1]))
     _arrive(rules, nodes[0], -1, start[2], 0)
