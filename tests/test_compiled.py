@@ -7,12 +7,15 @@ import sys
 from pathlib import Path
 
 import gymnasium as gym
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 import pytest
 
 import tripeaks_env
 from helpers import python
+from tripeaks_agents import evaluate
+from tripeaks_env.compiled.caching import cache_folder
 from tripeaks_env.core.bits import remainder
 from tripeaks_env.engine.kernels import GAME
 
@@ -38,17 +41,14 @@ def test_processes_share_a_cache_that_notices_damage_and_a_change_to_the_rules(i
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, **install) for _ in range(2)]
     assert [racer.communicate()[0].strip() for racer in racers] == [b"-0.1"] * 2
     hits = (
-        "step(); kernel = gym.make_vec('TriPeaks-v0', 1)._batch._kernel.compiled\n"
+        "step(); kernel = gym.make_vec('TriPeaks-v0', 1)._batch._advance_rows\n"
         "print(sum(kernel.stats.cache_hits.values()))"
     )
     assert python(STEP + hits, **install) == "1\n"
-    for pattern in ("*.nbc", "*.nbi"):
-        for path in (tmp_path / "cache").rglob(f"*advance_rows{pattern}"):
-            data = path.read_bytes()
-            path.write_bytes(
-                data[: len(data) // 4].ljust(len(data) // 2, b"\0") + data[len(data) // 2 :]
-            )
-        assert python(STEP + hits, **install) == "0\n"
+    (path,) = (tmp_path / "cache").rglob("advance_rows*")
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 4].ljust(len(data) // 2, b"\0") + data[len(data) // 2 :])
+    assert python(STEP + hits, **install) == "0\n"
     assert python(STEP + hits, **install) == "1\n"
     episode = tmp_path / "tripeaks_env/core/episode.py"
     episode.write_text(episode.read_text().replace("-0.1", "-0.5"))
@@ -81,6 +81,91 @@ def test_after_fork_and_spawn(method, tmp_path):
 def test_a_users_own_compiled_code_keeps_its_negative_indices():
     gym.make_vec("TriPeaks-v0", 2).reset()
     assert numba.njit(lambda row, at: row[at])(np.arange(5), -1) == 4
+
+
+def test_a_users_jitclass_and_a_function_made_by_exec_compile_after_an_agent_has_played():
+    evaluate(["ppo", "search"], 1)
+
+    @numba.experimental.jitclass([("total", numba.int64)])
+    class Counter:
+        def __init__(self):
+            self.total = 3
+
+    names = {}
+    exec("def double(x): return 2 * x", names)
+    assert names["double"].__module__ is None
+    assert numba.njit(names["double"])(Counter().total) == 6
+
+
+GAMES = """
+import gymnasium as gym, numpy as np
+from tripeaks_agents import evaluate, load
+from tripeaks_env.solver import solve
+for env_id in ("TriPeaks-v0", "GolfChoices-v0"):
+    envs, rng = gym.make_vec(env_id, 3, deal_pool=[5, 6, 2**64 - 1]), np.random.default_rng(0)
+    obs, info = envs.reset(seed=2**63)
+    for _ in range(60):
+        masks = info["action_mask"]
+        obs, *rest, info = envs.step((rng.random(masks.shape) + masks).argmax(1))
+        print(obs if env_id == "TriPeaks-v0" else obs.sum(1), rest, info)
+results = evaluate({"ppo": "ppo", "search": load("search", nodes=0)}, 2, ceiling=False)
+print([results.replay(name, deal).actions for name in results.agents for deal in range(2)])
+late = results.replay("ppo", 0).rewound(20)
+print(solve(late), solve(late, best_score=True))
+"""
+
+
+@pytest.mark.parametrize("switch", ["NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT"])
+def test_numbas_switches_for_debugging_play_the_same_games(switch):
+    assert python(GAMES, env=os.environ | {switch: "1"}) == python(GAMES)
+
+
+def test_two_threads_that_compile_at_once_change_nothing_in_numba(install):
+    code = f"""{STEP}
+import sys, threading, numba
+from tripeaks_env.solver import solve
+numba.njit(lambda: 1)()
+def functions():
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("numba.")]
+    classes = [each for module in modules for each in vars(module).values() if type(each) is type]
+    found = {{(id(owner), name): value for owner in modules + classes
+             for name, value in list(vars(owner).items()) if type(value) is type(step)}}
+    return found | {{"cache": numba.config.CACHE_DIR, "stack": threading.stack_size()}}
+before, changed = functions(), set()
+threads = [threading.Thread(target=step), threading.Thread(target=solve, args=[1])]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    while thread.is_alive():
+        thread.join(0.2)
+        now = functions()
+        changed |= {{key for key in before if now.get(key) != before[key]}}
+print(len(before) > 1000, changed)
+"""
+    assert python(code, **install) == "True set()\n"
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [
+        (numba, "__version__", "0.1"),
+        (llvm, "get_host_cpu_name", lambda: "i386"),
+        (llvm, "get_host_cpu_features", lambda: {"avx": False}),
+        (numba.config, "BOUNDSCHECK", 1),
+    ],
+)
+def test_each_compiler_and_cpu_has_its_own_cache(owner, name, value, monkeypatch):
+    folder = cache_folder.__wrapped__
+    usual = folder("tripeaks_env")
+    assert folder("tripeaks_env") == usual
+    monkeypatch.setattr(owner, name, value)
+    assert folder("tripeaks_env") != usual
+
+
+def test_without_numbas_private_names_nothing_is_cached(install, tmp_path):
+    code = "import numba; del numba.core.compiler.CompileResult._reduce" + STEP + "print(step())"
+    assert python(code, **install) == "-0.1\n"
+    assert not (tmp_path / "cache").exists()
 
 
 def test_the_machines_remainder_is_exact():

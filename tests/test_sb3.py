@@ -234,16 +234,3 @@ def test_spread_seeds_survive_the_models_own_seed():
         envs.reset()
         deals |= set(envs.get_attr("deal"))
     assert len(deals) == 16
-
-
-def test_the_list_of_masks_is_an_honest_list():
-    envs = TriPeaksVecEnv(4, seed=0)
-    envs.reset()
-    rows, expected = envs.env_method("action_masks"), envs.action_masks()
-    assert type(np.stack(rows)) is np.ndarray
-    assert_same(np.stack(rows), expected)
-    np.testing.assert_array_equal(np.stack(rows, axis=1), expected.T)
-    rows[0][0] = expected[0, 0] = True
-    assert_same(np.stack(pickle.loads(pickle.dumps(rows))), expected)
-    rows[2] = expected[2] = ~expected[2]
-    np.testing.assert_array_equal(np.stack(rows), expected)

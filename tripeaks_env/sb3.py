@@ -11,11 +11,10 @@ from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, row_seeds
-from tripeaks_env.engine.fields import Info, rows_of
+from tripeaks_env.engine.fields import Info, rows_of, split_info
 from tripeaks_env.engine.options import opening, openings
 from tripeaks_env.engine.reports import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
-from tripeaks_env.envs.lists import MaskRows, RowMaker, StepInfos, split_info
 from tripeaks_env.envs.rows import Rows
 from tripeaks_env.extras import needs_extra
 
@@ -65,7 +64,6 @@ class TriPeaksVecEnv(VecEnv):
         super().__init__(self.batch.size, self.space_for(settings), settings.action_space())
         self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
-        self._step_infos, self._mask_rows = StepInfos(), RowMaker()
         self._created = time.time()
         if seed is not None:
             self.seed(stream_for(seed))
@@ -92,7 +90,7 @@ class TriPeaksVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
-        self.reset_infos = split_info(step.info, np.arange(self.num_envs))
+        self.reset_infos = split_info(step.info)
         return self.observe(step)
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -122,9 +120,7 @@ class TriPeaksVecEnv(VecEnv):
         if method_name != "action_masks":
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
         masks = self.action_masks()
-        if indices is None:
-            return MaskRows(self._mask_rows(masks))
-        return list(masks[list(self._get_indices(indices))])
+        return list(masks if indices is None else masks[list(self._get_indices(indices))])
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         rows = [range(self.num_envs)[row] for row in self._get_indices(indices)]
@@ -164,7 +160,10 @@ class TriPeaksVecEnv(VecEnv):
         return step.observation if is_new and rows is None else rows_of(step.observation, rows)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
-        return self._step_infos(step.info)
+        infos = split_info(step.info)
+        for info in infos:
+            info["TimeLimit.truncated"] = False
+        return infos
 
     def _close_episodes(self, step: Step, rows: np.ndarray, infos: list[Info]) -> None:
         last, seconds = self.observe(step, rows), round(time.time() - self._created, 6)

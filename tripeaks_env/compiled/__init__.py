@@ -16,7 +16,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from tripeaks_env.compiled.caching import keep_on_disk
-from tripeaks_env.compiled.interpreted import interpreted
+from tripeaks_env.compiled.interpreted import interpreted, with_python_numbers
 from tripeaks_env.compiled.primitives import borrowed
 from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
 from tripeaks_env.core import (
@@ -64,11 +64,13 @@ _RULES = np.dtype(
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function when it is first called, and keep the result on disk."""
+    """Compile a function when it is first called. This project's own are then kept on disk."""
     if numba.config.DISABLE_JIT:
         return interpreted(function)
     compiled = numba.njit(function, nogil=True, error_model="numpy")
-    keep_on_disk(compiled)
+    # A cache must know all the source that a kernel calls, which for a user's own it cannot.
+    if str(function.__module__).startswith(("tripeaks_env.", "tripeaks_agents.")):
+        keep_on_disk(compiled)
     return compiled
 
 
@@ -86,7 +88,7 @@ def pack_rules(tables: rules.Rules) -> np.ndarray:
             packed[name][0, : len(value)] = value
         else:
             packed[name] = value
-    return packed
+    return with_python_numbers(packed) if numba.config.DISABLE_JIT else packed
 
 
 def struct_of(kind: type, **types: type) -> np.dtype:

@@ -1,8 +1,8 @@
 """Keeps compiled code on disk, where it cannot go stale and is never used if it is damaged.
 
 Numba's own cache notices a change only in the file of the function that it compiled, and runs
-whatever it finds. Replacing it takes three of Numba's private names, which are used nowhere else.
-If a release of Numba drops one, nothing is cached.
+whatever it finds. Replacing it takes some of Numba's private names, and this is the only file that
+uses any. If a release of Numba drops one, nothing is cached.
 """
 
 import hashlib
@@ -18,7 +18,6 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 import platformdirs
-from numba.core import caching, compiler, runtime, serialize
 
 from tripeaks_env.files import write_bytes
 
@@ -27,9 +26,7 @@ _SETTINGS = "BOUNDSCHECK", "CPU_NAME", "CPU_FEATURES", "DEBUGINFO_DEFAULT", "ENA
 
 
 def keep_on_disk(dispatcher: Any) -> None:
-    result = compiler.CompileResult
-    if hasattr(dispatcher, "_cache") and {"_reduce", "_rebuild"} <= set(dir(result)):
-        dispatcher._cache = _CheckedCache(dispatcher.py_func)
+    dispatcher._cache = _CheckedCache(dispatcher.py_func)
 
 
 @cache
@@ -48,24 +45,27 @@ def cache_folder(package: str) -> Path:
     return Path(root, digest.hexdigest()[:16])
 
 
-class _CheckedCache(caching.NullCache):
+class _CheckedCache:
     """A file for each function and signature, which starts with a checksum of the rest."""
+
+    cache_path = None  # for a dispatcher's `stats`
 
     def __init__(self, function: Any) -> None:
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):
+        with suppress(OSError, AttributeError):
             data = self._path(signature).read_bytes()
             if data[:32] == hashlib.sha256(data[32:]).digest():
-                runtime.rtsys.initialize(context)
-                return compiler.CompileResult._rebuild(context, *pickle.loads(data[32:]))
+                numba.core.runtime.rtsys.initialize(context)
+                parts = pickle.loads(data[32:])
+                return numba.core.compiler.CompileResult._rebuild(context, *parts)
         _announce_once()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        data = serialize.dumps(result._reduce())
-        with suppress(OSError):  # a full disk costs only the time to compile again
+        with suppress(OSError, AttributeError):  # a full disk costs only the time to compile again
+            data = numba.core.serialize.dumps(result._reduce())
             write_bytes(self._path(signature), hashlib.sha256(data).digest() + data, overwrite=True)
 
     def _path(self, signature: Any) -> Path:
@@ -79,6 +79,4 @@ class _CheckedCache(caching.NullCache):
 @cache
 def _announce_once() -> None:
     if sys.stderr:
-        print(
-            "tripeaks: compiling for some seconds, to keep in a cache", file=sys.stderr, flush=True
-        )
+        print("tripeaks: compiling for some seconds, to be cached", file=sys.stderr, flush=True)

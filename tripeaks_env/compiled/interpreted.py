@@ -14,16 +14,16 @@ from numba.extending import intrinsic
 
 def intrinsic_for(plain: Callable[..., Any]) -> Callable[[Any], Any]:
     """Numba's `intrinsic`, which Python cannot run, for a plain function that does the same."""
-    return (lambda _: plain) if numba.config.DISABLE_JIT else intrinsic
+    return (lambda _: plain) if numba.config.DISABLE_JIT else intrinsic(prefer_literal=True)
 
 
 def interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *arguments: function(*map(_with_python_numbers, arguments))
+    return lambda *arguments: function(*map(with_python_numbers, arguments))
 
 
-def _with_python_numbers(value: Any) -> Any:
+def with_python_numbers(value: Any) -> Any:
     if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(map(_with_python_numbers, value))
+        return getattr(value, "_make", tuple)(map(with_python_numbers, value))
     if isinstance(value, np.ndarray):
         return value.view(_Array)
     if isinstance(value, np.void):
@@ -33,7 +33,7 @@ def _with_python_numbers(value: Any) -> Any:
 
 class _Array(np.ndarray):
     def __getitem__(self, index: Any) -> Any:
-        return _with_python_numbers(super().__getitem__(index))
+        return with_python_numbers(super().__getitem__(index))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         super().__setitem__(index, value.fields if isinstance(value, _Struct) else value)
@@ -44,7 +44,7 @@ class _Struct:
         vars(self)["fields"] = fields
 
     def __getattr__(self, name: str) -> Any:
-        return _with_python_numbers(self.fields[name])
+        return with_python_numbers(self.fields[name])
 
     def __setattr__(self, name: str, value: Any) -> None:
         self.fields[name] = value

@@ -45,7 +45,7 @@ def _leading_zeros(_context: Any, _mask: Any) -> Any:
 
 
 def _remainder(value: Any, divisor: Any) -> Any:
-    # A 64-bit division is two thirds of a deal's cost. Folded to 24 bits, a product does it exactly.
+    # A 64-bit division is most of a deal's cost. Folded to 24 bits, a product does it exactly.
     folded = (value & 0xFFFF) + (value >> 16 & 0xFFFF) * _FOLD_16[divisor]
     folded += (value >> 32 & 0xFFFF) * _FOLD_32[divisor] + (value >> 48) * _FOLD_48[divisor]
     small = np.int64(folded) & 0xFF_FFFF

@@ -1,9 +1,8 @@
-"""Fills a row of a batch's output with a few vector instructions.
+"""Fills a row of a batch's output with a few vector instructions, and fetches rows early.
 
-A row is a record of one field, so that its length is part of its type.
+With plain loops a batch runs at about half the speed. A `length` must be a constant of the kernel.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,23 +15,21 @@ from tripeaks_env.compiled.interpreted import intrinsic_for
 _BYTE, _REGISTER_BITS = ir.IntType(8), 256
 
 
-@cache
-def row_of(kind: type, length: int) -> np.dtype:
-    return np.dtype([("items", kind, (length,))])
-
-
-def _fill(context: Any, builder: Any, kind: Any, row: Any, bits: Any, source: Any = None) -> None:
+def _fill(context: Any, builder: Any, signature: Any, args: Any) -> None:
     """Every vector's length is a power of two: others are slow, and some crash LLVM."""
-    items = kind.typeof("items")
-    length, item = items.nitems, context.get_data_type(items.dtype)
+    row, *source = (
+        context.make_array(kind)(context, builder, value).data
+        for kind, value in zip(signature.args, args, strict=True)
+        if isinstance(kind, types.Array)
+    )
+    length, item = signature.args[1].literal_value, context.get_data_type(signature.args[0].dtype)
     octets = ir.VectorType(_BYTE, max(1 << (length - 1).bit_length(), 16))
     chosen = builder.bitcast(
-        builder.trunc(bits, ir.IntType(octets.count)), ir.VectorType(ir.IntType(1), octets.count)
+        builder.trunc(args[2], ir.IntType(octets.count)), ir.VectorType(ir.IntType(1), octets.count)
     )
-    if source is None:
-        values = builder.zext(chosen, octets)
-    else:
-        loaded = builder.load(builder.bitcast(source, octets.as_pointer()), align=1)
+    values = builder.zext(chosen, octets)
+    if source:
+        loaded = builder.load(builder.bitcast(source[0], octets.as_pointer()), align=1)
         values = builder.select(chosen, loaded, octets(None))
     lanes = min(1 << length.bit_length() - 1, _REGISTER_BITS // item.width)
     piece, indices = ir.VectorType(item, lanes), ir.VectorType(cgutils.int32_t, lanes)
@@ -42,29 +39,36 @@ def _fill(context: Any, builder: Any, kind: Any, row: Any, bits: Any, source: An
         builder.store(builder.zext(part, piece), address, align=1)
 
 
-def _plain_copy(row: Any, source: np.ndarray, bits: int) -> None:
-    row.items = source[: len(row.items)] * (bits >> np.arange(len(row.items)) & 1)
+def _plain_fill(row: np.ndarray, length: int, bits: int, source: Any = (1,)) -> None:
+    row[:] = source[:length] * (bits >> np.arange(length) & 1)
 
 
-@intrinsic_for(lambda row, bits: _plain_copy(row, np.ones(64), bits))
-def spread_bits(_context: Any, row: Any, bits: Any) -> Any:
+@intrinsic_for(_plain_fill)
+def spread_bits(_context: Any, row: Any, length: Any, bits: Any) -> Any:
     """row[i] = bit i."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _fill(context, builder, row, *args)
-
-    return types.void(row, types.int64), generate
+    return types.void(row, length, types.int64), _fill
 
 
-@intrinsic_for(_plain_copy)
-def copy_chosen(_context: Any, row: Any, source: Any, bits: Any) -> Any:
+@intrinsic_for(_plain_fill)
+def copy_chosen(_context: Any, row: Any, length: Any, bits: Any, source: Any) -> Any:
     """row[i] = source[i] where bit i is set, and otherwise 0. The source holds bytes.
 
-    It reads more of them than it uses, 64 at most, so the source must lie that far inside a record.
+    It reads more of them than it uses, 64 at most, so the source must lie that far inside a struct.
     """
+    return types.void(row, length, types.int64, source), _fill
+
+
+@intrinsic_for(lambda array, row: None)
+def prefetch(_context: Any, array: Any, row: Any) -> Any:
+    """Start to bring a row's first 320 bytes into the cache. One past the end does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first = context.make_array(source)(context, builder, args[1]).data
-        _fill(context, builder, row, args[0], args[2], first)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        rows = context.make_array(array)(context, builder, args[0])
+        first = builder.mul(args[1], builder.extract_value(rows.strides, 0))
+        for offset in map(cgutils.intp_t, range(0, 320, 64)):
+            line = cgutils.pointer_add(builder, rows.data, builder.add(first, offset), kind.args[0])
+            builder.call(function, [line, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
 
-    return types.void(row, source, types.int64), generate
+    return types.void(array, types.int64), generate

@@ -199,7 +199,7 @@ class Batch:
         report = self._report or Report(self.size, self.settings, self._reuses)
         self._report = report if self._reuses else None
         own = orders.astype(np.int64)  # a copy, so that nothing can change it once it is checked
-        bad = self._advance_rows(self._games, *self._setup, task, own, report.for_kernel)
+        bad = self._advance_rows(self._games, *self._setup, task, own, *report.for_kernel)
         if bad >= 0:
             raise self._refusal(bad, int(orders[bad]))
         if self.settings.plain:

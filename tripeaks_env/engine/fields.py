@@ -94,6 +94,12 @@ def info_of(
 INFO_KEYS = tuple(info_of(*range(7)))
 
 
+def split_info(info: Info, rows: Any = slice(None)) -> list[Info]:
+    """A dictionary for each of a batch's rows, or for some, with arrays of its own."""
+    masks, unseen, *numbers = (info[key][rows].copy() for key in INFO_KEYS)
+    return list(map(info_of, masks, unseen, *map(np.ndarray.tolist, numbers)))
+
+
 def rows_of(observation: Observation, rows: Any) -> Observation:
     """A copy of one row of a batch's observation, of some, or for None of all."""
     if isinstance(observation, dict):

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 
 from tripeaks_env.compiled import Struct, borrowed, helper, kernel, pack_rules, struct_of
-from tripeaks_env.compiled.stores import copy_chosen, spread_bits
+from tripeaks_env.compiled.stores import copy_chosen, prefetch, spread_bits
 from tripeaks_env.core import episode, rules
-from tripeaks_env.core.bits import count
-from tripeaks_env.core.cards import DECK_SIZE, rank_of
+from tripeaks_env.core.bits import count, u64
+from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
 from tripeaks_env.core.choices import CHOICES, go_to_first_choice, go_to_next_choice, move_of
 from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.pools import Pool, draw_deal
@@ -32,12 +32,13 @@ SETTINGS = np.dtype(
 #: Where a row's game comes from. KEEP leaves the row as it is.
 KEEP, FROM_STREAM, FROM_NUMBER, FROM_DECK, FROM_VIEW = range(5)
 #: The rows of the numbers and of the flags that a step fills.
-TOP, STOCK, STREAK, LONGEST_STREAK, CARDS_LEFT, NUMBERS = range(6)
+TOP, STOCK, STREAK, LONGEST, CARDS_LEFT, NUMBERS = range(6)
 TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
 
 #: What a call does: deal as each row's order says, or take each row's action. A row whose episode
 #: is over is then left alone, or dealt again.
 DEAL, STEP, STEP_OR_DEAL = range(3)
+_BLOCK = 12  # rows
 _UNSHUFFLED = np.array([rank_of(card) for card in range(DECK_SIZE)], np.uint8)
 
 
@@ -57,8 +58,10 @@ def shuffle_hidden(
 
 
 @helper
-def _deal(tables: Struct, game: Struct, source: int) -> None:
+def _deal(tables: Struct, game: Struct, pool: Pool, source: int) -> None:
     """For a deck or a view, the game already holds the ranks; for a view, the state too."""
+    if source == FROM_STREAM:
+        game.stream, game.deal = draw_deal(pool, game.stream)
     if source < FROM_DECK:
         number, partners = game.deal, game.actions  # a new game has no actions to keep
         for place in range(DECK_SIZE):
@@ -72,17 +75,19 @@ def _deal(tables: Struct, game: Struct, source: int) -> None:
 
 @helper
 def _act(
-    tables: Struct, game: Struct, action: int, given: Struct, choices: bool, skip_forced: bool
+    tables: Struct, game: Struct, action: int, skip_forced: bool, settings: tuple[int, int, int]
 ) -> tuple[float, bool, bool]:
-    kind = given.reward_kind
-    if choices or skip_forced:
-        move = move_of(tables, game.legal, action) if choices else action
-        reward, terminated, truncated = go_to_next_choice(tables, game, move, kind)
+    reward_kind, illegal_mode, step_limit = settings
+    if skip_forced:
+        reward, terminated, truncated = go_to_next_choice(tables, game, action, reward_kind)
     else:
-        reward, terminated, truncated = episode.step(tables, game, action, kind, given.illegal_mode)
-    game.steps += 1
-    if game.steps == given.step_limit:  # a single game leaves this to TimeLimit
-        game.over = truncated = True
+        reward, terminated, truncated = episode.step(
+            tables, game, action, reward_kind, illegal_mode
+        )
+    if step_limit:  # a single game leaves this to TimeLimit
+        game.steps += 1
+        if game.steps == step_limit:
+            game.over = truncated = True
     return reward, terminated, truncated
 
 
@@ -101,55 +106,68 @@ def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: 
 @cache
 def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callable[..., int]:
     """One for each set of rules and kind of action, which are then constants of its code."""
-    packed_rules = pack_rules(tables)
+    packed_rules, size = pack_rules(tables), tables.size
+    actions = CHOICES if choices else size + 1
 
     @kernel
     def advance_rows(
         games: np.ndarray,
-        settings: np.ndarray,
-        listed_deals: np.ndarray,
+        setup: np.ndarray,
+        listed: np.ndarray,
         task: int,
         orders: np.ndarray,
-        outputs: tuple[np.ndarray, ...],
+        numbers: np.ndarray,
+        flags: np.ndarray,
+        rewards: np.ndarray,
+        ranks: np.ndarray,
+        face_down: np.ndarray,
+        unseen: np.ndarray,
+        masks: np.ndarray,
     ) -> int:
-        """Each row in turn takes its action or gets a new deal, and then writes what is shown.
+        """Each row takes its action or gets a new deal; then a second loop writes what is shown.
 
+        The two take turns at a few rows, which so stay in the processor's cache.
         Returns -1; or the first row whose action is refused, and then nothing has changed.
         """
-        tables, given = packed_rules[0], settings[0]
-        actions = CHOICES if choices else tables.size + 1
+        tables, given = packed_rules[0], setup[0]
         strict = given.illegal_mode == episode.RAISE and not choices
         refused = -1 if task == DEAL else _first_refused(games, orders, actions, strict)
         if refused >= 0:
             return refused
-        pool = Pool(given.first, given.step, given.last_index, given.index_bits, borrowed(listed_deals))
-        numbers, flags, rewards, ranks, face_down, unseen, masks = outputs
-        for row in range(len(games)):
-            game, order = games[row], orders[row]
-            reward, terminated, truncated = 0.0, False, False
-            if task != DEAL and not game.over:
-                reward, terminated, truncated = _act(
-                    tables, game, order, given, choices, skip_forced
-                )
-            elif task == STEP_OR_DEAL or (task == DEAL and order != KEEP):
-                source = order if task == DEAL else FROM_STREAM
-                if source == FROM_STREAM:
-                    game.stream, game.deal = draw_deal(pool, game.stream)
-                _deal(tables, game, source)
-                if skip_forced:
-                    go_to_first_choice(tables, game, given.reward_kind)
-
-            # Not in a helper, for which Numba would count references to these arrays in each row.
-            board, up = game.board, rules.face_up(tables, game)
-            copy_chosen(ranks[row], game.ranks, up)
-            spread_bits(face_down[row], board ^ up)
-            copy_chosen(unseen[row], game.unseen[1:], -1)
-            spread_bits(masks[row], -1 if choices else game.legal)
-            numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
-            numbers[STREAK, row], numbers[LONGEST_STREAK, row] = game.streak, game.longest_streak
-            numbers[CARDS_LEFT, row], rewards[row] = count(board), reward
-            flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
-            flags[WON, row], flags[REFUSED, row] = rules.is_won(board), game.refused
+        settings = given.reward_kind, given.illegal_mode, given.step_limit
+        pool = Pool(given.first, given.step, given.last_index, given.index_bits, borrowed(listed))
+        for flag in range(FLAGS):  # few are set, so only those are written row by row
+            for index in range(len(games)):
+                flags[flag, index] = False
+        for first in range(0, len(games), _BLOCK):
+            rows = range(u64(first), u64(min(first + _BLOCK, len(games))))
+            for row in rows:
+                prefetch(games, row + _BLOCK)
+                prefetch(ranks, row + _BLOCK)
+                game, order, rewards[row] = games[row], orders[row], 0
+                if task != DEAL and not game.over:
+                    action = move_of(tables, game.legal, order) if choices else order
+                    rewards[row], terminated, truncated = _act(
+                        tables, game, action, skip_forced, settings
+                    )
+                    if game.over:
+                        flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
+                elif task == STEP_OR_DEAL or (task == DEAL and order != KEEP):
+                    _deal(tables, game, pool, order if task == DEAL else FROM_STREAM)
+                    if skip_forced:
+                        go_to_first_choice(tables, game, given.reward_kind)
+            for row in rows:
+                game = games[row]
+                board, up = game.board, rules.face_up(tables, game)
+                copy_chosen(ranks[row], size, up, game.ranks)
+                spread_bits(face_down[row], size, board ^ up)
+                copy_chosen(unseen[row], RANKS, -1, game.unseen[1:])
+                spread_bits(masks[row], actions, -1 if choices else game.legal)
+                numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
+                numbers[STREAK, row], numbers[LONGEST, row] = game.streak, game.longest_streak
+                numbers[CARDS_LEFT, row] = count(board)
+                if rules.is_won(board) | game.refused:
+                    flags[WON, row], flags[REFUSED, row] = rules.is_won(board), game.refused
         return -1
 
     return advance_rows

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tripeaks_env.compiled.stores import row_of
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.view import View
 from tripeaks_env.engine import kernels
@@ -22,10 +21,10 @@ class Step(NamedTuple):
     info: Info
 
 
-def _on_cache_lines(size: int, row: np.dtype) -> np.ndarray:
+def _on_cache_lines(shape: tuple[int, int], kind: type) -> np.ndarray:
     """A wide store that straddles two lines takes twice as long."""
-    room = np.empty(size * row.itemsize + 63, np.uint8)
-    return np.ndarray(size, row, room, -room.ctypes.data % 64)
+    room = np.empty(shape[0] * shape[1] + 8, kind)
+    return np.ndarray(shape, kind, room, -room.ctypes.data % 64)
 
 
 class Report:
@@ -37,20 +36,18 @@ class Report:
         counts = np.empty((kernels.NUMBERS, size + _GAP), np.int64)
         flags = np.empty((kernels.FLAGS, size + 8 * _GAP), np.bool_)
         reward = np.empty(size)
-        ranks = (_on_cache_lines if reused else np.empty)(size, row_of(np.int64, positions))
-        face_down = np.empty(size, row_of(np.int8, positions))
-        unseen = np.empty(size, row_of(np.int8, RANKS))
-        masks = np.empty(size, row_of(np.int8, settings.actions))
+        ranks = (_on_cache_lines if reused else np.empty)((size, positions), np.int64)
+        face_down = np.empty((size, positions), np.int8)
+        unseen = np.empty((size, RANKS), np.int8)
+        masks = np.empty((size, settings.actions), np.int8)
         self.for_kernel = counts, flags, reward, ranks, face_down, unseen, masks
-        self.view: View = ranks["items"], face_down["items"], unseen["items"]
+        self.view: View = ranks, face_down, unseen
         counts, flags = counts[:, :size], flags[:, :size]
         # By index, since unpacking an array ends in an exception, which is slow.
         self.top, self.stock = counts[kernels.TOP], counts[kernels.STOCK]
         ends = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
         won, refused = flags[kernels.WON], flags[kernels.REFUSED]
-        streaks = counts[kernels.STREAK], counts[kernels.LONGEST_STREAK]
-        info = info_of(
-            masks["items"], self.view[2], *streaks, counts[kernels.CARDS_LEFT], won, refused
-        )
+        streaks = counts[kernels.STREAK], counts[kernels.LONGEST]
+        info = info_of(masks, unseen, *streaks, counts[kernels.CARDS_LEFT], won, refused)
         observation = observation_of("visible", self.view, self.top, self.stock, None)
         self.step = Step(observation, reward, *ends, info)

@@ -102,7 +102,7 @@ class _Memory(threading.local):
         self._work = np.zeros(1, sweep.WORK)
         self._ranks, self._line = self._work["ranks"][0], self._work["line"][0]
         self._make_room(2**15)
-        self._ways = np.empty(0, scores.WAY)
+        self._ways = np.empty(1, scores.WAY)  # the start's
 
     def _make_room(self, boards: int) -> None:
         self._nodes, self._table = np.zeros(boards, sweep.NODE), np.zeros(2 * boards, np.int32)

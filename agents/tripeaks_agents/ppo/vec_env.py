@@ -6,10 +6,9 @@ import numpy as np
 from gymnasium import spaces
 
 from tripeaks_agents.ppo.wrappers import feature_space
-from tripeaks_env.engine.fields import Info
+from tripeaks_env.engine.fields import Info, split_info
 from tripeaks_env.engine.reports import Step
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.envs.lists import split_info
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 

@@ -61,7 +61,7 @@ def play_games(
     rules, at, net, memory = records[0][0], records[1][0], records[2][0], records[3][0]
     targets, estimates, traces = examples[4:]
     np.random.seed(seed)
-    made, games, total = 0, 0, 0.0
+    made, games, total, no_depth = 0, 0, 0.0, np.int64(0)  # a literal would compile `value` anew
     while made + MOST_EXAMPLES_A_GAME <= len(targets):
         undeal(rules, at)
         for _ in range(count(face_up(rules, at))):
@@ -71,15 +71,16 @@ def play_games(
             begin_search(net, memory)
             if waiting(rules, at) >= 0:
                 _describe(rules, at, net, examples, made)
-                estimates[made] = value(rules, at, net, memory, 0)
-                targets[made] = value(rules, at, net, memory, 1)
+                estimates[made] = value(rules, at, net, memory, no_depth)
+                targets[made] = value(rules, at, net, memory, no_depth + 1)
                 traces[made] = 0 if explored else TRACE
                 made, explored = made + 1, False
                 _show_at_random(rules, at)
                 continue
-            best = action = rate(rules, at, net, memory, legal_actions(rules, at), 0, memory.trial)
+            legal = legal_actions(rules, at)
+            best = action = rate(rules, at, net, memory, legal, no_depth, memory.trial)
             if np.random.random() < EXPLORATION:
-                action = _any_move(legal_actions(rules, at))
+                action = _any_move(legal)
             explored |= action != best
             make_move(rules, at, action)
         for i in range(made - 1, first, -1):
