@@ -16,7 +16,7 @@ from tripeaks_agents.analysis.luck import luck_of
 from tripeaks_agents.evaluation.intervals import Estimate, rate
 from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
-from tripeaks_env.envs.single import observe
+from tripeaks_env.envs.observer import observe
 
 EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 

@@ -24,72 +24,74 @@ from tripeaks_agents.search.player import SearchAgent
 from tripeaks_env.core.bits import count, highest, members
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL
-from tripeaks_env.core.knowledge import make_move, place_in_deck, show, waiting
+from tripeaks_env.core.information import make_move, place_in_deck, show, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.observations import Observations
 
 FIRST_DEAL, DEPTH, ROLLOUTS = 6 * FIRST_TUNING_DEAL, 3, 500
 CLOSE = 0.012  # about five times a rating's error at that depth
 
 
 @numba.njit
-def _rate_moves(records: tuple[np.ndarray, ...], position: np.ndarray, out: np.ndarray) -> None:
-    rules, net, memory, at = records[0][0], records[1][0], records[2][0], position[0]
+def _rate_moves(workspace: tuple[np.ndarray, ...], position: np.ndarray, out: np.ndarray) -> None:
+    rules, net, memory, state = workspace[0][0], workspace[1][0], workspace[2][0], position[0]
     begin_search(net, memory)
-    rate(rules, at, net, memory, legal_actions(rules, at), DEPTH, out)
+    rate(rules, state, net, memory, legal_actions(rules, state), DEPTH, out)
 
 
 @numba.njit
 def _roll_out(
-    records: tuple[np.ndarray, ...],
+    workspace: tuple[np.ndarray, ...],
     positions: np.ndarray,
     action: int,
     decks: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    rules, net, deep, shallow = records[0][0], records[1][0], records[2][0], records[3][0]
+    rules, net, deep, shallow = workspace[0][0], workspace[1][0], workspace[2][0], workspace[3][0]
     begin_search(net, deep)  # every rollout starts in the same tree
     for row in range(len(out)):
-        at, depth, memory = positions[row], DEPTH, deep
+        state, depth, memory = positions[row], DEPTH, deep
         begin_search(net, shallow)
-        make_move(rules, at, action)
-        while not is_won(at.board) and (waiting(rules, at) >= 0 or legal_actions(rules, at)):
-            place, legal = waiting(rules, at), legal_actions(rules, at)
+        make_move(rules, state, action)
+        while not is_won(state.board) and (
+            waiting(rules, state) >= 0 or legal_actions(rules, state)
+        ):
+            place, legal = waiting(rules, state), legal_actions(rules, state)
             if place >= 0:
                 memory, depth = (deep, depth - 1) if depth else (shallow, depth)
-                card = place_in_deck(rules, at, place)
-                out[row] -= luck_of_card(rules, at, net, memory, decks[row, card], depth)
-                show(rules, at, place, decks[row, card])
+                card = place_in_deck(rules, state, place)
+                out[row] -= luck_of_card(rules, state, net, memory, decks[row, card], depth)
+                show(rules, state, place, decks[row, card])
             elif count(legal) == 1:
-                make_move(rules, at, highest(legal))
+                make_move(rules, state, highest(legal))
             else:
-                make_move(rules, at, rate(rules, at, net, memory, legal, depth, memory.trial))
-        out[row] += is_won(at.board)
+                make_move(rules, state, rate(rules, state, net, memory, legal, depth, memory.trial))
+        out[row] += is_won(state.board)
 
 
 def rollouts(
-    judge: SearchAgent, seen: Seen, actions: list[int], rng: np.random.Generator
+    judge: SearchAgent, seen: Observations, actions: list[int], rng: np.random.Generator
 ) -> np.ndarray:
     """Wins less luck, for each action and each guess at the hidden cards."""
-    position, out = seen.knowledge(judge.variant), np.zeros((len(actions), ROLLOUTS))
+    position, out = seen.info_states(judge.variant), np.zeros((len(actions), ROLLOUTS))
     stock = range(DECK_SIZE - seen.stock_count[0], DECK_SIZE)
     hidden = np.repeat(np.arange(1, 14), seen.unseen[0])
     decks = np.zeros((ROLLOUTS, DECK_SIZE), np.int64)
     guesses = rng.permuted(np.tile(hidden, (ROLLOUTS, 1)), axis=1)
     decks[:, [*np.flatnonzero(seen.face_down), *stock]] = guesses
-    records = *judge.records(), np.zeros(1, MEMORY)
+    workspace = *judge.workspace(), np.zeros(1, MEMORY)
     for action, results in zip(actions, out, strict=True):
-        _roll_out(records, position.repeat(ROLLOUTS), action, decks, results)
+        _roll_out(workspace, position.repeat(ROLLOUTS), action, decks, results)
     return out
 
 
 def given_away(
-    judge: SearchAgent, seen: Seen, moves: list[int], rng: np.random.Generator
+    judge: SearchAgent, seen: Observations, moves: list[int], rng: np.random.Generator
 ) -> np.ndarray:
     """By each of these moves: the low estimate, and the high."""
-    position, ratings = seen.knowledge(judge.variant), np.full(seen.action_mask.size, -1.0)
-    _rate_moves(judge.records(), position, ratings)
+    position, ratings = seen.info_states(judge.variant), np.full(seen.action_mask.size, -1.0)
+    _rate_moves(judge.workspace(), position, ratings)
     legal = members(int(position["legal"][0]))
     # An exact tie is the same run of cards in another order.
     close = {ratings[a]: a for a in legal if a in moves or ratings[a] > ratings.max() - CLOSE}
@@ -113,7 +115,9 @@ def main(games: int) -> None:
         while info["action_mask"].any():
             moves = [player.act(obs, info) for player in players.values()]
             if info["action_mask"].sum() > 1:
-                lost[game] += given_away(judge, Seen.of(obs, info, judge.variant), moves, rng)
+                lost[game] += given_away(
+                    judge, Observations.of(obs, info, judge.variant), moves, rng
+                )
             obs, *_, info = env.step(moves[0])
         print(f"deal {deal}:", *(100 * lost[game].ravel()).round(3), file=sys.stderr, flush=True)
 

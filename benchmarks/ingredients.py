@@ -14,21 +14,21 @@ from tripeaks_agents import evaluate, train
 from tripeaks_agents.evaluation.intervals import paired_difference, rate
 from tripeaks_env.core.features import ACTION, BY_POSITION, BY_RANK
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.observations import Observations
 
 STEPS, DEALS = 3_000_000, 50_000
 GROUPS = (BY_POSITION - BY_RANK) // 13
-features_of = Seen.features
+features_of = Observations.features
 
 
-def without_counts(seen: Seen, variant: Variant) -> np.ndarray:
+def without_counts(seen: Observations, variant: Variant) -> np.ndarray:
     """Every card that is not in sight counts as unseen."""
     in_sight = np.column_stack([seen.ranks, seen.waste_top])
     unseen = 4 - (in_sight[:, :, None] == np.arange(1, 14)).sum(1)
     return features_of(seen._replace(unseen=unseen.astype(np.int8)), variant)
 
 
-def with_absolute_ranks(seen: Seen, variant: Variant) -> np.ndarray:
+def with_absolute_ranks(seen: Observations, variant: Variant) -> np.ndarray:
     """The same numbers from Ace to King; the top card goes in a group that is otherwise empty."""
     rows = features_of(seen, variant)
     game, row = np.nonzero(rows[:, :, ACTION])
@@ -45,7 +45,7 @@ def with_absolute_ranks(seen: Seen, variant: Variant) -> np.ndarray:
 def wins(make_features: Callable[..., np.ndarray]) -> np.ndarray:
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(Seen, "features", make_features),
+        patch.object(Observations, "features", make_features),
     ):
         train(folder, steps=STEPS, device="cpu")
         return evaluate([folder], DEALS).outcomes[folder]["won"]

@@ -3,12 +3,36 @@
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from tripeaks_agents import storage
-from tripeaks_agents.analysis.luck import mean_opening
+from tripeaks_agents.analysis.luck import open_deal
 from tripeaks_agents.search.player import SearchAgent
+from tripeaks_env.compiled import kernel
+from tripeaks_env.core.cards import DECK_SIZE, ranks_of
+from tripeaks_env.engine.observations import INFO_STATE
 from tripeaks_env.files import write_json
 
 OPENINGS = 20_000_000
+
+
+def mean_opening(judge: SearchAgent, openings: int, seed: int = 0) -> float:
+    """The network's mean value of a deal, just before the last of its face-up cards is shown."""
+    rng, total, workspace = np.random.default_rng(seed), 0.0, judge.workspace()
+    deck = np.array(ranks_of(tuple(range(DECK_SIZE))), np.int8)
+    for first in range(0, openings, 10_000):
+        ranks = rng.permuted(np.tile(deck, (min(openings - first, 10_000), 1)), axis=1)
+        total += _sum_openings(workspace, np.zeros(1, INFO_STATE), ranks)
+    return total / openings
+
+
+@kernel
+def _sum_openings(workspace: tuple[np.ndarray, ...], state: np.ndarray, ranks: np.ndarray) -> float:
+    total = 0.0
+    for game in range(len(ranks)):
+        total += open_deal(workspace[0][0], state[0], workspace[1][0], ranks[game])
+    return total
+
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])

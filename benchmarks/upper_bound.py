@@ -20,43 +20,43 @@ from tripeaks_env.compiled import Struct
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, numbered_deck
-from tripeaks_env.core.knowledge import hide, make_move, place_in_deck, show, take_back, waiting
+from tripeaks_env.core.information import hide, make_move, place_in_deck, show, take_back, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import KNOWLEDGE
+from tripeaks_env.engine.observations import INFO_STATE
 
 FIRST_DECK = 4 * FIRST_TUNING_DEAL
 
 
 @numba.njit
 def most(
-    records: tuple[Struct, ...], at: Struct, ranks: np.ndarray, depth: int, memo: dict
+    workspace: tuple[Struct, ...], state: Struct, ranks: np.ndarray, depth: int, memo: dict
 ) -> float:
     """The most that wins less luck can come to from here. `depth` is that of the luck's values."""
-    rules, net, memory = records
-    if is_won(at.board):
+    rules, net, memory = workspace
+    if is_won(state.board):
         return 1.0
-    key = at.board, at.known & at.board, at.stock << 4 | at.top
+    key = state.board, state.known & state.board, state.stock << 4 | state.top
     if key in memo:
         return memo[key]
-    place, left, best = waiting(rules, at), legal_actions(rules, at), -np.inf
+    place, left, best = waiting(rules, state), legal_actions(rules, state), -np.inf
     if place >= 0:
-        rank = ranks[place_in_deck(rules, at, place)]
-        luck = luck_of_card(rules, at, net, memory, rank, depth)
-        show(rules, at, place, rank)
-        best = most(records, at, ranks, depth, memo) - luck
-        hide(rules, at, place, rank)
+        rank = ranks[place_in_deck(rules, state, place)]
+        luck = luck_of_card(rules, state, net, memory, rank, depth)
+        show(rules, state, place, rank)
+        best = most(workspace, state, ranks, depth, memo) - luck
+        hide(rules, state, place, rank)
     elif not left:
         best = 0.0
-    elif value(rules, at, net, memory, np.int64(0)) == 1:
+    elif value(rules, state, net, memory, np.int64(0)) == 1:
         best = 1.0  # the cards in sight clear the board, and some best fair player takes them
     else:
         while left:
             action = highest(left)
             left ^= 1 << action
-            before = make_move(rules, at, action)
-            best = max(best, most(records, at, ranks, depth, memo))
-            take_back(at, before)
+            before = make_move(rules, state, action)
+            best = max(best, most(workspace, state, ranks, depth, memo))
+            take_back(state, before)
     memo[key] = best
     return best
 
@@ -77,8 +77,8 @@ def _open(packed: tuple[np.ndarray, ...], position: np.ndarray, ranks: np.ndarra
 
 
 def bound_for(judge: SearchAgent, deal: int) -> tuple[float, int]:
-    ranks, position = np.array(ranks_of(numbered_deck(deal)), np.int8), np.zeros(1, KNOWLEDGE)
-    packed = judge.records()
+    ranks, position = np.array(ranks_of(numbered_deck(deal)), np.int8), np.zeros(1, INFO_STATE)
+    packed = judge.workspace()
     opening_luck = _open(packed, position, ranks) - judge.mean_opening
     best, states = maximum(packed, position, ranks, 0)
     return best - opening_luck, states

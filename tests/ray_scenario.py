@@ -14,7 +14,7 @@ import ray
 import referee
 from helpers import tripeaks
 from tripeaks_agents import evaluate, load
-from tripeaks_agents.evaluation.processes import WorkerError
+from tripeaks_agents.evaluation.workers import WorkerError
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
 ADDRESS = "127.0.0.1:6390"

@@ -238,3 +238,36 @@ def test_without_copies_nothing_differs_even_if_the_arrays_are_spoilt(mode, keyw
 def test_without_copies_the_arrays_are_used_again():
     envs = gym.make_vec("TriPeaks-v0", 3, copy=False)
     assert envs.reset(seed=0)[0]["ranks"] is envs.step([28] * 3)[0]["ranks"]
+
+
+@pytest.mark.parametrize("size", [1, 11, 12, 13, 25])
+@pytest.mark.parametrize("limit", [1, 5, 38])
+def test_every_row_at_the_edges_of_a_time_limit_and_of_partial_resets(size, limit):
+    ours, theirs = pair(size=size, mode=AutoresetMode.DISABLED, max_episode_steps=limit)
+    rng, expected = np.random.default_rng(size), theirs.reset(seed=0)
+    assert_same(ours.reset(seed=0), expected)
+    for turn in range(90):
+        actions = mostly_legal(np.array(theirs.call("action_masks")), rng, 0.01)
+        expected = theirs.step(actions)
+        assert_same(ours.step(actions), expected)
+        which = expected[2] | expected[3] | (rng.random(size) < 0.01)
+        which[-1] |= turn % 41 == 3
+        if which.any():
+            seed = turn if turn % 2 else None
+            got, expected = (
+                e.reset(seed=seed, options={"reset_mask": which}) for e in (ours, theirs)
+            )
+            assert_same(got[0], expected[0])
+            assert_same(got[1]["_action_mask"], which)
+            assert_same(ours.get_attr("deal"), theirs.get_attr("deal"))
+
+
+def test_a_state_starts_a_new_time_limit_and_a_finished_row_ignores_its_action():
+    envs = gym.make_vec("TriPeaks-v0", 2, max_episode_steps=2, illegal_action="raise")
+    envs.reset(seed=0)
+    envs.step([28, 28])
+    envs.reset(options={"states": envs.call("get_state")})
+    assert [envs.step([28, 28])[3].tolist() for _ in range(2)] == [[False] * 2, [True] * 2]
+    obs, reward, terminated, truncated, _ = envs.step([0, 99])
+    assert obs["stock_count"].tolist() == [23, 23]
+    assert not (reward.any() or terminated.any() or truncated.any())

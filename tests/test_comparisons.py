@@ -10,11 +10,11 @@ import pytest
 from scipy import stats
 
 from helpers import SAMPLES, played, tripeaks
+from openings import mean_opening
 from tripeaks_agents import Results, evaluate, load, review
-from tripeaks_agents.analysis.luck import judge_for, mean_opening
-from tripeaks_agents.evaluation.games import play
+from tripeaks_agents.analysis.luck import judge_for
+from tripeaks_agents.evaluation.games import Deals, play
 from tripeaks_agents.evaluation.intervals import Sample, estimate, students_t, without_luck
-from tripeaks_agents.evaluation.record import Deals
 from tripeaks_env.core.variants import Variant
 
 TUNING = {"first_deal": 10**6, "ceiling": False}

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import tracemalloc
 
@@ -12,9 +13,10 @@ import referee
 from helpers import COMMAND, SHARED, needs_shared, python, tripeaks
 from tripeaks_agents import Results, evaluate
 from tripeaks_agents.evaluation.intervals import paired_difference, rate
-from tripeaks_agents.evaluation.processes import WorkerError
+from tripeaks_agents.evaluation.workers import WorkerError
 from tripeaks_env import Layout, register_layout
 from tripeaks_env.replay import Replay
+from tripeaks_env.solver import solve
 
 
 class Lowest:
@@ -201,5 +203,24 @@ def test_workers_play_a_layout_that_only_the_parent_knows_on_one_thread(monkeypa
 
 
 def test_evaluating_without_the_search_does_not_compile_it():
-    code = "import sys, tripeaks_agents as a; a.evaluate(['greedy', 'ppo'], 2); print(*sys.modules)"
-    assert "tripeaks_agents.search" not in python(code)
+    code = "import tripeaks_agents as a; a.evaluate(['greedy', 'ppo'], 2)\n"
+    code += "from tripeaks_agents.search.expectimax import value; print(value.signatures)"
+    assert python(code) == "[]\n"
+
+
+def test_the_runs_of_a_method_do_not_share_a_seed():
+    with pytest.warns(UserWarning, match="same run twice"):
+        results = evaluate({"dice": ["random", "random"], "alone": "random"}, 20, ceiling=False)
+    first, second, alone = (games["actions"] for games in results.outcomes.values())
+    assert (first == alone).all() and (first != second).any(1).all()
+
+
+def test_of_winnable_is_wins_over_the_winnable_deals():
+    results = evaluate({"two": ["greedy", Lowest()]}, 200, first_deal=10**6, wrap=False)
+    winnable = sum(solve(deal, wrap=False).winnable for deal in results.deals.numbers)
+    wins = [int(games["won"].sum()) for games in results.outcomes.values()]
+    assert 0 < max(wins) < winnable < 200
+    (method,) = results.to_dict()["agents"]
+    shares = [each["share_of_winnable"] for each in (method, *method["runs"])]
+    assert shares == pytest.approx([np.mean(wins) / winnable, *np.divide(wins, winnable)])
+    assert re.findall(r"\) +([\d.]+%) ", repr(results)) == [f"{share:.1%}" for share in shares]

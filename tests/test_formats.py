@@ -30,7 +30,10 @@ def test_the_frozen_checkpoints_resume(name, tmp_path):
     assert load_sb3(folder).policy.net_arch["pi"] == [8]
     before = storage.read_model(folder)[1]["steps"]
     train(folder, resume=True, steps=before + 1)
-    assert storage.read_model(folder)[1]["steps"] > before > 0
+    after = storage.read_model(folder)[1]
+    assert after["steps"] > before > 0
+    kept = after["settings"]["optimizer"], after["settings"]["skip_forced"]
+    assert kept == (("soap", True) if name == "checkpoint-v3" else ("adam", False))
 
 
 def test_a_value_networks_earlier_checkpoint_resumes(tmp_path):
@@ -128,3 +131,18 @@ def test_the_frozen_results_with_runs_luck_and_notes():
     assert frozen.replay("mixed #1", 4) == evaluate("greedy", [4], wrap=False).replay("greedy", 4)
     assert_same(frozen.greedy_luck, frozen.outcomes["mixed #1"]["luck"])
     assert frozen.greedy_luck.all()
+
+
+@pytest.mark.parametrize(
+    "frozen", json.loads((SAMPLES / "choices-observation-v1.json").read_text())
+)
+def test_the_choices_observation_that_stored_models_read(frozen):
+    env, shown = gym.make(frozen["id"], **frozen["keywords"]), []
+    for deal in range(10**6, 10**6 + 60):
+        (obs, _), done, steps = env.reset(options={"deal": deal}), False, 0
+        while not done:
+            shown.append(obs.astype(float))
+            steps += 1
+            obs, _, done, _, _ = env.step((deal + steps) % 3 if steps % 7 else 8)
+    assert shown[3] == pytest.approx(frozen["fourth"], abs=1e-5)
+    assert sum(map(abs, shown)) == pytest.approx(frozen["totals"], abs=2e-3)

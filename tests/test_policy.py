@@ -145,3 +145,13 @@ def test_the_callback_logs_and_keeps_the_best(tmp_path):
     assert log["held_out/greedy_win_rate"].iloc[0] == pytest.approx(best.win_rate("greedy").value)
     with pytest.raises(FileExistsError):
         HeldOutCallback(tmp_path)
+
+
+def test_the_best_parameters_do_not_follow_later_training():
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8), **SMALL)
+    callback = HeldOutCallback(deals=20)
+    model.learn(1, callback)
+    best = {name: weights.clone() for name, weights in callback.best_parameters["policy"].items()}
+    model.learn(256)
+    model.set_parameters(callback.best_parameters)
+    assert all(weights.equal(best[name]) for name, weights in model.policy.state_dict().items())

@@ -14,8 +14,8 @@ from tripeaks_agents.search.expectimax import EXACT, EXACT_CARDS, EXACT_UNSEEN
 from tripeaks_agents.training import self_play
 from tripeaks_agents.training import value as training
 from tripeaks_env.core.bits import members
-from tripeaks_env.core.view import hidden_places
-from tripeaks_env.engine.seen import KNOWLEDGE, Seen
+from tripeaks_env.core.information import hidden_places
+from tripeaks_env.engine.observations import INFO_STATE, Observations
 from upper_bound import maximum
 
 COVERERS = referee.peak_coverers()
@@ -77,9 +77,9 @@ def test_small_endgames_are_exact(wrap):
 @pytest.mark.parametrize("name", ["search", "search-golf"])
 def test_the_compiled_network_is_the_torch_one(name):
     agent = load(name)
-    rules, packed, memory = agent.records()
+    rules, packed, memory = agent.workspace()
     examples = training.blank_examples(agent.variant.layout, 300)
-    made, _ = self_play.play_games((rules, np.zeros(1, KNOWLEDGE), packed, memory), 0, examples)
+    made, _ = self_play.play_games((rules, packed, memory), np.zeros(1, INFO_STATE), 0, examples)
     model, stages = training.ValueNetwork(agent.tensors), examples[3][:made]
     assert made > 200 and set(stages) == set(range(len(agent.tensors["out"])))
     for stage in set(stages):
@@ -106,7 +106,7 @@ def uncertain_endgames(unseen):
 def test_rollouts_without_luck_come_close_to_the_exact_chances():
     agent, rng = load("search"), np.random.default_rng(0)
     for _, obs, info, chances in uncertain_endgames(8):
-        results = rollouts(agent, Seen.of(obs, info, agent.variant), list(chances), rng)
+        results = rollouts(agent, Observations.of(obs, info, agent.variant), list(chances), rng)
         np.testing.assert_allclose(results.mean(1), list(chances.values()), atol=0.005)
 
 
@@ -114,11 +114,11 @@ def test_the_bound_is_exact_on_tiny_boards():
     """With exact values each deck gives the best fair chance; with the network's, at least that on
     average."""
     agent = load("search", nodes=0)
-    rules, records = agent.variant.rules, agent.records()
+    rules, records = agent.variant.rules, agent.workspace()
     for env, obs, info, chances in uncertain_endgames(5):
         best, state = max(chances.values()), env.get_state().game.state
         places, ranks = members(hidden_places(rules, state)), np.array(state.ranks, np.int8)
-        position, maxima = Seen.of(obs, info, agent.variant).knowledge(agent.variant), []
+        position, maxima = Observations.of(obs, info, agent.variant).info_states(agent.variant), []
         for order in permutations(ranks[places]):
             ranks[places] = order
             assert maximum(records, position, ranks, EXACT)[0] == pytest.approx(best)

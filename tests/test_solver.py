@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import referee
 from helpers import COMMAND, SHARED, needs_shared, played, posix_only, tripeaks
+from tripeaks_agents.evaluation.games import stored_verdicts
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.solver import post_mortem, solve
-from tripeaks_env.solver.verdicts import stored_verdicts
 
 
 def check_line(judge, winnable, actions, draws, cards_cleared, **_):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tripeaks_agents
@@ -139,7 +140,7 @@ def test_imitation_agrees_with_its_teacher_where_greedy_does_not(tmp_path):
 
 
 def test_a_short_run_makes_a_search_that_clears_cards(tmp_path):
-    tripeaks("train-search", "--out", tmp_path, "--steps", 60_000)
+    tripeaks("train-search", "--out", tmp_path, "--steps", 130_000)
     results = evaluate({"new": load(tmp_path, nodes=0)}, 500, first_deal=10**6, ceiling=False)
     assert results.outcomes["new"]["cards_cleared"].mean() > 20
 
@@ -190,3 +191,31 @@ def test_a_search_trained_with_soap_resumes_with_its_state(tmp_path):
     assert after["optimizer.ring.step"] == 2 * before["optimizer.ring.step"]
     assert after["optimizer.ring.rows"].shape == (1, *[after["ring"][..., 0].size] * 2)
     assert (after["ring"] != before["ring"]).any()
+
+
+def test_the_rate_and_the_entropy_bonus_fall_and_every_step_is_a_choice(tmp_path, monkeypatch):
+    updates, update = [], MaskablePPO.train
+
+    def watched(model):
+        choices = (model.rollout_buffer.action_masks.sum(-1) > 1).mean()
+        update(model)
+        updates.append((model.policy.optimizer.param_groups[0]["lr"], model.ent_coef, choices))
+
+    monkeypatch.setattr(MaskablePPO, "train", watched)
+    train(tmp_path, steps=4096)
+    rates, bonuses, choices = np.transpose(updates)
+    assert rates == pytest.approx(0.005 * np.array([1, 0.75, 0.5, 0.25]))
+    assert bonuses == pytest.approx(0.045 * np.array([1, 0.75, 0.5, 0.25]))
+    assert choices.min() > 0.99
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_soaps_second_moments_follow_their_axes_when_those_change_places(transposed):
+    weights = torch.zeros((3, 2) if transposed else (2, 3), dtype=torch.float64)
+    optimizer = Soap([weights], 0.1)
+    for sizes in ([2.0, 1.0], [0.0, 10.0]):  # the second axis overtakes the first
+        weights.grad = torch.zeros_like(weights)
+        weights.grad.diagonal()[:] = torch.tensor(sizes)
+        optimizer.step()
+    moments = optimizer.state[weights]["exp_avg_sq"].diagonal().tolist()
+    assert moments == pytest.approx([0.01 * (0.99 * 1 + 100), 0.01 * 0.99 * 4])

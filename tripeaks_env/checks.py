@@ -1,12 +1,13 @@
-"""The error for bad input, and the checks that most arguments need."""
+"""The errors for bad input and for a missing extra, and the checks that most arguments need."""
 
 import operator
-import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
-from unicodedata import category
+
+__all__ = ["InputError", "MissingExtraError", "check_choice", "needs_extra", "warn", "whole_number"]
 
 _NOT_THE_USER = "tripeaks_", "gymnasium", "stable_baselines3", "sb3_contrib", "torch"
 
@@ -39,7 +40,17 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
-def printable(name: object) -> str:
-    """Control characters as escapes, which neither a terminal nor a spreadsheet obeys."""
-    text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
-    return "".join(c if c.isprintable() or category(c) == "Zs" else ascii(c)[1:-1] for c in text)
+class MissingExtraError(ImportError):
+    """An optional package is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a missing optional package into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"this needs {error.name}, from the '{extra}' extra of tripeaks-env. "
+            f'In a clone of the project, run: pip install ".[{extra}]"'
+        ) from None

@@ -8,8 +8,7 @@ from tripeaks_env.core.cards import deck_from_text, deck_text
 from tripeaks_env.core.deals import DEAL_COUNT, numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.files import PathLike, parse_document, write_json
-from tripeaks_env.text import numbered_lines
+from tripeaks_env.files import PathLike, numbered_lines, parse_document, write_json
 
 __all__ = ["Replay"]
 
@@ -64,11 +63,3 @@ class Replay(Game):
         except ValueError as error:
             raise InputError(f"{path} is not a sound replay: {error}") from None
         return replay
-
-
-def is_replay(path: PathLike) -> bool:
-    """Whether a file says that it is one, in any encoding. A pipe is left unread."""
-    if not Path(path).is_file():
-        return False
-    with open(path, "rb") as file:
-        return FORMAT.encode() in file.read(_MAX_BYTES).replace(b"\0", b"")

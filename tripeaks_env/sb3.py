@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tripeaks_env.checks import InputError, check_choice
+from tripeaks_env.checks import InputError, check_choice, needs_extra
 from tripeaks_env.core.deals import stream_for
-from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, row_seeds
-from tripeaks_env.engine.fields import Info, rows_of, split_info
+from tripeaks_env.engine.fields import Info, rows_of
 from tripeaks_env.engine.options import opening, openings
-from tripeaks_env.engine.reports import Step
+from tripeaks_env.engine.outputs import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
 from tripeaks_env.envs.rows import Rows
-from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
     from stable_baselines3.common.vec_env import VecEnv
@@ -39,24 +37,13 @@ class TriPeaksVecEnv(VecEnv):
         num_envs: int,
         seed: int | None = None,
         *,
-        game: str = "tripeaks",
-        wrap: bool | None = None,
-        play_on_king: bool = True,
-        observation: str = "visible",
-        reward: str = "progress",
-        illegal_action: str = "penalize",
-        flatten: bool = False,
-        choices: bool = False,
-        deal_pool: Any = None,
         spread_seeds: bool = False,
         disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
         max_episode_steps: int | None = None,
         render_mode: str | None = "rgb_array",
+        **keywords: Any,
     ) -> None:
-        variant = Variant.of(game, wrap, play_on_king)
-        settings = Settings(
-            variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
-        )
+        settings = Settings.of(render_mode=render_mode, **keywords)
         self.batch = Batch(num_envs, settings, max_episode_steps, reuse=True)
         self.render_mode = render_mode
         check_choice("spread_seeds", spread_seeds, (False, True))
@@ -69,9 +56,8 @@ class TriPeaksVecEnv(VecEnv):
             self.seed(stream_for(seed))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state | {
-            name: state[name].copy() for name in ("_returns", "_lengths")
-        }  # unpickled arrays may be read-only
+        vars(self).update(state)  # and these arrays may come read-only
+        self._returns, self._lengths = self._returns.copy(), self._lengths.copy()
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         first = super().seed(seed)[0]
@@ -90,7 +76,7 @@ class TriPeaksVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
-        self.reset_infos = split_info(step.info)
+        self.reset_infos = step.infos()
         return self.observe(step)
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -106,7 +92,7 @@ class TriPeaksVecEnv(VecEnv):
         if len(rows):
             self._close_episodes(step, rows, infos)
             step = self.batch.deal(ended)
-            for row, info in zip(rows.tolist(), split_info(step.info, rows), strict=True):
+            for row, info in zip(rows.tolist(), step.infos(rows), strict=True):
                 self.reset_infos[row] = info
         return self.observe(step), rewards, ended, infos
 
@@ -160,7 +146,7 @@ class TriPeaksVecEnv(VecEnv):
         return step.observation if is_new and rows is None else rows_of(step.observation, rows)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
-        infos = split_info(step.info)
+        infos = step.infos()
         for info in infos:
             info["TimeLimit.truncated"] = False
         return infos
@@ -173,7 +159,5 @@ class TriPeaksVecEnv(VecEnv):
             info = infos[row]
             info["TimeLimit.truncated"] = cut_short[i]
             info["episode"] = {"r": returns[i], "l": lengths[i], "t": seconds}
-            info["terminal_observation"] = (
-                {key: last[key][i] for key in last} if isinstance(last, dict) else last[i]
-            )
+            info["terminal_observation"] = rows_of(last, i)
         self._returns[rows], self._lengths[rows] = 0, 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from tripeaks_env.checks import InputError, warn
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
 
 
@@ -37,43 +37,43 @@ class Agent(ABC):
 
     def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
         """An action, or an array of them for a batch. A finished game gets the draw."""
-        agent, seen = self.read(obs, info)
-        mask = seen.action_mask
-        actions = np.where(mask.any(1), agent.choose(seen), mask.shape[1] - 1)
+        agent, observed = self.read(obs, info)
+        mask = observed.action_mask
+        actions = np.where(mask.any(1), agent.choose(observed), mask.shape[1] - 1)
         return actions if np.ndim(info["action_mask"]) > 1 else int(actions[0])
 
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
         """A number from 0 to 1 for each action, higher for one that it likes; NaN if illegal."""
-        agent, seen = self.read(obs, info)
-        liking = np.where(seen.action_mask, agent.prefer(seen), np.nan)
+        agent, observed = self.read(obs, info)
+        liking = np.where(observed.action_mask, agent.prefer(observed), np.nan)
         return liking if np.ndim(info["action_mask"]) > 1 else liking[0]
 
-    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple["Agent", Seen]:
+    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple["Agent", Observations]:
         """The positions, and this agent under the rules that their masks show."""
-        seen = Seen.of(obs, info, self.variant)
+        observed = Observations.of(obs, info, self.variant)
         if (blank := blank_rows(info)).any():
             warn(
                 "a partial reset left some rows of the info blank, so the agent cannot count cards "
                 "in them: keep those rows from the last step, or use the compiled gym.make_vec"
             )
-            seen.unseen[blank] = seen.rows(blank).guessed_counts()
-            seen.action_mask[blank] = seen.rows(blank).legal(self.variant)
-        if (shown := seen.rules_shown(self.variant)) == self.variant:
-            return self, seen
+            observed.unseen[blank] = observed.rows(blank).guessed_counts()
+            observed.action_mask[blank] = observed.rows(blank).legal(self.variant)
+        if (shown := observed.rules_shown(self.variant)) == self.variant:
+            return self, observed
         warn(
             f"this agent was loaded for {self.variant}, but the masks are those of {shown}, so its "
             f"moves and ratings are off: load it with wrap={shown.wrap}, "
             f"play_on_king={shown.play_on_king}"
         )
         with suppress(InputError):
-            return self.playing(shown), seen
-        return self, seen
+            return self.playing(shown), observed
+        return self, observed
 
     @abstractmethod
-    def prefer(self, seen: Seen) -> np.ndarray: ...
+    def prefer(self, observed: Observations) -> np.ndarray: ...
 
-    def choose(self, seen: Seen) -> np.ndarray:
-        return np.where(seen.action_mask, self.prefer(seen), -1).argmax(1)
+    def choose(self, observed: Observations) -> np.ndarray:
+        return np.where(observed.action_mask, self.prefer(observed), -1).argmax(1)
 
 
 def blank_rows(info: Mapping[str, Any]) -> np.ndarray:

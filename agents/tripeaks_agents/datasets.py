@@ -16,11 +16,10 @@ import gymnasium as gym
 import numpy as np
 from filelock import FileLock, Timeout
 
-from tripeaks_agents.evaluation.processes import processes
-from tripeaks_env.checks import InputError
+from tripeaks_agents.evaluation.workers import processes
+from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.extras import needs_extra
 
 with needs_extra("datasets"):
     import h5py  # noqa: F401  Minari imports it only when it is too late to say what is missing.
@@ -49,12 +48,8 @@ def write_dataset(
 ) -> Path:
     """Another process writes it, because HDF5 crashes on a full disk and swallows Ctrl-C."""
     path, games = free_path(dataset_id), iter(games)
-    env_id = next(
-        spec.id
-        for spec in gym.registry.values()
-        if str(spec.entry_point).startswith("tripeaks_env.")
-        and spec.kwargs == {"game": variant.layout.name}
-    )
+    ours = (spec for spec in gym.registry.values() if "tripeaks_env." in str(spec.entry_point))
+    env_id = next(spec.id for spec in ours if spec.kwargs == {"game": variant.layout.name})
     env, written = gym.make(env_id, **variant.keywords), 0
     with _scratch_folder() as scratch, processes(_quietly, 1) as (submit, _):
 
@@ -62,9 +57,8 @@ def write_dataset(
             try:
                 submit(cloudpickle.dumps(partial(step, scratch, dataset_id, *arguments))).result()
             except (OSError, RuntimeError) as error:
-                raise OSError(
-                    f"could not write {path}: is the disk full? ({error!s:.200})"
-                ) from None
+                cause = f"is the disk full? ({error!s:.200})"
+                raise OSError(f"could not write {path}: {cause}") from None
 
         write(_create, env, variant, player, sees_every_card)
         while part := list(islice(games, _EPISODES_A_TASK)):
@@ -112,9 +106,8 @@ def _create(
 
 
 def _append(root: Path, dataset_id: str, env: gym.Env, games: list[Game]) -> None:
-    minari.MinariDataset(root / dataset_id / "data").storage.update_episodes(
-        _episode(env, game) for game in games
-    )
+    stored = minari.MinariDataset(root / dataset_id / "data").storage
+    stored.update_episodes(_episode(env, game) for game in games)
 
 
 def _finish(root: Path, dataset_id: str, episodes: int) -> None:
@@ -127,16 +120,14 @@ def _finish(root: Path, dataset_id: str, episodes: int) -> None:
 def _episode(env: gym.Env, game: Game) -> Any:
     options = {"deal": game.deal}
     obs, info = env.reset(options=options)
-    later, rewards, terminations, truncations, infos = zip(
-        *map(env.step, game.actions), strict=True
-    )
+    later, rewards, ended, cut_short, infos = zip(*map(env.step, game.actions), strict=True)
     return EpisodeBuffer(
         options=options,
         observations=_stacked([obs, *later]),
         actions=np.array(game.actions),
         rewards=list(rewards),
-        terminations=list(terminations),
-        truncations=list(truncations),
+        terminations=list(ended),
+        truncations=list(cut_short),
         infos=_stacked([info, *infos]),
     )
 

@@ -13,11 +13,11 @@ from typing import Any
 from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
 from tripeaks_agents.baselines import GreedyAgent, RandomAgent
-from tripeaks_agents.blame import blaming
+from tripeaks_agents.names import naming_the_agent
 from tripeaks_agents.ppo.player import PolicyAgent
+from tripeaks_agents.search.player import SearchAgent
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.layouts import GOLF
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.variants import LAYOUTS, Variant
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 
@@ -41,17 +41,17 @@ def load(
     and `search` takes `nodes`; the others accept a `seed`, and have no use for it.
     """
     given = {"game": game, "wrap": wrap, "play_on_king": play_on_king}
-    rules: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    keywords: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     seed = settings.pop("seed", None)
     agent: Agent
     if name_or_folder == "random":
-        agent = RandomAgent(Variant.of(**rules), seed)
+        agent = RandomAgent(Variant.of(**keywords), seed)
     elif name_or_folder == "greedy":
-        agent = GreedyAgent(Variant.of(**rules))
+        agent = GreedyAgent(Variant.of(**keywords))
     else:
         agent = _trained(_for_game(name_or_folder, game), trust_pickle, settings)
         with _about(name_or_folder):
-            agent = agent.playing(Variant.of(**agent.variant.keywords | rules))
+            agent = agent.playing(Variant.of(**agent.variant.keywords | keywords))
     if settings:
         raise InputError(f"agent {name_or_folder} has no setting {', '.join(map(repr, settings))}")
     return agent
@@ -111,7 +111,9 @@ def resolve(name: str, source: Any, variant: Variant, **settings: Any) -> Any:
 
 
 def _for_game(name: PathLike, game: object) -> PathLike:
-    return f"{name}-golf" if name in ("ppo", "search") and game in ("golf", GOLF) else name
+    return (
+        f"{name}-golf" if name in ("ppo", "search") and game in ("golf", LAYOUTS["golf"]) else name
+    )
 
 
 def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Agent:
@@ -124,13 +126,10 @@ def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Ag
     folder = _folder(name)
     tensors, description = storage.read_model(folder)
     if description["format"] == storage.VALUE:
-        from tripeaks_agents.search.player import SearchAgent
-
         return SearchAgent(folder, settings.pop("nodes", None), (tensors, description))
     variant, learner = Variant.stored(description["rules"], folder), description["settings"]
-    return PolicyAgent(
-        Settings(variant, deal_pool=learner.get("deal_pool")), tensors, learner, folder
-    )
+    trained = Settings(variant, deal_pool=learner.get("deal_pool"))
+    return PolicyAgent(trained, tensors, learner, folder)
 
 
 @contextmanager
@@ -163,7 +162,7 @@ def _import(path: str) -> Any:
     if os.getcwd() not in sys.path:  # an installed command does not look here by itself
         sys.path.append(os.getcwd())
     try:
-        with blaming(path):
+        with naming_the_agent(path):
             found = importlib.import_module(module)
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):  # the module is there, and it failed

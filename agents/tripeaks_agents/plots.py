@@ -8,10 +8,10 @@ import numpy as np
 
 from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate
 from tripeaks_agents.evaluation.results import Results
-from tripeaks_env.checks import InputError, printable
+from tripeaks_agents.names import printable
+from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.game import Game
-from tripeaks_env.extras import needs_extra
-from tripeaks_env.render.picture import picture
+from tripeaks_env.render import render_game
 from tripeaks_env.solver import solve
 
 with needs_extra("notebooks"):
@@ -31,7 +31,7 @@ __all__ = [
 
 _KEEP = "\u200b"  # Matplotlib leaves a label that starts with an underscore out of a legend
 _CARD_MARKS = {"lucky card": (1, "^", "#1b8a4a"), "unlucky card": (-1, "v", "#d9822b")}
-_MARKERS = "osD^vP*X"
+_MARKERS, _RED = "osD^vP*X", "#c4202b"
 _FEWEST_DEALS_A_POINT = 20
 
 
@@ -41,12 +41,8 @@ def win_rates(results: Results, *, ax: Any = None) -> Figure:
     figure, axes = _estimates(rates, "{:.1%}", f"Win rate on {len(results.deals):,} deals", ax)
     if results.winnable is not None:
         ceiling = results.winnable.mean()
-        axes.axvline(
-            ceiling,
-            color="black",
-            linestyle="--",
-            label=f"ceiling: {ceiling:.1%}, seeing every card",
-        )
+        label = f"ceiling: {ceiling:.1%}, seeing every card"
+        axes.axvline(ceiling, color="black", linestyle="--", label=label)
         axes.legend(loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=1.8, frameon=False)
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -97,30 +93,18 @@ def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None)
 
     A list of curves is a method's seeds: their mean, in a band from the lowest to the highest.
     """
-    seeds = {
-        name: runs if isinstance(runs, list | tuple) else [runs] for name, runs in curves.items()
-    }
-    bands = (
-        ": mean of seeds, lowest to highest"
-        if any(len(runs) > 1 for runs in seeds.values())
-        else ""
-    )
+    seeds = {name: c if isinstance(c, list | tuple) else [c] for name, c in curves.items()}
+    bands = ": mean of seeds, lowest to highest" * any(len(runs) > 1 for runs in seeds.values())
     figure, axes = _chart(f"Win rate while training{bands}", ax)
     for name, runs in seeds.items():
         steps = np.unique(np.concatenate([run["steps"] for run in runs]))
-        # Only where every seed has been measured.
-        rates = (
-            np.array(
-                [np.interp(steps, run["steps"], run["win_rate"], np.nan, np.nan) for run in runs]
-            )
-            if len(steps)
-            else np.empty((1, 0))
-        )
+        rates = np.empty((len(runs), len(steps)))
+        for index, run in enumerate(runs if len(steps) else ()):  # NaN where a seed has no measure
+            rates[index] = np.interp(steps, run["steps"], run["win_rate"], np.nan, np.nan)
         (line,) = axes.plot(steps, rates.mean(0), label=_label(name))
         if len(runs) > 1:
-            axes.fill_between(
-                steps, rates.min(0), rates.max(0), alpha=0.2, color=line.get_color(), linewidth=0
-            )
+            low, high = rates.min(0), rates.max(0)
+            axes.fill_between(steps, low, high, alpha=0.2, color=line.get_color(), linewidth=0)
     axes.axhline(greedy, color="black", linestyle="--", label="greedy")
     axes.set(xlabel="steps", ylabel="win rate")
     _finish(figure, axes)
@@ -135,26 +119,13 @@ def review(reviewed: Any, *, ax: Any = None) -> Figure:
     line = reviewed.curve
     axes.plot(list(line), list(line.values()), color="#40607c")
     for label, (sign, marker, colour) in _CARD_MARKS.items():
-        at = [card.move + 0.5 for card in reviewed.notable_cards if card.luck * sign > 0]
-        heights = [line.get(x, math.nan) for x in at]
-        axes.scatter(at, heights, marker=marker, color=colour, zorder=3, label=label)
-    wrong = [move.number for move in reviewed.mistakes]
-    axes.scatter(
-        wrong,
-        [line[n] for n in wrong],
-        s=60,
-        color="#c4202b",
-        marker="X",
-        zorder=4,
-        label="mistake, and its cost",
-    )
+        shown = [card.move + 0.5 for card in reviewed.notable_cards if card.luck * sign > 0]
+        heights = [line.get(x, math.nan) for x in shown]
+        axes.scatter(shown, heights, marker=marker, color=colour, zorder=3, label=label)
+    wrong, label = [move.number for move in reviewed.mistakes], "mistake, and its cost"
+    axes.scatter(wrong, [line[n] for n in wrong], 60, _RED, marker="X", zorder=4, label=label)
+    below = {"xytext": (0, -16), "textcoords": "offset points", "ha": "center", "color": _RED}
     for move in reviewed.mistakes:
-        below = {
-            "xytext": (0, -16),
-            "textcoords": "offset points",
-            "ha": "center",
-            "color": "#c4202b",
-        }
         axes.annotate(f"−{100 * move.cost:.0f}", (move.number, move.chance), **below)
     axes.set(xlabel="move", ylabel="chance of winning", ylim=(-0.12, 1.04))
     return _finish(figure, axes)
@@ -167,9 +138,8 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
     """
     shape = len(numbers), len(replays)
     if ax is None:
-        figure, ax = plt.subplots(
-            *shape, figsize=(4.6 * shape[1], 2.8 * shape[0]), layout="constrained"
-        )
+        inches = 4.6 * shape[1], 2.8 * shape[0]
+        figure, ax = plt.subplots(*shape, figsize=inches, layout="constrained")
         plt.close(figure)
     if np.size(ax) != shape[0] * shape[1]:
         raise InputError(f"ax must hold {shape[0]} × {shape[1]} axes, not {np.size(ax)}")
@@ -179,7 +149,7 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
             step = "the end"
             if number < len(game.actions):
                 step = f"move {number + 1}: {game.describe(game.actions[number])}"
-            axes.imshow(picture(game.rewound(number)))
+            axes.imshow(render_game(game.rewound(number), "rgb_array"))
             axes.set_title(f"{_plain(name)}, {step}", fontsize=11)
             axes.axis("off")
     return grid[0, 0].figure

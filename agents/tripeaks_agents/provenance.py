@@ -4,10 +4,8 @@ from typing import Any
 
 from gymnasium import spaces
 
-from tripeaks_env.core.layouts import LAYOUTS
-from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import OBSERVATIONS
-from tripeaks_env.engine.settings import Settings
+from tripeaks_env.core.variants import LAYOUTS
+from tripeaks_env.engine.settings import OBSERVATIONS, Settings
 
 
 def single_env_of(model: Any) -> Any:
@@ -37,9 +35,8 @@ def lost_statistics(model: Any) -> str | None:
         original = getattr(model, "_last_original_obs", None)
         on_policy = hasattr(model, "gae_lambda")
         return "it was trained under VecNormalize" if on_policy and original is not None else None
-    pairs = (
-        [(last[k], space[k]) for k in space] if isinstance(space, spaces.Dict) else [(last, space)]
-    )
+    keyed = isinstance(space, spaces.Dict)
+    pairs = [(last[key], space[key]) for key in space] if keyed else [(last, space)]
     if any(isinstance(box, spaces.Box) and (values < box.low).any() for values, box in pairs):
         return "it was trained on normalised observations"
     return None
@@ -48,20 +45,15 @@ def lost_statistics(model: Any) -> str | None:
 def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:
     """Each environment that a model may have been trained on, the likeliest first."""
     given = {key: value for key, value in keywords.items() if value is not None}
-    rules = {key: given.pop(key) for key in Variant.of().keywords if key in given}
-    forms: list[Any] = [
-        {"observation": kind, "flatten": flat} for kind in OBSERVATIONS for flat in (False, True)
-    ]
+    kinds = [(kind, flat) for kind in OBSERVATIONS for flat in (False, True)]
+    forms: list[Any] = [{"observation": kind, "flatten": flat} for kind, flat in kinds]
     forms.append({"choices": True})
     if known := trained_on(model):
         forms.insert(0, {key: getattr(known, key) for key in ("observation", "flatten", "choices")})
         given.setdefault("reward", known.reward)
-        if rules.get("game", known.variant.layout.name) == known.variant.layout.name:
-            rules = known.variant.keywords | rules
-    games = [rules.pop("game")] if "game" in rules else list(LAYOUTS)
-    possible = [
-        form | given
-        for form in forms
-        if form.get("observation") != "full" or not given.get("choices")
-    ]
-    return [Settings(Variant.of(game, **rules), **form) for game in games for form in possible]
+        if given.get("game", known.variant.layout.name) == known.variant.layout.name:
+            given = known.variant.keywords | given
+    if given.get("choices"):
+        forms = [form for form in forms if form.get("observation") != "full"]
+    games = [given["game"]] if "game" in given else LAYOUTS
+    return [Settings.of(**form | given | {"game": game}) for game in games for form in forms]

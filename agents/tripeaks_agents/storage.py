@@ -11,11 +11,13 @@ import safetensors
 import safetensors.numpy
 
 from tripeaks_env.checks import InputError
+from tripeaks_env.core.deals import deal_numbers
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import parse_document, write_bytes, write_json
 
 POLICY, VALUE, CHECKPOINT = "tripeaks-policy", "tripeaks-value", "tripeaks-checkpoint"
 VERSIONS = {POLICY: 2, VALUE: 3, CHECKPOINT: 3}
+MOST_STAGES = 4  # of a value network
 WEIGHTS_FILE, DESCRIPTION_FILE = "model.safetensors", "model.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 BUNDLED = Path(__file__).parent / "weights"
@@ -71,6 +73,14 @@ def read_checkpoint(folder: Path) -> Model:
     _require_checksum(description, metadata, path)
     _check_keys(description, path, steps=int, seconds=int | float)
     return tensors, description
+
+
+def pool_as_json(pool: Any) -> str | list[int] | None:
+    """What `deal_pool=` takes, in a form that it takes again."""
+    deals = None if pool is None else deal_numbers(pool, "deal_pool")
+    if isinstance(deals, range):
+        return f"{deals.start}:{deals.stop}:{deals.step}"
+    return None if deals is None else list(deals)
 
 
 def check_shapes(tensors: Tensors, shapes: dict[str, tuple[int, ...]], source: Path) -> None:

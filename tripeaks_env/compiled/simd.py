@@ -9,6 +9,8 @@ from numba.core import cgutils
 
 from tripeaks_env.compiled.interpreted import intrinsic_for
 
+__all__ = ["WIDTH", "layer", "nonzero_bits", "square_layer"]
+
 WIDTH = 64
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FIRST = cgutils.intp_t(0)

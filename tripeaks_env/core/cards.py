@@ -4,6 +4,20 @@ from collections import Counter
 
 from tripeaks_env.checks import InputError
 
+__all__ = [
+    "ACE",
+    "DECK_SIZE",
+    "KING",
+    "RANKS",
+    "Deck",
+    "card_name",
+    "deck_from_text",
+    "deck_text",
+    "has_suit",
+    "rank_of",
+    "ranks_of",
+]
+
 DECK_SIZE = 52
 RANKS = 13
 ACE, KING = 1, 13
@@ -27,6 +41,10 @@ _RANK_OF = bytes(map(rank_of, range(256)))
 
 def suit_of(card: int) -> int:
     return card // RANKS
+
+
+def has_suit(card: int) -> bool:
+    return 0 <= card < DECK_SIZE
 
 
 def make_card(rank: int, suit: int = NO_SUIT) -> int:
@@ -56,7 +74,7 @@ def deck_from_text(text: object) -> Deck:
 
 
 def checked_deck(deck: Deck) -> Deck:
-    suited = [card for card in deck if card < DECK_SIZE]
+    suited = list(filter(has_suit, deck))
     if len(deck) != DECK_SIZE or not 0 <= min(deck) <= max(deck) < DECK_SIZE + RANKS:
         raise InputError(f"its deck is not {DECK_SIZE} cards")
     if len(set(suited)) < len(suited) or set(Counter(ranks_of(deck)).values()) != {4}:

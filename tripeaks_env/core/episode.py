@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
+from tripeaks_env.core.information import count_unseen, cross_off
 from tripeaks_env.core.rules import Rules, State, advance, legal_actions, zeros
 from tripeaks_env.core.scoring import reward_for
-from tripeaks_env.core.view import count_unseen, cross_off
 
 ILLEGAL_MODES = ("penalize", "terminate", "raise")
 PENALIZE, TERMINATE, RAISE = range(3)

@@ -11,8 +11,10 @@ from typing import Any
 
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS
-from tripeaks_env.core.knowledge import Knowledge
+from tripeaks_env.core.information import InfoState
 from tripeaks_env.core.rules import Rules, playable, remove, uncovered, zeros
+
+__all__ = ["ACTION", "BY_POSITION", "EDGE_AHEAD", "EDGE_BEHIND", "ROWS", "STOCK", "usual_sizes"]
 
 ROWS = 9  # the draw, and four suits of two ranks
 (
@@ -43,6 +45,7 @@ RANK_EXPOSED, RANK_UNSEEN, RANK_FREES, RANK_BLOCKED, RANK_LATER, BY_POSITION = (
     BY_RANK + group * RANKS for group in range(6)
 )
 _RUN_NODES = 48  # enough for nearly every run in TriPeaks; a bound for Golf, where all cards show
+After = tuple[int, int, int]  # an action's board, exposed cards and waste
 
 
 @dataclass(slots=True)
@@ -58,51 +61,51 @@ class Trail:
 def usual_sizes(width: int) -> list[float]:
     """About how large each column's numbers are."""
     sizes = {ACTION: math.inf, IS_DRAW: 1.0}
-    sizes |= dict.fromkeys(
-        [STOCK, CARDS_LEFT, HITS, RUN_HITS, STRANDED, RUN_STRANDED, RUN_BLOCKED], 10
-    )
+    large = STOCK, CARDS_LEFT, HITS, RUN_HITS, STRANDED, RUN_STRANDED, RUN_BLOCKED
+    sizes |= dict.fromkeys(large, 10)
     sizes |= dict.fromkeys([EXPOSED, BLOCKED, RUN_ONWARD, *range(RANK_BLOCKED, RANK_LATER)], 5)
     return [sizes.get(column, 2) for column in range(width)]
 
 
-def describe_actions(rules: Rules, at: Knowledge, trail: Trail, rows: Any) -> None:
+def describe_actions(rules: Rules, state: InfoState, trail: Trail, rows: Any) -> None:
     """Fill `rows`, which start as zeros: the draw, then the cards that fit, the highest first."""
-    plays = playable(rules, at, at.exposed, at.top)
+    plays = playable(rules, state, state.exposed, state.top)
     for used in range(min(count(plays) + 1, ROWS)):
-        row, after, direction = rows[used], (at.board, at.exposed, at.top), 1
+        row, after, direction = rows[used], (state.board, state.exposed, state.top), 1
         row[ACTION], row[IS_DRAW] = rules.size + 1, not used
         if used:
             card = highest(plays)
             plays ^= 1 << card
-            rest, open_now = remove(rules, at.board, at.exposed, card)
+            rest, open_now = remove(rules, state.board, state.exposed, card)
             row[ACTION], row[BLOCKED] = card + 1, rules.blocks[card]
-            row[FREES] = count(open_now & ~at.exposed)
+            row[FREES] = count(open_now & ~state.exposed)
             row[LOOSENS] = count(rules.beneath[card]) - row[FREES]
-            upward = at.ranks[card] == rules.above[at.top]
-            rank, direction = (rules.above[at.top], 1) if upward else (rules.below[at.top], -1)
+            upward = state.ranks[card] == rules.above[state.top]
+            rank, direction = (
+                (rules.above[state.top], 1) if upward else (rules.below[state.top], -1)
+            )
             after = rest, open_now, rank
-        _describe(rules, at, trail, after, direction, row)  # one call, as each is compiled anew
+        _describe(rules, state, after, direction, row)
+        _follow_runs(rules, state, trail, after, row)
 
 
-def _describe(
-    rules: Rules, at: Knowledge, trail: Trail, after: tuple[int, int, int], direction: int, row: Any
-) -> None:
+def _describe(rules: Rules, state: InfoState, after: After, direction: int, row: Any) -> None:
     board, exposed, top = after
-    row[STOCK], row[CARDS_LEFT], row[EXPOSED] = at.stock, count(board), count(exposed)
-    row[TURNING] = count(exposed & ~at.known)
-    row[HITS], row[STRANDED] = _prospects(rules, at, exposed)
+    row[STOCK], row[CARDS_LEFT], row[EXPOSED] = state.stock, count(board), count(exposed)
+    row[TURNING] = count(exposed & ~state.known)
+    row[HITS], row[STRANDED] = _prospects(rules, state, exposed)
     if rules.below[ACE] == 0:
         up, down = max(top - (RANKS - 4), 0), max(5 - top, 0)
         row[EDGE_AHEAD], row[EDGE_BEHIND] = (up, down) if direction > 0 else (down, up)
     for rank in range(1, RANKS + 1):
-        row[RANK_UNSEEN + _steps(top, rank, direction)] = at.unseen[rank]
+        row[RANK_UNSEEN + _steps(top, rank, direction)] = state.unseen[rank]
     for position in range(rules.size):
         row[BY_POSITION + position] = (board >> position & 1) + (exposed >> position & 1)
-    cards = board & at.known
+    cards = board & state.known
     while cards:
         card = highest(cards)
         cards ^= 1 << card
-        steps = _steps(top, at.ranks[card], direction)
+        steps = _steps(top, state.ranks[card], direction)
         if exposed >> card & 1:
             freed = uncovered(rules, board ^ 1 << card, rules.beneath[card])
             row[RANK_EXPOSED + steps] += 1
@@ -110,14 +113,12 @@ def _describe(
             row[RANK_BLOCKED + steps] += rules.blocks[card]
         else:
             row[RANK_LATER + steps] += 1 + (rules.coverers[card] & exposed != 0)
-    _follow_runs(rules, at, trail, board, exposed, top, row)
 
 
-def _follow_runs(
-    rules: Rules, at: Knowledge, trail: Trail, board: int, exposed: int, top: int, row: Any
-) -> None:
+def _follow_runs(rules: Rules, state: InfoState, trail: Trail, after: After, row: Any) -> None:
+    board, exposed, top = after
     trail.boards[0], trail.exposeds[0], trail.blocked[0] = board, exposed, 0
-    trail.untried[0] = playable(rules, at, exposed, top)
+    trail.untried[0] = playable(rules, state, exposed, top)
     depth, nodes, best, last_exposed, last_top = 0, 0, 0, exposed, top
     while depth >= 0 and nodes < _RUN_NODES:
         if not trail.untried[depth]:
@@ -126,10 +127,10 @@ def _follow_runs(
         card = highest(trail.untried[depth])
         trail.untried[depth] ^= 1 << card
         rest, open_now = remove(rules, trail.boards[depth], trail.exposeds[depth], card)
-        rank, blocked = at.ranks[card], trail.blocked[depth] + rules.blocks[card]
+        rank, blocked = state.ranks[card], trail.blocked[depth] + rules.blocks[card]
         depth, nodes = depth + 1, nodes + 1
         trail.boards[depth], trail.exposeds[depth], trail.blocked[depth] = rest, open_now, blocked
-        trail.untried[depth] = playable(rules, at, open_now, rank)
+        trail.untried[depth] = playable(rules, state, open_now, rank)
         row[RUN_LONGEST] = max(row[RUN_LONGEST], depth)
         frees = count(open_now) - count(exposed) + depth
         if 16 * depth + 8 * frees + blocked > best:
@@ -137,27 +138,27 @@ def _follow_runs(
             row[RUN_LENGTH], row[RUN_FREES], row[RUN_BLOCKED] = depth, frees, min(blocked, 127)
     row[RUN_HITS], row[RUN_STRANDED] = row[HITS], row[STRANDED]
     if best:
-        row[RUN_HITS], row[RUN_STRANDED] = _prospects(rules, at, last_exposed)
-    if last_exposed & ~at.known:
-        row[RUN_ONWARD] = _of_sixteen(at, _unseen_neighbours(rules, at, last_top))
+        row[RUN_HITS], row[RUN_STRANDED] = _prospects(rules, state, last_exposed)
+    if last_exposed & ~state.known:
+        row[RUN_ONWARD] = _of_sixteen(state, _unseen_neighbours(rules, state, last_top))
 
 
-def _prospects(rules: Rules, at: Knowledge, exposed: int) -> tuple[int, int]:
+def _prospects(rules: Rules, state: InfoState, exposed: int) -> tuple[int, int]:
     """HITS and STRANDED for these exposed cards."""
     hits = stranded = 0
     for rank in range(1, RANKS + 1):
-        hits += at.unseen[rank] * (playable(rules, at, exposed, rank) != 0)
-        ways = _unseen_neighbours(rules, at, rank)
-        stranded += count(at.at_rank[rank] & exposed) * max(5 - ways, 0)
-    return _of_sixteen(at, hits), min(stranded, 127)
+        hits += state.unseen[rank] * (playable(rules, state, exposed, rank) != 0)
+        ways = _unseen_neighbours(rules, state, rank)
+        stranded += count(state.at_rank[rank] & exposed) * max(5 - ways, 0)
+    return _of_sixteen(state, hits), min(stranded, 127)
 
 
-def _unseen_neighbours(rules: Rules, at: Knowledge, rank: int) -> int:
-    return at.unseen[rules.above[rank]] + at.unseen[rules.below[rank]]
+def _unseen_neighbours(rules: Rules, state: InfoState, rank: int) -> int:
+    return state.unseen[rules.above[rank]] + state.unseen[rules.below[rank]]
 
 
-def _of_sixteen(at: Knowledge, cards: int) -> int:
-    return int(16 * cards / max(at.unseen_total, 1) + 0.5)
+def _of_sixteen(state: InfoState, cards: int) -> int:
+    return int(16 * cards / max(state.unseen_total, 1) + 0.5)
 
 
 def _steps(top: int, rank: int, direction: int) -> int:

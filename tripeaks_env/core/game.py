@@ -9,9 +9,11 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.core import rules
 from tripeaks_env.core.bits import members
 from tripeaks_env.core.cards import Deck, card_name, ranks_of
-from tripeaks_env.core.deals import any_deal, numbered_deck
+from tripeaks_env.core.deals import deal_number, next_deal, numbered_deck, stream_for
 from tripeaks_env.core.scoring import SCORE, reward_for
 from tripeaks_env.core.variants import Variant
+
+__all__ = ["Game"]
 
 
 class Start(NamedTuple):
@@ -37,7 +39,7 @@ class Game:
     @classmethod
     def dealt(cls, variant: Variant, deal: Any) -> "Game":
         """At the start of this deal, or of a random one for None."""
-        number = any_deal(deal)
+        number = next_deal(stream_for(None))[1] if deal is None else deal_number(deal)
         return cls(variant, numbered_deck(number), (), number)
 
     def play_through(self, state: rules.State) -> Iterator[int]:
@@ -64,7 +66,7 @@ class Game:
     @property
     def score(self) -> int:
         tables, state = self.variant.rules, rules.State()
-        return int(sum(reward_for(tables, SCORE, at, state) for at in self.play_through(state)))
+        return int(sum(reward_for(tables, SCORE, move, state) for move in self.play_through(state)))
 
     @property
     def draw(self) -> int:

@@ -32,18 +32,14 @@ class Layout:
             check_choice(f"a layout's {flag}", getattr(self, flag), (True, False))
         for name, depth in (("covered_by", 2), ("places", 2), ("summits", 1)):
             object.__setattr__(self, name, _tuples(getattr(self, name), depth, name))
-        if any(len(place) != 2 for place in self.places) or len(set(self.places)) < len(
-            self.places
-        ):
+        if set(map(len, self.places)) - {2} or len(set(self.places)) < len(self.places):
             raise InputError("each of a layout's places is a different (column, row)")
         if not 0 < self.size < DECK_SIZE or len(self.places) != self.size:
             raise InputError("a layout has 1 to 51 positions, and a place for each")
         for position, coverers in enumerate(self.covered_by):
             if not all(position < coverer < self.size for coverer in coverers):
                 raise InputError(f"position {position} can only be covered by later positions")
-        if len(self.summits) > 3 or len(set(self.summits) & set(range(self.size))) < len(
-            self.summits
-        ):
+        if len(self.summits) > min(3, len(set(self.summits) & set(range(self.size)))):
             raise InputError("a layout's summits are at most three of its positions")
 
     @property
@@ -63,7 +59,7 @@ class Layout:
     def rows(self) -> list[list[int]]:
         """Positions row by row, from the top."""
         numbers = sorted({row for _, row in self.places})
-        return [[at for at, (_, row) in enumerate(self.places) if row == n] for n in numbers]
+        return [[card for card in range(self.size) if self.places[card][1] == n] for n in numbers]
 
 
 def _tuples(value: Any, depth: int, name: str) -> Any:

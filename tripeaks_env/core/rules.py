@@ -9,6 +9,8 @@ from typing import Any
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 
+__all__ = ["Rules", "face_up", "is_won", "legal_actions", "uncovered"]
+
 
 @dataclass(frozen=True, slots=True)  # Python reads a slot twice as fast as a named tuple
 class Rules:
@@ -35,7 +37,7 @@ def zeros(size: int, kind: type = list) -> Any:
 
 @dataclass(slots=True)
 class State:
-    """Changed in place. Compiled code has a NumPy record with the same fields."""
+    """Changed in place. Compiled code has a NumPy struct with the same fields."""
 
     board: int = 0  # the cards still there
     exposed: int = 0  # those of them that nothing covers

@@ -7,20 +7,11 @@ from typing import Any, NamedTuple
 from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core import episode, rules
 from tripeaks_env.core.bits import count, members
-from tripeaks_env.core.cards import (
-    DECK_SIZE,
-    RANK_LETTERS,
-    RANKS,
-    checked_deck,
-    make_card,
-    rank_of,
-    ranks_of,
-)
+from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, checked_deck, make_card, rank_of
 from tripeaks_env.core.deals import deal_number, numbered_deck, shuffle_places
 from tripeaks_env.core.game import Game, Start
-from tripeaks_env.core.knowledge import Knowledge, check_board
+from tripeaks_env.core.information import InfoState, check_board, hidden_places
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.core.view import hidden_places
 
 
 @dataclass(frozen=True)
@@ -52,27 +43,28 @@ class Undealt(NamedTuple):
     game: Game
 
     @classmethod
-    def of(cls, variant: Variant, at: Knowledge, streaks: tuple[int, int]) -> "Undealt":
+    def of(cls, variant: Variant, state: InfoState, streaks: tuple[int, int]) -> "Undealt":
         """A deck without suits that agrees with what a player knows."""
-        tables, hidden = variant.rules, members(hidden_places(variant.rules, at))
-        check_board(tables, at)
-        if not at.top:
+        tables, hidden = variant.rules, members(hidden_places(variant.rules, state))
+        check_board(tables, state)
+        if not state.top:
             raise InputError("the waste has no top card")
-        if at.unseen_total != len(hidden):
-            raise InputError(f"unseen counts {at.unseen_total} cards, but {len(hidden)} are hidden")
-        unseen = Counter(dict(enumerate(at.unseen)))
-        ranks = {place: at.ranks[place] for place in members(at.known)}
-        ranks[rules.next_in_stock(at.stock) - 1] = at.top
+        if state.unseen_total != len(hidden):
+            raise InputError(
+                f"unseen counts {state.unseen_total} cards, but {len(hidden)} are hidden"
+            )
+        unseen = Counter(dict(enumerate(state.unseen)))
+        ranks = {place: state.ranks[place] for place in members(state.known)}
+        ranks[rules.next_in_stock(state.stock) - 1] = state.top
         ranks |= dict(zip(hidden, unseen.elements(), strict=True))
-        buried = Counter(ranks_of(tuple(range(DECK_SIZE))))
+        buried = Counter(map(rank_of, range(DECK_SIZE)))
         buried.subtract(ranks.values())
         for rank in -buried:
-            raise InputError(
-                f"in sight and unseen, there are over four of rank {RANK_LETTERS[rank - 1]}"
-            )
+            name = card_name(make_card(rank))
+            raise InputError(f"in sight and unseen, there are over four of rank {name}")
         rest = buried.elements()
         deck = tuple(make_card(ranks.get(place) or next(rest)) for place in range(DECK_SIZE))
-        game = Game(variant, deck, start=Start(at.board, at.top, at.stock, *streaks))
+        game = Game(variant, deck, start=Start(state.board, state.top, state.stock, *streaks))
         _check_start(game)
         return cls(game)
 
@@ -118,7 +110,6 @@ def _check_start(game: Game) -> None:
     whole_number(streak, "streak", 0, whole_number(longest, "longest_streak", 0, gone))
     if top != rank_of(game.deck[rules.next_in_stock(stock) - 1]):
         raise InputError("the waste's top is not the card that its deck has there")
-    if (rules.full_board(tables) & ~board) & ~rules.uncovered(
-        tables, board, rules.full_board(tables)
-    ):
+    missing = rules.full_board(tables) & ~board
+    if rules.uncovered(tables, board, missing) != missing:
         raise InputError("a card is gone, and another still covers its place")

@@ -10,6 +10,8 @@ from tripeaks_env.core.cards import ACE, DECK_SIZE, KING
 from tripeaks_env.core.layouts import LAYOUTS, Layout
 from tripeaks_env.core.rules import Rules
 
+__all__ = ["LAYOUTS", "Variant"]
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -35,9 +37,7 @@ class Variant:
         try:
             return cls.of(keywords["game"], keywords["wrap"], keywords["play_on_king"])
         except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{source} does not name rules that are known here ({error})"
-            ) from None
+            raise InputError(f"{source} does not name rules known here ({error})") from None
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -70,19 +70,17 @@ class Variant:
         below = [0, KING if self.wrap else 0, *range(ACE, KING)]
         if not self.play_on_king:
             above[KING] = below[KING] = 0
-        beneath = [
-            [card for card in positions if at in layout.covered_by[card]] for at in positions
-        ]
+        beneath = [[card for card in positions if n in layout.covered_by[card]] for n in positions]
         return Rules(
             size=layout.size,
             stock_size=DECK_SIZE - layout.size - 1,
             hides=int(layout.hides),
             summits=_mask(layout.summits),
-            opening=_mask(at for at in positions if not layout.covered_by[at]),
+            opening=_mask(n for n in positions if not layout.covered_by[n]),
             coverers=tuple(map(_mask, layout.covered_by)),
             beneath=tuple(map(_mask, beneath)),
-            left_beneath=tuple(min(cards, default=at) for at, cards in enumerate(beneath)),
-            right_beneath=tuple(max(cards, default=at) for at, cards in enumerate(beneath)),
+            left_beneath=tuple(min(cards, default=n) for n, cards in enumerate(beneath)),
+            right_beneath=tuple(max(cards, default=n) for n, cards in enumerate(beneath)),
             more_beneath=tuple(_mask(cards[1:-1]) for cards in beneath),
             blocks=layout.blocked,
             above=tuple(above),

@@ -18,12 +18,13 @@ from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.rules import face_up
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.engine import kernels
-from tripeaks_env.engine.choices import describe_choices
-from tripeaks_env.engine.fields import Observation, flattened, observation_of
+from tripeaks_env.engine.observations import Observations, unpacked
 from tripeaks_env.engine.options import Opening
-from tripeaks_env.engine.reports import Report, Step
-from tripeaks_env.engine.seen import Seen, unpacked
-from tripeaks_env.engine.settings import ResetNeededError, Settings, illegal_action_error
+from tripeaks_env.engine.outputs import Step, StepArrays
+from tripeaks_env.engine.settings import ResetNeededError, Settings
+from tripeaks_env.render import render_game
+
+__all__ = ["Batch", "Step"]
 
 MAX_ENVS = 2**20
 
@@ -51,7 +52,7 @@ class Batch:
         self.seeds = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
         self.streams[:] = self.seeds
         self.started, self._reuses = False, reuse
-        self._report: Report | None = None
+        self._arrays: StepArrays | None = None
         #: Whether moves with no alternative are made unasked. Every action must then be legal.
         #: It is fixed at the first deal.
         self.skip_forced = bool(settings.choices)
@@ -60,7 +61,7 @@ class Batch:
         return {name: value for name, value in vars(self).items() if name != "_advance_rows"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = copy.deepcopy(state | {"_report": None})  # arrays may come read-only
+        self.__dict__ = copy.deepcopy(state | {"_arrays": None})  # arrays may come read-only
 
     @cached_property
     def _advance_rows(self) -> Callable[..., int]:
@@ -108,10 +109,8 @@ class Batch:
             raise ResetNeededError
         actions = np.asarray(actions)
         if actions.shape != (self.size,) or actions.dtype.kind not in "iu":
-            raise InputError(
-                f"actions must be {self.size} whole numbers, "
-                f"not {actions.dtype} of shape {actions.shape}"
-            )
+            given = f"{actions.dtype} of shape {actions.shape}"
+            raise InputError(f"actions must be {self.size} whole numbers, not {given}")
         return self._advance(kernels.STEP_OR_DEAL if redeal else kernels.STEP, actions)
 
     def masks(self) -> np.ndarray:
@@ -119,14 +118,14 @@ class Batch:
             return np.ones((self.size, self.settings.actions), np.bool_)
         return unpacked(self._games["legal"], self._draw + 1)
 
-    def seen(self) -> Seen:
+    def observations(self) -> Observations:
         games, size = self._games, self._draw
         states: Any = SimpleNamespace(board=games["board"], exposed=games["exposed"])
         up: Any = face_up(self.settings.variant.rules, states)
         shown = games["ranks"][:, :size] * unpacked(up, size)
         face_down, masks = unpacked(states.board ^ up, size), unpacked(games["legal"], size + 1)
         top, stock = games["top"].copy(), games["stock"].copy()
-        return Seen(shown, face_down, top, stock, games["unseen"][:, 1:].copy(), masks)
+        return Observations(shown, face_down, top, stock, games["unseen"][:, 1:].copy(), masks)
 
     def deal_of(self, row: int) -> int | None:
         numbered = self._games["source"][row] in (kernels.FROM_STREAM, kernels.FROM_NUMBER)
@@ -157,8 +156,6 @@ class Batch:
 
     def render(self) -> list[Any]:
         """A frame for each row."""
-        from tripeaks_env.render import render_game
-
         mode, rows = self.settings.render_mode, range(self.size)
         return [render_game(self.snapshot(row).game, mode) if mode else None for row in rows]
 
@@ -167,9 +164,7 @@ class Batch:
             streams = np.uint64(stream_for(seeds[0])) + np.arange(self.size, dtype=np.uint64)
         else:
             which = which & [seed is not None for seed in seeds]
-            streams = np.array(
-                [0 if seed is None else stream_for(seed) for seed in seeds], np.uint64
-            )
+            streams = np.array([seed is not None and stream_for(seed) for seed in seeds], np.uint64)
         self.streams[which] = self.seeds[which] = streams[which]
 
     def _prepare(self, rows: Any, opening: Opening) -> int:
@@ -189,30 +184,21 @@ class Batch:
         self._decks[rows], self._games["ranks"][rows] = opening, ranks_of(opening)
         return kernels.FROM_DECK
 
-    def _refusal(self, row: int, action: int) -> Exception:
-        last = self.settings.actions - 1
-        if 0 <= action <= last:
-            return illegal_action_error(action, int(self._games["legal"][row]), f" in row {row}")
-        return InputError(f"an action is a whole number from 0 to {last}, not {action} (row {row})")
-
     def _advance(self, task: int, orders: np.ndarray) -> Step:
-        report = self._report or Report(self.size, self.settings, self._reuses)
-        self._report = report if self._reuses else None
+        settings = self.settings
+        arrays = self._arrays or StepArrays(self.size, settings, self._reuses)
+        self._arrays, step = arrays if self._reuses else None, arrays.step
         own = orders.astype(np.int64)  # a copy, so that nothing can change it once it is checked
-        bad = self._advance_rows(self._games, *self._setup, task, own, *report.for_kernel)
+        bad = self._advance_rows(self._games, *self._setup, task, own, *arrays.for_kernel)
         if bad >= 0:
-            raise self._refusal(bad, int(orders[bad]))
-        if self.settings.plain:
-            return report.step
-        return report.step._replace(observation=self._observe(report))
-
-    def _observe(self, report: Report) -> Observation:
-        settings, numbers = self.settings, (report.top, report.stock)
+            legal = int(self._games["legal"][bad])
+            raise settings.refusal(int(orders[bad]), legal, f" in row {bad}")
+        if settings.plain:
+            return step
         if settings.choices:
-            return describe_choices(self.seen(), settings.variant)
-        ranks = self._games["ranks"]
-        observation = observation_of(settings.observation, report.view, *numbers, ranks)
-        return flattened(settings.variant.rules, observation) if settings.flatten else observation
+            return step._replace(observation=self.observations().in_form(settings))
+        unseen, ranks = step.info["unseen"], self._games["ranks"]
+        return step._replace(observation=settings.in_form(step.observation, unseen, ranks))
 
 
 def row_seeds(seed: Any, rows: int, spread: bool) -> Sequence[int]:

@@ -29,15 +29,20 @@ def choices_space(variant: Variant) -> spaces.Box:
     return spaces.Box(low, 127, dtype=np.float32)
 
 
-def describe_choices(seen: Any, variant: Variant) -> np.ndarray:
+def describe_choices(observed: Any, variant: Variant) -> np.ndarray:
     """Which choices are in use; the face-up cards by rank; a summary of the board as it is, and
     after the first card; and how the other cards' summaries differ from the first's.
     """
-    rows, by_rank = seen.features(variant), _by_rank(variant)
+    rows, by_rank = observed.features(variant), _by_rank(variant)
     fits = rows[:, 1:, features.ACTION] > 0
     summaries = rows[:, :, _SUMMARY] * _SCALES[_SUMMARY]
     summaries[:, 2:] -= summaries[:, 1:2]
     summaries[:, 2:] *= fits[:, 1:, None] * _EMPHASIS
     cards = rows[:, 0, by_rank] * _SCALES[by_rank]
-    parts = fits, seen.action_mask[:, -1:], cards, summaries.reshape(len(rows), CHOICES * _COLUMNS)
+    parts = (
+        fits,
+        observed.action_mask[:, -1:],
+        cards,
+        summaries.reshape(len(rows), CHOICES * _COLUMNS),
+    )
     return np.concatenate(parts, 1, dtype=np.float32)

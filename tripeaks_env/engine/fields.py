@@ -1,4 +1,4 @@
-"""The keys of the observation and of the info. `Reporter` repeats the default ones, for speed."""
+"""The keys of the observation and of the info. `Observer` repeats the default ones, for speed."""
 
 import math
 from functools import cache
@@ -10,7 +10,6 @@ from gymnasium import spaces
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import Rules, next_in_stock
-from tripeaks_env.core.view import View
 
 OBSERVATIONS = ("visible", "counts", "full")
 
@@ -38,13 +37,10 @@ class Field(NamedTuple):
         return math.prod(self.shape) * (1 if self.binary else self.most + 1)
 
 
-def fields_of(rules: Rules) -> dict[str, Field]:
-    return _fields(rules.size, rules.stock_size)
-
-
 @cache
-def _fields(size: int, stock_size: int) -> dict[str, Field]:
-    """In Gymnasium's order, which is the alphabet's."""
+def fields_of(size: int) -> dict[str, Field]:
+    """For a board of this size. In Gymnasium's order, which is the alphabet's."""
+    stock_size = DECK_SIZE - size - 1
     return {
         "face_down": Field((size,), 1, binary=True),
         "ranks": Field((size,), RANKS),
@@ -56,25 +52,19 @@ def _fields(size: int, stock_size: int) -> dict[str, Field]:
     }
 
 
-def observation_of(kind: str, view: View, top: Any, stock: Any, ranks: Any) -> dict[str, Any]:
-    """It takes over the view's arrays. Only "full" reads `ranks`, which are the whole deck's."""
-    shown, face_down, unseen = view
-    observation = {
-        "face_down": face_down,
-        "ranks": shown,
-        "stock_count": stock,
-        "waste_top": top,
-    }
-    if kind == "counts":
-        observation["unseen"] = unseen.astype(np.int64)
-    elif kind == "full":
-        ranks, size = np.asarray(ranks, np.int64), shown.shape[-1]
-        observation["ranks"] += ranks[..., :size] * face_down
-        places = next_in_stock(stock[..., None]) + np.arange(DECK_SIZE - size - 1)
-        observation["stock"] = np.take_along_axis(ranks, places % DECK_SIZE, -1) * (
-            places < DECK_SIZE
-        )
-    return observation
+def with_more(kind: str, visible: Observation, unseen: Any, ranks: Any) -> Observation:
+    """The "visible" observation as another kind. Only "full" reads `ranks`, the whole deck's."""
+    if kind != "full":
+        return visible | {"unseen": unseen.astype(np.int64)} if kind == "counts" else visible
+    ranks, size = np.asarray(ranks, np.int64), visible["ranks"].shape[-1]
+    places = next_in_stock(visible["stock_count"][..., None]) + np.arange(DECK_SIZE - size - 1)
+    stock = np.take_along_axis(ranks, places % DECK_SIZE, -1) * (places < DECK_SIZE)
+    board = visible["ranks"] + ranks[..., :size] * visible["face_down"]
+    return visible | {"ranks": board, "stock": stock}
+
+
+def visible_of(face_down: Any, ranks: Any, stock: Any, top: Any) -> Observation:
+    return {"face_down": face_down, "ranks": ranks, "stock_count": stock, "waste_top": top}
 
 
 def info_of(
@@ -94,12 +84,6 @@ def info_of(
 INFO_KEYS = tuple(info_of(*range(7)))
 
 
-def split_info(info: Info, rows: Any = slice(None)) -> list[Info]:
-    """A dictionary for each of a batch's rows, or for some, with arrays of its own."""
-    masks, unseen, *numbers = (info[key][rows].copy() for key in INFO_KEYS)
-    return list(map(info_of, masks, unseen, *map(np.ndarray.tolist, numbers)))
-
-
 def rows_of(observation: Observation, rows: Any) -> Observation:
     """A copy of one row of a batch's observation, of some, or for None of all."""
     if isinstance(observation, dict):
@@ -111,7 +95,7 @@ def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
     """A new array of bytes with so many rows, in the range that compiled code relies on."""
     if key not in source:
         raise InputError(f"{key!r} is missing: give the environment's own observation and info")
-    field, values = fields_of(rules)[key], np.asarray(source[key])
+    field, values = fields_of(rules.size)[key], np.asarray(source[key])
     shape = rows, *field.shape
     if values.size == math.prod(shape) and values.dtype.kind in "biuf":
         small = np.array(values.reshape(shape), np.uint8, order="C")
@@ -122,7 +106,7 @@ def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
 
 def flattened(rules: Rules, observation: dict[str, Any]) -> np.ndarray:
     """What Gymnasium's `flatten` gives, as float32: each number one-hot, and flags as they are."""
-    fields, rows = fields_of(rules), np.shape(observation["waste_top"])
+    fields, rows = fields_of(rules.size), np.shape(observation["waste_top"])
     widths = {key: fields[key].flat_width for key in fields if key in observation}
     flat, first = np.zeros((*rows, sum(widths.values())), np.float32), 0
     row_starts = np.arange(0, flat.size, flat.shape[-1]).reshape(*rows, 1)

@@ -11,9 +11,8 @@ from tripeaks_env.core import episode, rules
 from tripeaks_env.core.bits import count, u64
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
 from tripeaks_env.core.choices import CHOICES, go_to_first_choice, go_to_next_choice, move_of
-from tripeaks_env.core.deals import next_deal, partner, shuffle, shuffle_places
-from tripeaks_env.core.pools import Pool, draw_deal
-from tripeaks_env.core.view import hidden_places
+from tripeaks_env.core.deals import Pool, draw_deal, next_deal, partner, shuffle, shuffle_places
+from tripeaks_env.core.information import hidden_places
 
 # A large batch waits on memory, so a game is kept small: it has its cards' ranks, and no suits.
 _BYTES = "top", "stock", "streak", "longest_streak", "illegal_actions", "moves", "source"

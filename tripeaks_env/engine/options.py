@@ -9,7 +9,7 @@ from tripeaks_env.checks import InputError, warn
 from tripeaks_env.core import snapshots
 from tripeaks_env.core.cards import Deck
 from tripeaks_env.core.deals import deal_number
-from tripeaks_env.core.knowledge import Knowledge, learn
+from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.fields import checked_field
@@ -20,16 +20,7 @@ Opening = int | Deck | Snapshot | Undealt | None
 _FOR_ALL = "deal", "deck", "state", "view"
 _FOR_EACH = tuple(f"{key}s" for key in _FOR_ALL)
 #: Keys that are ignored, though whoever gives one means to choose the deals.
-_MISTAKES = {
-    *_FOR_ALL,
-    *_FOR_EACH,
-    "seed",
-    "deal_pool",
-    "deal_number",
-    "first_deal",
-    "wrap",
-    "game",
-}
+_MISTAKES = "seed", "deal_pool", "deal_number", "first_deal", "wrap", "game"
 
 
 def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> list[Opening]:
@@ -37,7 +28,7 @@ def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> 
     if not options:
         return [None]
     for key in options.keys() - {*_FOR_ALL, *_FOR_EACH}:
-        if str(key).lower() in _MISTAKES:
+        if str(key).lower() in (*_MISTAKES, *_FOR_ALL, *_FOR_EACH):
             warn(f"reset() ignores the option {key!r}; it reads {', '.join(map(repr, _FOR_ALL))}")
     given = [key for key in (*_FOR_ALL, *_FOR_EACH) if options.get(key) is not None]
     if len(given) > 1:
@@ -84,7 +75,7 @@ def _undealt(view: Any, variant: Variant) -> Undealt:
     pair = isinstance(view, tuple | list) and len(view) == 2
     if not pair or not all(isinstance(part, Mapping) for part in view):
         raise InputError("a view is (obs, info) for one game, with the observation as a dictionary")
-    tables, given, at = variant.rules, {**view[0], **view[1]}, Knowledge()
+    tables, given, state = variant.rules, {**view[0], **view[1]}, InfoState()
 
     def read(key: str) -> Any:
         return checked_field(tables, key, given, 1)[0].tolist()
@@ -95,16 +86,13 @@ def _undealt(view: Any, variant: Variant) -> Undealt:
             shown = [rank * (not down) for rank, down in zip(shown, face_down, strict=True)]
         for position in np.flatnonzero(np.multiply(shown, face_down)):
             raise InputError(f"position {position} is both face up and face down")
-        learn(
-            tables, at, (shown, face_down, read("unseen")), read("waste_top"), read("stock_count")
-        )
+        arrays = shown, face_down, read("unseen")
+        learn(tables, state, arrays, read("waste_top"), read("stock_count"))
         streak = np.asarray(given.get("streak", 0)).item()
         longest = np.asarray(given.get("longest_streak", streak)).item()
-        undealt = Undealt.of(variant, at, (streak, longest))
-        if (
-            "action_mask" in given
-            and np.flatnonzero(read("action_mask")).tolist() != undealt.game.legal_actions
-        ):
+        undealt = Undealt.of(variant, state, (streak, longest))
+        legal = undealt.game.legal_actions
+        if "action_mask" in given and np.flatnonzero(read("action_mask")).tolist() != legal:
             raise InputError(f"its action_mask is not that of {variant}")
     except InputError as error:
         raise InputError(f"that view is impossible: {error}") from None

@@ -9,11 +9,20 @@ from gymnasium import error, spaces
 from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.bits import members
 from tripeaks_env.core.choices import CHOICES
+from tripeaks_env.core.deals import deal_numbers, pool_of
 from tripeaks_env.core.episode import ILLEGAL_MODES
-from tripeaks_env.core.pools import deal_numbers, pool_of
 from tripeaks_env.core.scoring import REWARDS
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import OBSERVATIONS, fields_of
+from tripeaks_env.engine.fields import (
+    OBSERVATIONS,
+    Info,
+    Observation,
+    fields_of,
+    flattened,
+    with_more,
+)
+
+__all__ = ["OBSERVATIONS", "Info", "Observation", "Settings"]
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 4
@@ -43,9 +52,7 @@ class Settings:
         check_choice("flatten", self.flatten, (False, True))
         check_choice("choices", self.choices, (False, True))
         if self.choices and self.observation == "full":
-            raise InputError(
-                'the choices describe what a player knows: leave out observation="full"'
-            )
+            raise InputError('the choices show what a player knows: leave out observation="full"')
         if self.deal_pool is not None:
             self.deal_pool = deal_numbers(self.deal_pool, "deal_pool")
         self.pool = pool_of(self.deal_pool)
@@ -55,17 +62,36 @@ class Settings:
         self.plain = self.observation == "visible" and not (self.choices or self.flatten)
         self.actions = CHOICES if self.choices else self.variant.layout.size + 1
 
+    @classmethod
+    def of(cls, **keywords: Any) -> "Settings":
+        """From an environment's keywords."""
+        given = {key: keywords.pop(key) for key in Variant.of().keywords if key in keywords}
+        return cls(Variant.of(**given), **keywords)
+
+    def in_form(self, visible: Observation, unseen: Any, ranks: Any = None) -> Observation:
+        """The default observation, of one game or a batch, as `observation` and `flatten` ask."""
+        observation = with_more(self.observation, visible, unseen, ranks)
+        return flattened(self.variant.rules, observation) if self.flatten else observation
+
     @property
     def keywords(self) -> dict[str, Any]:
         """What an environment takes to have these settings."""
         own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         return self.variant.keywords | {"game": self.variant.layout} | own
 
+    def refusal(self, action: Any, legal: int, where: str = "") -> InputError:
+        """The error for an action that is out of range, or illegal."""
+        last = self.actions - 1
+        if type(action) is int and 0 <= action <= last:
+            listed = f"the legal actions are {members(legal)}"
+            return InputError(f"action {action} is illegal{where}: {listed}")
+        return InputError(f"an action is a whole number from 0 to {last}, not {action!r}{where}")
+
     def action_space(self) -> spaces.Discrete:
         return spaces.Discrete(self.actions)
 
     def observation_space(self) -> Any:
-        table = fields_of(self.variant.rules).items()
+        table = fields_of(self.variant.layout.size).items()
         given = {key: field for key, field in table if self.observation in field.given_by}
         if self.choices:
             from tripeaks_env.engine.choices import choices_space
@@ -89,7 +115,3 @@ class Settings:
         if not (label := getattr(space, "tripeaks", None)):
             return None
         return cls(Variant.stored(label["rules"], "this model"), deal_pool=label["deal_pool"])
-
-
-def illegal_action_error(action: int, legal: int, where: str = "") -> InputError:
-    return InputError(f"action {action} is illegal{where}: the legal actions are {members(legal)}")

@@ -1,1 +1,1 @@
-"""The Gymnasium adapters. They hold no rule of the game."""
+"""The Gymnasium adapters. Moves and rewards come from the core."""

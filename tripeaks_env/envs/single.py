@@ -12,21 +12,15 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.core import episode, rules, snapshots
 from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
 from tripeaks_env.core.choices import choose, go_to_first_choice
-from tripeaks_env.core.deals import next_deal, partner, shuffled_deck, stream_for
+from tripeaks_env.core.deals import draw_deal, next_deal, partner, shuffled_deck, stream_for
 from tripeaks_env.core.game import Game, Start
-from tripeaks_env.core.pools import draw_deal
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.options import opening
-from tripeaks_env.engine.settings import (
-    RENDER_FPS,
-    RENDER_MODES,
-    ResetNeededError,
-    Settings,
-    illegal_action_error,
-)
-from tripeaks_env.envs.reporter import Reporter, legal_flags
+from tripeaks_env.engine.settings import RENDER_FPS, RENDER_MODES, ResetNeededError, Settings
+from tripeaks_env.envs.observer import Observer, legal_flags
+from tripeaks_env.render import render_game
 
 _PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
 _DEALS_AHEAD = 23
@@ -75,7 +69,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self._start: Start | None = None
         self._partners: dict[int, list[int]] = {}  # by deal
         self._episode = episode.Episode()
-        self._reporter = Reporter(self.settings, self._episode)
+        self._observer = Observer(self.settings, self._episode)
         self._window: Any = None
 
     def reset(
@@ -102,8 +96,8 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         self._deck, self._start, self._episode.ranks = deck, None, ranks_of(deck)
         rules.start(self._rules, self._episode)
         episode.begin(self._rules, self._episode)
-        self._reporter.start_again()
-        return self._first_report()
+        self._observer.start_again()
+        return self._first_observation()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         tables, now, settings = self._rules, self._episode, self.settings
@@ -114,19 +108,18 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         except TypeError:
             number = -1
         if not 0 <= number < settings.actions or action.__class__ is bool:
-            last = settings.actions - 1
-            raise InputError(f"an action is a whole number from 0 to {last}, not {action!r}")
+            raise settings.refusal(action, now.legal)
         if settings.choices:
             reward, terminated, truncated = choose(tables, now, number, settings.reward_kind)
         elif settings.illegal_mode == episode.RAISE and not now.legal >> number & 1:
-            raise illegal_action_error(number, now.legal)
+            raise settings.refusal(number, now.legal)
         else:
             reward, terminated, truncated = episode.step(
                 tables, now, number, settings.reward_kind, settings.illegal_mode
             )
         if self.render_mode == "human":
             self.render()
-        observation, info = self._reporter.report()
+        observation, info = self._observer.observe()
         return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
@@ -177,8 +170,6 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         if self.render_mode is None:
             gym.logger.warn("render() needs a render_mode, given to gym.make")
             return None
-        from tripeaks_env.render import render_game
-
         if self.render_mode != "human":
             return render_game(self.get_state().game, self.render_mode)
         from tripeaks_env.render.window import Window
@@ -198,11 +189,11 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         return png(self.get_state().game) if self._deck else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_window": None, "_reporter": None}
+        return self.__dict__ | {"_window": None, "_observer": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._reporter = Reporter(self.settings, self._episode)
+        self._observer = Observer(self.settings, self._episode)
 
     def _deck_of(self, deal: int, stream: int, ahead: int) -> Deck:
         """NumPy mixes many deals in little more time than one, so it does the next ones too."""
@@ -218,17 +209,12 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
     def _resume(self, snapshot: Snapshot) -> tuple[Observation, Info]:
         game, self._episode = snapshot.game, snapshot.resume()
         self._deck, self._start, self.deal = game.deck, game.start, game.deal
-        self._reporter = Reporter(self.settings, self._episode)
-        return self._first_report()
+        self._observer = Observer(self.settings, self._episode)
+        return self._first_observation()
 
-    def _first_report(self) -> tuple[Observation, Info]:
+    def _first_observation(self) -> tuple[Observation, Info]:
         if self.settings.choices:
             go_to_first_choice(self._rules, self._episode, self.settings.reward_kind)
         if self.render_mode == "human":
             self.render()
-        return self._reporter.report()
-
-
-def observe(game: Game) -> tuple[Observation, Info]:
-    """What an agent is shown in this position."""
-    return TriPeaksEnv(**Settings(game.variant).keywords).set_state(Snapshot(game))
+        return self._observer.observe()

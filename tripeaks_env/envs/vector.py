@@ -9,11 +9,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from tripeaks_env.checks import InputError, check_choice
-from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, row_seeds
 from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, rows_of
 from tripeaks_env.engine.options import openings
-from tripeaks_env.engine.reports import Step
+from tripeaks_env.engine.outputs import Step
 from tripeaks_env.engine.settings import RENDER_FPS, ResetNeededError, Settings
 from tripeaks_env.envs.rows import Rows
 
@@ -38,27 +37,16 @@ class TriPeaksVectorEnv(VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         *,
-        game: str = "tripeaks",
-        wrap: bool | None = None,
-        play_on_king: bool = True,
-        observation: str = "visible",
-        reward: str = "progress",
-        illegal_action: str = "penalize",
-        flatten: bool = False,
-        choices: bool = False,
-        deal_pool: Any = None,
         spread_seeds: bool = False,
         copy: bool = True,
         disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
+        **keywords: Any,
     ) -> None:
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         check_choice("autoreset_mode", mode, _MODES)
         check_choice("spread_seeds", spread_seeds, (False, True))
         check_choice("copy", copy, (False, True))
-        variant = Variant.of(game, wrap, play_on_king)
-        settings = Settings(
-            variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
-        )
+        settings = Settings.of(render_mode=render_mode, **keywords)
         # A same-step reset deals while the step's arrays are still wanted.
         reuse = not copy and _MODES[mode] is not AutoresetMode.SAME_STEP
         self._batch, self.copy = Batch(num_envs, settings, max_episode_steps, reuse), bool(copy)
@@ -150,7 +138,7 @@ class TriPeaksVectorEnv(VectorEnv):
         if self.copy or self._present is None:
             table = np.empty((len(_PRESENT), self.num_envs), np.bool_)
             self._present = table, {key: table[index] for index, key in enumerate(_PRESENT)}
-        self._present[0][:] = True if which is None else which
+        self._present[0][...] = True if which is None else which
         return info | self._present[1]
 
 

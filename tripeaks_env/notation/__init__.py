@@ -10,13 +10,15 @@ from itertools import islice
 from typing import Any
 
 from tripeaks_env.checks import InputError, check_choice
-from tripeaks_env.core.cards import Deck
+from tripeaks_env.core.cards import Deck, make_card
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
-from tripeaks_env.files import PathLike
+from tripeaks_env.files import PathLike, lines_of, numbered_lines
 from tripeaks_env.notation.decks import assemble
 from tripeaks_env.notation.order import ORDERS
 from tripeaks_env.notation.sources import pieces
-from tripeaks_env.text import lines_of, numbered_lines
+from tripeaks_env.notation.words import ONE_ZERO, ZERO, cards_in, normalise, split_words
+
+__all__ = ["normalise", "parse_deck", "read_deck_file", "typed_cards"]
 
 
 def read_deck_file(
@@ -58,3 +60,13 @@ def parse_deck(deck: Any, *, layout: Layout = TRIPEAKS) -> Deck:
     if others:
         raise InputError("this holds more than one deck")
     return first
+
+
+def typed_cards(text: str) -> list[int]:
+    """The cards in some text, in any spelling. A card without a suit has only its rank."""
+    cards = []
+    for word in split_words(text):
+        if not cards_in(word) or ZERO in cards_in(word):
+            raise InputError(f"{word[:30]!r} is not a card")
+        cards += [make_card(10) if card == ONE_ZERO else card for card in cards_in(word)]
+    return cards

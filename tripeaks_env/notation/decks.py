@@ -12,6 +12,7 @@ from tripeaks_env.core.cards import (
     RANKS,
     Deck,
     card_name,
+    has_suit,
     make_card,
     rank_of,
     ranks_of,
@@ -28,7 +29,7 @@ from tripeaks_env.notation.labels import (
     speaks_of_order,
 )
 from tripeaks_env.notation.order import Group, in_deal_order
-from tripeaks_env.notation.words import ONE_ZERO, ZERO, has_suit
+from tripeaks_env.notation.words import ONE_ZERO, ZERO
 
 _FULL_DECK = frozenset(range(DECK_SIZE))
 

@@ -100,5 +100,5 @@ class Piece(NamedTuple):
     cards: tuple[int, ...] = ()
     label: Label | None = None
     unread: str = ""
-    #: A record's other values. They must not vary within a deck, since they might place a card.
+    #: An object's other values. They must not vary within a deck, since they might place a card.
     context: tuple[Any, ...] = ()

@@ -8,11 +8,11 @@ from itertools import accumulate, islice
 from typing import Any
 
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.cards import DECK_SIZE
+from tripeaks_env.core.cards import DECK_SIZE, has_suit
+from tripeaks_env.notation.keyed import Pairs, header_of, row_pieces, value_pieces
 from tripeaks_env.notation.labels import Label, Piece
 from tripeaks_env.notation.lines import count_cards, line_pieces, plain_cards
-from tripeaks_env.notation.records import Record, header_of, row_pieces, value_pieces
-from tripeaks_env.notation.words import cards_in, has_suit, is_suited, normalise, split_words
+from tripeaks_env.notation.words import cards_in, is_suited, normalise, split_words
 
 MAX_JSON_LINES, MAX_DEPTH = 10_000_000, 20
 _JSON_START = re.compile(r'\s*[\[{]\s*($|["\[{\d])')
@@ -93,7 +93,7 @@ def _parsed(lines: list[tuple[int, str]]) -> Any:
     ):
         raise InputError(f"line {lines[0][0]}: brackets are nested more than {MAX_DEPTH} deep")
     with suppress(ValueError):
-        return json.loads(text, object_pairs_hook=Record)
+        return json.loads(text, object_pairs_hook=Pairs)
 
 
 def _unsplit(lines: Lines) -> Lines:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from tripeaks_env.core.cards import NO_SUIT, RANK_LETTERS, SUIT_LETTERS, make_card, suit_of
+from tripeaks_env.core.cards import RANK_LETTERS, SUIT_LETTERS, has_suit, make_card
 
 #: A bare 0, which some people type for a ten and others for a card that they do not know.
 ZERO = -1
@@ -73,10 +73,6 @@ def cards_in(word: str) -> tuple[int, ...]:
     if "".join(ranks) != word or (word.isdigit() and len(word) == 2):
         return ()
     return tuple({"0": ZERO, "10": ONE_ZERO}.get(rank) or make_card(_RANKS[rank]) for rank in ranks)
-
-
-def has_suit(card: int) -> bool:
-    return card >= 0 and suit_of(card) != NO_SUIT
 
 
 def is_suited(word: str) -> bool:

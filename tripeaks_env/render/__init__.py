@@ -2,16 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from tripeaks_env.core.game import Game
+from tripeaks_env.render.scene import card_label
+from tripeaks_env.render.text import board_text, numbered_text
+
+__all__ = ["board_text", "card_label", "numbered_text", "render_game"]
 
 
 def render_game(game: Game, mode: str) -> Any:
+    """Text for "ansi", and an array of pixels for "rgb_array"."""
     if mode == "ansi":
-        from tripeaks_env.render.text import board_text
-
         return board_text(game)
-    import numpy as np
-
-    from tripeaks_env.render.picture import picture
+    from tripeaks_env.render.picture import picture  # Pillow is slow to import
 
     return np.array(picture(game))

@@ -2,7 +2,6 @@
 
 import io
 import math
-from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -41,20 +40,6 @@ def png(game: Game) -> bytes:
     return data.getvalue()
 
 
-def gif(games: Iterable[Game], seconds_a_move: float) -> bytes:
-    frames = [picture(game) for game in games]
-    # One palette for all frames lets each store only what changed.
-    sample = Image.new("RGB", (frames[0].width, 2 * frames[0].height))
-    sample.paste(frames[0])
-    sample.paste(frames[len(frames) // 2], (0, frames[0].height))
-    palette = sample.quantize(63, Image.Quantize.FASTOCTREE)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    durations = [max(round(1000 * seconds_a_move), 20)] * len(rest) + [2500]
-    data = io.BytesIO()
-    first.save(data, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    return data.getvalue()
-
-
 @cache
 def _font(size: int) -> Any:
     return ImageFont.load_default(size)
@@ -66,35 +51,33 @@ def _sprite(card: int | None, fits: bool) -> Image.Image:
     image = Image.new("RGBA", (size[0] * _FINE, size[1] * _FINE))
     pen = ImageDraw.Draw(image)
 
-    def at(*points: float) -> list[float]:
+    def scaled(*points: float) -> list[float]:
         return [(value + _PAD) * _FINE for value in points]
 
     def panel(inset: float, fill: str) -> None:
-        box = at(inset, inset, CARD_WIDTH - inset, CARD_HEIGHT - inset)
+        box = scaled(inset, inset, CARD_WIDTH - inset, CARD_HEIGHT - inset)
         pen.rounded_rectangle(box, (6 - inset / 2) * _FINE, fill)
 
     if fits:  # a thick frame and an arrow, so that it shows without colour too
         panel(-3, GOLD)
-        middle = CARD_WIDTH / 2
-        pen.polygon(
-            at(middle - 9, CARD_HEIGHT, middle + 9, CARD_HEIGHT, middle, CARD_HEIGHT + 10), GOLD
-        )
+        middle, bottom = CARD_WIDTH / 2, CARD_HEIGHT
+        pen.polygon(scaled(middle - 9, bottom, middle + 9, bottom, middle, bottom + 10), GOLD)
     panel(0, "#22302a")
     panel(1, "#fff6d6" if fits else "#fdfdf8")
     if card is None:
         panel(4, "#27489b")
         for x in range(12, CARD_WIDTH - 8, 8):
             for y in range(12, CARD_HEIGHT - 8, 9):
-                pen.polygon(at(x, y - 4, x + 3, y, x, y + 4, x - 3, y), "#6482cf")
+                pen.polygon(scaled(x, y - 4, x + 3, y, x, y + 4, x - 3, y), "#6482cf")
     else:
-        ink, corner = "#c4202b" if is_red(card) else "#1a1a1a", at(5, 22)
+        ink, corner = "#c4202b" if is_red(card) else "#1a1a1a", scaled(5, 22)
         font = _font(22 * _FINE)
         pen.text((corner[0], corner[1]), rank_label(card), ink, font, "ls", stroke_width=2)
         if suit_of(card) != NO_SUIT:
             for x, y, radius in ((CARD_WIDTH - 12, 14, 7), (CARD_WIDTH // 2, 56, 14)):
                 for shape in _suit_shapes(suit_of(card)):
                     points = [v for u, w in shape for v in (x + radius * u, y + radius * w)]
-                    pen.polygon(at(*points), ink)
+                    pen.polygon(scaled(*points), ink)
     return image.resize(size, Image.Resampling.LANCZOS)
 
 

@@ -32,7 +32,7 @@ def board_text(game: Game, *, colour: bool = False, reveal: bool = False) -> str
 def numbered_text(layout: Layout, labels: list[str]) -> str:
     """A label for each position, with the position's number under it."""
     cards = _rows(layout, [(label, "") for label in labels], colour=False)
-    numbers = _rows(layout, [(f"({at})", "") for at in range(layout.size)], colour=False)
+    numbers = _rows(layout, [(f"({n})", "") for n in range(layout.size)], colour=False)
     return "".join(f"{upper}\n{lower}\n" for upper, lower in zip(cards, numbers, strict=True))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tripeaks_env.extras import needs_extra
+from tripeaks_env.checks import needs_extra
 
 with needs_extra("window"):
     import pygame

@@ -52,14 +52,14 @@ class PostMortem:
 
 
 def solve(
-    source: Any, *, fewest_draws: bool = False, best_score: bool = False, **rules: Any
+    source: Any, *, fewest_draws: bool = False, best_score: bool = False, **keywords: Any
 ) -> Solution:
-    """Solve a deal number or a deck under `rules` (`wrap`, `game`, `play_on_king`), or the
-    position that an environment, a snapshot or a replay has reached, under its own rules.
+    """Solve a deal number or a deck under the keywords' rules (`wrap`, `game`, `play_on_king`),
+    or the position that an environment, a snapshot or a replay has reached, under its own rules.
 
     With `best_score`, the result is a `ScoredSolution`.
     """
-    game = _as_game(source, rules)
+    game = _as_game(source, keywords)
     if fewest_draws and best_score:
         raise InputError("give either fewest_draws or best_score: they are different lines")
     left, line = _memory.search(game, bool(fewest_draws))
@@ -82,16 +82,16 @@ def post_mortem(source: Any) -> PostMortem | None:
     return PostMortem(move, game.actions[move], solve(game.rewound(move)).actions[0])
 
 
-def _as_game(source: Any, rules: dict[str, Any]) -> Game:
+def _as_game(source: Any, keywords: dict[str, Any]) -> Game:
     if isinstance(source, gym.Env):
         source = source.get_wrapper_attr("get_state")()
     if isinstance(source, Snapshot):
         source = snapshots.checked(source, source.game.variant).game
     if isinstance(source, Game):
-        if rules and Variant.of(**source.variant.keywords | rules) != source.variant:
+        if keywords and Variant.of(**source.variant.keywords | keywords) != source.variant:
             raise InputError(f"a game in progress keeps its own rules: {source.variant}")
         return source
-    variant = Variant.of(**rules)
+    variant = Variant.of(**keywords)
     if isinstance(source, int | np.integer):
         return Game.dealt(variant, source)
     return Game(variant, parse_deck(source, layout=variant.layout))

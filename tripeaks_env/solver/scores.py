@@ -29,16 +29,16 @@ def _offer(
     ways: np.ndarray, first: int, end: int, parent: int, score: int, draws: int, streak: int
 ) -> int:
     """Add a way to those in first:end, unless one beats it; drop those it beats. The new end."""
-    at = first
-    while at < end:
-        way = ways[at]
+    each = first
+    while each < end:
+        way = ways[each]
         if (way.score >= score) & (way.draws <= draws) & (way.streak >= streak):
             return end
         if (way.score <= score) & (way.draws >= draws) & (way.streak <= streak):
             end -= 1
-            ways[at] = ways[end]
+            ways[each] = ways[end]
         else:
-            at += 1
+            each += 1
     way = ways[end]
     way.parent, way.score, way.draws, way.streak = parent, score, draws, streak
     return end + 1
@@ -93,37 +93,35 @@ def find_best_score(
                 return OUT_OF_WAYS
             card = highest(cards)
             cards ^= 1 << card
-            rank, first, at = work.ranks[card], used, node.ways
-            while at >= 0:  # the streak goes on
-                way = ways[at]
+            rank, first, each = work.ranks[card], used, node.ways
+            while each >= 0:  # the streak goes on
+                way = ways[each]
                 if (rules.above[way.top] == rank) | (rules.below[way.top] == rank):
                     score = way.score + streak_points(way.streak + 1)
-                    used = _offer(ways, first, used, at, score, way.draws, way.streak + 1)
-                at = way.next
+                    used = _offer(ways, first, used, each, score, way.draws, way.streak + 1)
+                each = way.next
             later = stock + 1
             for leader in range(leaders - 1, -1, -1):  # or a new one starts, at the first chance
-                at = work.leaders[leader]
-                draws = work.next_fit[ways[at].draws, rank]
+                each = work.leaders[leader]
+                draws = work.next_fit[ways[each].draws, rank]
                 if draws < later:
-                    used = _offer(
-                        ways, first, used, at, ways[at].score + streak_points(1), draws, 1
-                    )
+                    score = ways[each].score + streak_points(1)
+                    used = _offer(ways, first, used, each, score, draws, 1)
                     later = draws
             if used > first:
                 child = nodes[find(nodes, table, range(work.used), node.board ^ 1 << card)[0]]
                 bonus = summit_points(rules, card, child.board)
-                for at in range(first, used):
-                    way = ways[at]
+                for each in range(first, used):
+                    way = ways[each]
                     way.card, way.top, way.score = card, rank, way.score + bonus
-                    way.next, child.ways = child.ways, at
+                    way.next, child.ways = child.ways, each
     return best
 
 
 def line_to(ways: np.ndarray, end: int, draw: int) -> tuple[int, ...]:
     actions: list[int] = []
     while (parent := ways["parent"][end]) >= 0:
-        actions += [int(ways["card"][end])] + [draw] * int(
-            ways["draws"][end] - ways["draws"][parent]
-        )
+        draws = int(ways["draws"][end] - ways["draws"][parent])
+        actions += [int(ways["card"][end])] + [draw] * draws
         end = parent
     return tuple(actions[::-1])

@@ -183,7 +183,7 @@ def find_line(
     start: tuple[int, int, int, int],
     fewest_draws: bool,
 ) -> int:
-    """Leave the best line in the scratch record. Returns the cards it leaves, or OUT_OF_ROOM."""
+    """Leave the best line in the scratch struct. Returns the cards it leaves, or OUT_OF_ROOM."""
     rules, work, stock = packed_rules[0], scratch[0], start[3]
     index_stock(rules, work, stock)
     won, most_draws = False, stock

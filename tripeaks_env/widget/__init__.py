@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError, warn
+from tripeaks_env.checks import InputError, needs_extra, warn
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.single import observe
-from tripeaks_env.extras import needs_extra
+from tripeaks_env.envs.observer import observe
 from tripeaks_env.render.picture import png
 from tripeaks_env.render.scene import CARD_HEIGHT, CARD_WIDTH, outcome, scene
 from tripeaks_env.replay import Replay

@@ -6,14 +6,15 @@ chance would. So a guess is a whole game, played backwards from the position by 
 """
 
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
-from tripeaks_env.core.bits import members
 from tripeaks_env.core.cards import RANKS
-from tripeaks_env.core.knowledge import Knowledge
-from tripeaks_env.core.rules import Rules, full_board, uncovered
-from tripeaks_env.engine.seen import unpacked
+from tripeaks_env.core.information import InfoState
+from tripeaks_env.core.rules import Rules, uncovered
+from tripeaks_env.engine.observations import unpacked
 
 _PARTICLES = 100
 # How often a card that fits is passed over: for a draw, and for another card.
@@ -23,40 +24,50 @@ _FITS_BY_CHANCE = 2 / RANKS
 
 
 def guess_buried(
-    rules: Rules, at: Knowledge, out_of_sight: np.ndarray, rng: np.random.Generator
+    rules: Rules, state: InfoState, out_of_sight: np.ndarray, rng: Generator
 ) -> np.ndarray:
-    """Counts by rank, like `out_of_sight`, whose first number is for no rank and is 0."""
+    """Counts by rank, like `out_of_sight`, whose first number is for no rank and is 0.
+
+    Each particle undoes one move at a time: it guesses whether the waste's top was drawn or played,
+    and which rank lay beneath. The next particles are sampled from all those guesses by their odds.
+    """
     goes_on = np.zeros((RANKS + 1, RANKS + 1), np.bool_)  # by a card's rank, then the waste's
     goes_on[[rules.above, rules.below], range(RANKS + 1)] = True
     goes_on[0] = False
-    as_bits = goes_on @ (1 << np.arange(RANKS + 1))
     # Play works up from the highest positions, so the lowest that is gone went last.
-    gone = np.array(members(full_board(rules) & ~at.board), np.int64)
-    boards = accumulate((1 << gone).tolist(), initial=at.board)
+    gone = np.flatnonzero(~state.board >> np.arange(rules.size) & 1)
+    boards = accumulate((1 << gone).tolist(), initial=state.board)
     exposed = unpacked(np.array([uncovered(rules, each, each) for each in boards]), rules.size)
-    draws = rules.stock_size - at.stock
+    draws = rules.stock_size - state.stock
     ahead = _likelihoods(exposed.sum(1), draws)
 
     # A particle has a waste, a board with so many plays undone, and cards that it has not placed.
-    top, undone = np.full(_PARTICLES, at.top), np.zeros(_PARTICLES, np.int64)
-    ranks = np.tile(list(at.ranks[: rules.size]), (_PARTICLES, 1))
-    left = np.tile(out_of_sight, (_PARTICLES, 1))
+    top, undone = np.full(_PARTICLES, state.top), np.zeros(_PARTICLES, np.int64)
+    ranks = np.tile(list(state.ranks[: rules.size]), (_PARTICLES, 1))
+    unplaced = np.tile(out_of_sight, (_PARTICLES, 1))
     for moves in range(len(gone) + draws):
-        to_go = draws - (moves - undone)
-        fitted = unpacked(np.bitwise_or.reduce(as_bits[ranks] * exposed[undone], 1), RANKS + 1)
-        drawn = np.where(fitted, _FOR_A_DRAW, 1) * ahead[undone, to_go - 1, None]
-        played = np.where(fitted, _FOR_A_PLAY, 1) * ahead[undone + 1, to_go, None]
+        # By particle and rank beneath: would a card now on the board have been passed over?
+        passed_over = goes_on[ranks * exposed[undone]].any(1)
+        draws_left = draws - (moves - undone)
+        drawn = np.where(passed_over, _FOR_A_DRAW, 1) * ahead[undone, draws_left - 1, None]
+        played = np.where(passed_over, _FOR_A_PLAY, 1) * ahead[undone + 1, draws_left, None]
         odds = np.stack([drawn, played * (goes_on[top] + _UNHEARD_OF)])
-        odds *= left / ahead[undone, to_go, None]
-        totals = odds.cumsum()
-        picks = totals.searchsorted((1 - rng.random(_PARTICLES)) * totals[-1])
-        was_played, parent, beneath = np.unravel_index(picks, odds.shape)
-        top, undone, ranks, left = top[parent], undone[parent], ranks[parent], left[parent]
+        odds *= unplaced / ahead[undone, draws_left, None]
+
+        was_played, parent, beneath = _sample(odds, rng)
+        top, undone, ranks, unplaced = (each[parent] for each in (top, undone, ranks, unplaced))
         rows = np.flatnonzero(was_played)
-        ranks[rows, gone[undone[rows]]] = top[rows]
+        ranks[rows, gone[undone[rows]]] = top[rows]  # a played card goes back on the board
         top, undone = beneath, undone + was_played
-        left[np.arange(_PARTICLES), top] -= 1
-    return out_of_sight - left[0]
+        unplaced[np.arange(_PARTICLES), top] -= 1
+    return out_of_sight - unplaced[0]
+
+
+def _sample(odds: np.ndarray, rng: Generator) -> tuple[Any, ...]:
+    """An index into the array for each new particle."""
+    totals = odds.cumsum()
+    picks = totals.searchsorted((1 - rng.random(_PARTICLES)) * totals[-1])
+    return np.unravel_index(picks, odds.shape)
 
 
 def _likelihoods(exposed: np.ndarray, draws: int) -> np.ndarray:

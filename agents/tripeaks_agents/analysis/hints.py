@@ -1,7 +1,6 @@
 """Advice on a position that a player types in."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -11,15 +10,13 @@ import numpy as np
 from tripeaks_agents.analysis.buried import guess_buried
 from tripeaks_agents.analysis.luck import judge_for
 from tripeaks_agents.search.player import MAX_NODES
-from tripeaks_env.checks import InputError, whole_number
-from tripeaks_env.core import rules
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, make_card, rank_of
-from tripeaks_env.core.knowledge import Knowledge, check_board, learn
+from tripeaks_env.checks import InputError, warn, whole_number
+from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, has_suit, rank_of
+from tripeaks_env.core.information import InfoState, check_board, hidden_places, learn
+from tripeaks_env.core.rules import Rules, legal_actions
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.core.view import hidden_places
-from tripeaks_env.notation.words import ONE_ZERO, ZERO, cards_in, has_suit, normalise, split_words
-from tripeaks_env.render.scene import card_label
-from tripeaks_env.render.text import numbered_text
+from tripeaks_env.notation import normalise, typed_cards
+from tripeaks_env.render import card_label, numbered_text
 
 HINT_NODES = 40_000
 _GUESSES = 24
@@ -49,48 +46,41 @@ def hint(
     `seen` has the cards under the waste's top. Those left out are guessed.
     """
     variant = Variant.of(game, wrap)
-    tables = variant.rules
-    stock = whole_number(stock, "the stock count", 0, tables.stock_size)
+    rules = variant.rules
+    stock = whole_number(stock, "the stock count", 0, rules.stock_size)
     nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
     agent = judge_for(variant, "a hint")
     cards, tops, buried = _read_board(board, variant), _read(waste, "waste"), _read(seen, "seen")
     if len(tops) != 1 or min(tops + buried) < 0:
         raise InputError("the waste is one face-up card, and the seen cards are all face up")
-    room = cards.count(_GONE) + tables.stock_size - stock
+    room = cards.count(_GONE) + rules.stock_size - stock
     same = [card for card in buried if rank_of(card) == rank_of(tops[0])]
     if len(buried) == room + 1 and same:  # the top card was listed with the others
         buried.remove(tops[0] if tops[0] in same else same[-1])
     if len(buried) > room:
-        raise InputError(
-            f"{len(buried)} cards are given as seen, but only {room} lie under the waste"
-        )
+        raise InputError(f"{len(buried)} cards are seen, but only {room} lie under the waste")
     pool = _not_shown([card for card in cards if card >= 0] + tops + buried)
 
     ranks = [rank_of(card) if card >= 0 else 0 for card in cards]
-    face_down, state = [card == _FACE_DOWN for card in cards], Knowledge()
-    learn(tables, state, (ranks, face_down, [0] * RANKS), rank_of(tops[0]), stock)
-    check_board(tables, state)
-    legal = rules.legal_actions(tables, state)
-    mask = [legal >> action & 1 for action in range(tables.size + 1)]
+    face_down, state = [card == _FACE_DOWN for card in cards], InfoState()
+    learn(rules, state, (ranks, face_down, [0] * RANKS), rank_of(tops[0]), stock)
+    check_board(rules, state)
+    legal = legal_actions(rules, state)
+    mask = [legal >> action & 1 for action in range(rules.size + 1)]
 
     rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
-    if guesses > 1 and not tables.hides:  # a good player has steered by the cards that are left
-        warnings.warn(
+    if guesses > 1 and not rules.hides:  # a good player has steered by the cards that are left
+        warn(
             "without all the seen cards, Golf's ratings are rough, "
-            "and after well-planned play they run up to 9 points low",
-            stacklevel=2,
+            "and after well-planned play they run up to 9 points low"
         )
-    given = _by_rank(map(rank_of, buried))
-    counts = [_guess_unseen(tables, state, pool, given, rng)[1:] for _ in range(guesses)]
-    obs = {
-        "ranks": [ranks] * guesses,
-        "face_down": [face_down] * guesses,
-        "waste_top": [state.top] * guesses,
-        "stock_count": [stock] * guesses,
-    }
+    known = _by_rank(map(rank_of, buried))
+    counts = [_guess_unseen(rules, state, pool, known, rng)[1:] for _ in range(guesses)]
+    given = {"ranks": ranks, "face_down": face_down, "waste_top": state.top, "stock_count": stock}
+    obs = {key: [value] * guesses for key, value in given.items()}
     agent = agent.with_nodes(nodes // min(guesses, 8))
     chances = agent.preferences(obs, {"unseen": counts, "action_mask": [mask] * guesses}).mean(0)
-    names = [f"play {card_name(card)} ({at})" if card >= 0 else "" for at, card in enumerate(cards)]
+    names = [f"play {card_name(card)} ({n})" if card >= 0 else "" for n, card in enumerate(cards)]
     moves = zip(range(len(mask)), [*names, "draw"], chances.tolist(), strict=True)
     return sorted((Hint(*move) for move in moves if mask[move[0]]), key=lambda h: -h.chance)
 
@@ -102,13 +92,13 @@ def board_as_read(board: str, game: str) -> str:
 
 
 def _guess_unseen(
-    tables: rules.Rules, at: Knowledge, pool: np.ndarray, seen: np.ndarray, rng: np.random.Generator
+    rules: Rules, state: InfoState, pool: np.ndarray, seen: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """`pool` is all that is neither in sight nor given as `seen`."""
-    missing = pool.sum() - hidden_places(tables, at).bit_count()
+    missing = pool.sum() - hidden_places(rules, state).bit_count()
     if not missing:
         return pool
-    guessed = np.maximum(guess_buried(tables, at, pool + seen, rng) - seen, 0)
+    guessed = np.maximum(guess_buried(rules, state, pool + seen, rng) - seen, 0)
     return pool - rng.multivariate_hypergeometric(guessed, missing)
 
 
@@ -125,10 +115,10 @@ def _read(typed: Any, what: str) -> list[int]:
             mark = _FACE_DOWN if part[0] in "?#" else _GONE
             cards += [mark] * (1 if len(part) == 2 or part[0] == "#" else len(part))
             continue
-        for word in split_words(part):
-            if not cards_in(word) or ZERO in cards_in(word):
-                raise InputError(f"{what}: {word[:30]!r} is not a card, '?' or '.'")
-            cards += [make_card(10) if card == ONE_ZERO else card for card in cards_in(word)]
+        try:
+            cards += typed_cards(part)
+        except InputError as error:
+            raise InputError(f"{what}: {error}, '?' or '.'") from None
     return cards
 
 
@@ -154,11 +144,8 @@ def _not_shown(shown: list[int]) -> np.ndarray:
     for card, copies in Counter(filter(has_suit, shown)).items():
         if copies > 1:
             raise InputError(f"{card_name(card)} appears twice")
-    left = Counter(map(rank_of, range(DECK_SIZE)))
-    left.subtract(map(rank_of, shown))
-    for rank, copies in left.items():
-        if copies < 0:
-            raise InputError(
-                f"{4 - copies} cards have rank {card_name(make_card(rank))}: a deck has 4"
-            )
-    return _by_rank(left.elements())
+    counts = _by_rank(map(rank_of, shown))
+    for card in shown:
+        if (copies := counts[rank_of(card)]) > 4:
+            raise InputError(f"{copies} cards have rank {card_name(card)[0]}: a deck has 4")
+    return _by_rank(map(rank_of, range(DECK_SIZE))) - counts

@@ -5,18 +5,18 @@ the same win rate, with far less noise. This is how backgammon programs measure 
 behind AIVAT (Burch, Schmid, Moravčík and Bowling, 2016).
 """
 
+from typing import Any
+
 import numpy as np
 
-from tripeaks_agents.search.expectimax import begin_search, value
+from tripeaks_agents.search.expectimax import Workspace, begin_search, value
 from tripeaks_agents.search.network import estimate
 from tripeaks_agents.search.player import SearchAgent
 from tripeaks_agents.storage import NETWORKS
 from tripeaks_env.checks import InputError
-from tripeaks_env.compiled import Struct, helper, kernel
-from tripeaks_env.core.bits import count, members
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, ranks_of
-from tripeaks_env.core.choices import move_of
-from tripeaks_env.core.knowledge import (
+from tripeaks_env.compiled import Struct, count, helper, highest, kernel
+from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.information import (
     hide,
     make_move,
     place_in_deck,
@@ -25,9 +25,9 @@ from tripeaks_env.core.knowledge import (
     undeal,
     waiting,
 )
-from tripeaks_env.core.rules import face_up, full_board, legal_actions
+from tripeaks_env.core.rules import face_up, legal_actions
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import KNOWLEDGE
+from tripeaks_env.engine.observations import INFO_STATE
 
 #: In place of a depth: rate a card by what greedy would do with it, and not by the best play.
 #: Any rating is unbiased; one that foresees the player's moves is steadier.
@@ -44,96 +44,77 @@ def judge_for(variant: Variant, purpose: str, nodes: int = 0) -> SearchAgent:
     return SearchAgent(NETWORKS[variant], nodes)
 
 
-def luck_of(
-    judge: SearchAgent, ranks: np.ndarray, actions: np.ndarray, depth: int = 0
-) -> np.ndarray:
+def luck_of(judge: SearchAgent, ranks: Any, actions: Any, depth: int = 0) -> np.ndarray:
     """For each game, the luck of each place in its deck; the waste's has the whole opening's.
 
     `actions` are legal, and padded with -1.
     """
-    luck, records, size = np.zeros(ranks.shape), judge.records(), judge.variant.layout.size
     ranks, actions = np.array(ranks, np.int8), np.array(actions, np.int64)
+    luck, workspace, layout = np.zeros(ranks.shape), judge.workspace(), judge.variant.layout
     for first in range(0, len(ranks), _GAMES_A_CALL):
         part = slice(first, first + _GAMES_A_CALL)
-        _measure(records, np.zeros(1, KNOWLEDGE), ranks[part], actions[part], depth, luck[part])
-    rules = judge.variant.rules
-    opening = members(rules.opening if rules.hides else full_board(rules))
-    luck[:, size] += luck[:, opening].sum(1) - judge.mean_opening
+        _measure(workspace, np.zeros(1, INFO_STATE), ranks[part], actions[part], depth, luck[part])
+    opening = [card for card, on_it in enumerate(layout.covered_by) if not (layout.hides and on_it)]
+    luck[:, layout.size] += luck[:, opening].sum(1) - judge.mean_opening
     luck[:, opening] = 0
     return luck
 
 
-def mean_opening(judge: SearchAgent, openings: int, seed: int = 0) -> float:
-    """The network's mean value of a deal, just before the last of its face-up cards is shown."""
-    rng, total, records = np.random.default_rng(seed), 0.0, judge.records()
-    deck = np.array(ranks_of(tuple(range(DECK_SIZE))), np.int8)
-    for first in range(0, openings, 10_000):
-        ranks = rng.permuted(np.tile(deck, (min(openings - first, 10_000), 1)), axis=1)
-        total += _sum_openings(records, np.zeros(1, KNOWLEDGE), ranks)
-    return total / openings
-
-
 @helper
-def open_deal(rules: Struct, at: Struct, net: Struct, ranks: np.ndarray) -> float:
+def open_deal(rules: Struct, state: Struct, net: Struct, ranks: np.ndarray) -> float:
     """Show all of a deal's face-up cards but one, which is what the network is trained to rate."""
-    undeal(rules, at)
-    for _ in range(count(face_up(rules, at))):
-        show(rules, at, waiting(rules, at), ranks[waiting(rules, at)])
-    return estimate(rules, at, net)
+    undeal(rules, state)
+    for _ in range(count(face_up(rules, state))):
+        show(rules, state, waiting(rules, state), ranks[waiting(rules, state)])
+    return estimate(rules, state, net)
 
 
 @helper
-def _worth(rules: Struct, at: Struct, net: Struct, memory: Struct, depth: int) -> float:
-    before = at.board, at.exposed, at.top, at.stock
-    while depth == AS_GREEDY and waiting(rules, at) < 0 and legal_actions(rules, at):
-        make_move(rules, at, move_of(rules, legal_actions(rules, at), 0))
-    worth = value(rules, at, net, memory, max(depth, 0))
-    take_back(at, before)
+def _worth(rules: Struct, state: Struct, net: Struct, memory: Struct, depth: int) -> float:
+    before = state.board, state.exposed, state.top, state.stock
+    while depth == AS_GREEDY and waiting(rules, state) < 0 and legal_actions(rules, state):
+        plays = legal_actions(rules, state) & ~(1 << rules.size)
+        make_move(rules, state, highest(plays) if plays else rules.size)
+    worth = value(rules, state, net, memory, max(depth, 0))
+    take_back(state, before)
     return worth
 
 
 @helper
 def luck_of_card(
-    rules: Struct, at: Struct, net: Struct, memory: Struct, shown: int, depth: int
+    rules: Struct, state: Struct, net: Struct, memory: Struct, shown: int, depth: int
 ) -> float:
     """If the card that is waiting turns out to have this rank."""
-    place, luck = waiting(rules, at), 0.0
+    place, luck = waiting(rules, state), 0.0
     for rank in range(1, RANKS + 1):
-        if at.unseen[rank]:
-            surprise = (rank == shown) - at.unseen[rank] / at.unseen_total
-            show(rules, at, place, rank)
-            luck += surprise * _worth(rules, at, net, memory, depth)
-            hide(rules, at, place, rank)
+        if state.unseen[rank]:
+            surprise = (rank == shown) - state.unseen[rank] / state.unseen_total
+            show(rules, state, place, rank)
+            luck += surprise * _worth(rules, state, net, memory, depth)
+            hide(rules, state, place, rank)
     return luck
 
 
 @kernel
-def _sum_openings(records: tuple[np.ndarray, ...], at: np.ndarray, ranks: np.ndarray) -> float:
-    total = 0.0
-    for game in range(len(ranks)):
-        total += open_deal(records[0][0], at[0], records[1][0], ranks[game])
-    return total
-
-
-@kernel
 def _measure(
-    records: tuple[np.ndarray, ...],
+    workspace: Workspace,
     position: np.ndarray,
     ranks: np.ndarray,
     actions: np.ndarray,
     depth: int,
-    luck: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    rules, net, memory, at = records[0][0], records[1][0], records[2][0], position[0]
+    rules, net, memory, state = workspace[0][0], workspace[1][0], workspace[2][0], position[0]
     for game in range(len(ranks)):
         begin_search(net, memory)
-        luck[game, rules.size] = open_deal(rules, at, net, ranks[game])
+        deck, luck = ranks[game], out[game]
+        luck[rules.size] = open_deal(rules, state, net, deck)
         for move in range(actions.shape[1] + 1):
-            while waiting(rules, at) >= 0:
-                place = waiting(rules, at)
-                card = place_in_deck(rules, at, place)
-                luck[game, card] += luck_of_card(rules, at, net, memory, ranks[game, card], depth)
-                show(rules, at, place, ranks[game, card])
+            while waiting(rules, state) >= 0:
+                place = waiting(rules, state)
+                card = place_in_deck(rules, state, place)
+                luck[card] += luck_of_card(rules, state, net, memory, deck[card], depth)
+                show(rules, state, place, deck[card])
             if move == actions.shape[1] or actions[game, move] < 0:
                 break
-            make_move(rules, at, actions[game, move])
+            make_move(rules, state, actions[game, move])

@@ -9,11 +9,9 @@ import numpy as np
 
 from tripeaks_agents.analysis.luck import judge_for, luck_of
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.bits import members
 from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
-from tripeaks_env.core.view import hidden_places
-from tripeaks_env.envs.single import observe
+from tripeaks_env.envs.observer import observe
 from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
 
@@ -93,9 +91,7 @@ class Review:
         return f"{play}\n{cards}."
 
     def to_dict(self) -> dict[str, Any]:
-        parts = {
-            name: [each._asdict() for each in getattr(self, name)] for name in ("moves", "cards")
-        }
+        parts = {key: [each._asdict() for each in getattr(self, key)] for key in ("moves", "cards")}
         totals = {name: getattr(self, name) for name in ("opening_luck", "cost", "luck", "verdict")}
         return {"won": self.game.won, **totals, **parts}
 
@@ -107,15 +103,11 @@ class Review:
             f"move  {'':13} chance   cost  {'better':13}  cards shown, and their luck",
         ]
         for number, action, chance, best, cost in self.moves:
-            shown = ", ".join(
-                f"{c.card} {100 * c.luck:+z.1f}" for c in self.cards if c.move == number
-            )
+            shown = (f"{c.card} {100 * c.luck:+z.1f}" for c in self.cards if c.move == number)
             price = f"{100 * cost:.1f}" if cost >= 0.0005 else ""
             better = self.game.describe(best) if cost >= MISTAKE else ""
-            move = self.game.describe(action)
-            lines.append(
-                f"{number:4}  {move:13} {chance:6.1%}  {price:>5}  {better:13}  {shown}".rstrip()
-            )
+            move = f"{number:4}  {self.game.describe(action):13} {chance:6.1%}"
+            lines.append(f"{move}  {price:>5}  {better:13}  {', '.join(shown)}".rstrip())
         return "\n".join([*lines, "", self.verdict])
 
 
@@ -126,15 +118,14 @@ def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:
     game = Replay.of(replay) if isinstance(replay, Game) else Replay.load(replay)
     judge, positions = judge_for(game.variant, "a review", nodes), list(game.history())
     _ = game.state  # checks every move
-    actions = np.array([[*game.actions, -1]])
-    luck = luck_of(judge, np.array([ranks_of(game.deck)]), actions, depth=1)[0].tolist()
+    luck = luck_of(judge, [ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0].tolist()
     moves, cards = [], []
     for number, (before, after) in enumerate(pairwise(positions), 1):
         chances, action = judge.preferences(*observe(before)), after.actions[-1]
         best = action if chances[action] == np.nanmax(chances) else int(np.nanargmax(chances))
         cost = float(chances[best] - chances[action])
         moves.append(ReviewedMove(number, action, float(chances[action]), best, cost))
-        hidden, still = (hidden_places(game.variant.rules, each.state) for each in (before, after))
-        for place in members(hidden & ~still):
+        hidden, still = ({*each.face_down, *each.in_stock} for each in (before, after))
+        for place in sorted(hidden - still):
             cards.append(ShownCard(number, card_name(game.deck[place]), luck[place]))
     return Review(game, judge.mean_opening or 0, luck[game.draw], tuple(moves), tuple(cards))

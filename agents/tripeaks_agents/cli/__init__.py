@@ -12,20 +12,13 @@ from typing import Annotated, Any
 
 import typer
 
-from tripeaks_agents.blame import is_blamed
 from tripeaks_agents.cli import dataset, evaluate, hint, play, review, solve, train, watch
-from tripeaks_agents.evaluation.processes import WorkerError
-from tripeaks_env.checks import InputError, printable
-from tripeaks_env.extras import MissingExtraError
+from tripeaks_agents.evaluation.workers import WorkerError
+from tripeaks_agents.names import printable, raised_by_an_agent
+from tripeaks_env.checks import InputError, MissingExtraError
 
-_BAD_PATH = (
-    FileExistsError,
-    FileNotFoundError,
-    IsADirectoryError,
-    NotADirectoryError,
-    PermissionError,
-)
-_BAD_INPUT = InputError, MissingExtraError, *_BAD_PATH
+_BAD_PATH = FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError
+_BAD_INPUT = InputError, MissingExtraError, PermissionError, *_BAD_PATH
 
 app = typer.Typer(
     help="TriPeaks solitaire for reinforcement learning.",
@@ -43,13 +36,12 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option("--version", callback=_show_version, help="Show the version.")
+
+
 @app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    pass
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
+    """Options of the whole command; each has a callback."""
 
 
 def _quiet_on_a_broken_pipe(command: Callable[..., None]) -> Callable[..., None]:
@@ -61,7 +53,7 @@ def _quiet_on_a_broken_pipe(command: Callable[..., None]) -> Callable[..., None]
             command(**options)
             sys.stdout.flush()
         except BrokenPipeError as error:
-            if is_blamed(error):
+            if raised_by_an_agent(error):
                 raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(141)
@@ -100,7 +92,7 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError, MissingExtraError, WorkerError) as error:
-        if is_blamed(error):
+        if raised_by_an_agent(error):
             raise
         cause = str(error)
         if isinstance(error, OSError) and error.strerror:

@@ -32,9 +32,8 @@ def dataset(
 
     def games() -> Iterator[Game]:
         with progress_bar("writing", deals) as show:
-            for done, played in enumerate(
-                games_of(agent, variant, first_deal, deals, trust_pickle), 1
-            ):
+            episodes = games_of(agent, variant, first_deal, deals, trust_pickle)
+            for done, played in enumerate(episodes, 1):
                 yield played
                 show(done, f"{done:,} episodes")
 

@@ -3,30 +3,26 @@ import os
 import re
 import sys
 from glob import glob
+from inspect import signature
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from tripeaks_agents.cli import options
 from tripeaks_env.checks import InputError
 from tripeaks_env.files import check_free
-from tripeaks_env.replay import is_replay
+
+_AGENTS_HELP = f"Each is {options.AGENT_HELP}; or NAME=FOLDER,FOLDER,… for runs of one method."
 
 
 def evaluate(
-    agents: Annotated[
-        list[str] | None,
-        Argument(
-            help=f"Each is {options.AGENT_HELP}; or NAME=FOLDER,FOLDER,… for runs of one method."
-        ),
-    ] = None,
+    context: Context,
+    agents: Annotated[list[str] | None, Argument(help=_AGENTS_HELP)] = None,
     deals: Annotated[int | None, Option(help="How many deals; 10,000 by default.")] = None,
     first_deal: Annotated[int | None, Option(help="0 by default: the benchmark.")] = None,
-    deal_file: Annotated[
-        str | None, Option(metavar="FILE", help="Decks to play; may be -.")
-    ] = None,
+    deal_file: Annotated[str | None, Option(metavar="FILE", help="Decks to play, or -.")] = None,
     order: options.Order = None,
     game: options.GameName = "tripeaks",
     wrap: options.Wrap = None,
@@ -46,6 +42,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Compare agents on the same deals: by default random, greedy and ppo."""
+    from tripeaks_agents.evaluation import results_file
     from tripeaks_agents.evaluation.tournament import evaluate as run
 
     to_stdout, replays = str(out) == "-", replays and replays.expanduser()
@@ -58,62 +55,42 @@ def evaluate(
     if replays:
         check_free(replays / "replay.json", overwrite=True)
     names = agents or ["random", "greedy", *(["ppo"] if game in ("tripeaks", "golf") else [])]
-    players = dict(map(_entrant, names))
+    players = dict(map(_name_and_runs, names))
     if len(players) < len(names):
         raise InputError("name each agent only once")
 
-    results = run(
-        players,
-        deals,
-        first_deal=first_deal,
-        deal_file=deal_file,
-        order=order or (),
-        seed=seed,
-        nodes=nodes,
-        remove_luck=remove_luck,
-        trust_pickle=trust_pickle,
-        ceiling=ceiling,
-        workers=workers,
-        ray=ray,
-        progress=True,
-        game=game,
-        wrap=wrap,
-        play_on_king=play_on_king,
-    )
+    takes = signature(run).parameters
+    keywords: Any = {name: value for name, value in context.params.items() if name in takes}
+    results = run(**keywords | {"agents": players, "order": order or (), "progress": True})
     # Files first: printing fails if a pipe has closed.
     if out and not to_stdout:
         results.save(out, overwrite=force)
     if replays:
         _save_replays(results, replays)
     if to_stdout:
-        from tripeaks_agents.evaluation.results_file import write_rows
-
-        write_rows(results, sys.stdout)
+        results_file.write(results, sys.stdout)
     else:
         print(json.dumps(results.to_dict()) if as_json else results)
 
 
 def _save_replays(results: Any, folder: Path) -> None:
     """They take the place of an earlier evaluation's. Other files stay."""
-    earlier = {path for path in folder.glob("*-*[0-9].json") if is_replay(path)}
+    earlier = {path for path in folder.glob("*-*[0-9].json") if options.is_replay(path)}
     for number, name in enumerate(results.outcomes, 1):
         plain = re.sub(r"[^0-9A-Za-z]+", "-", name).strip("-")
+        stem = name if name.isalnum() else f"{number}-{plain}"
         for deal in results.deals.numbers:
-            path = folder / (
-                f"{name}-{deal}.json" if name.isalnum() else f"{number}-{plain}-{deal}.json"
-            )
+            path = folder / f"{stem}-{deal}.json"
             results.replay(name, deal).save(path, overwrite=True)
             earlier.discard(path)
     for path in earlier:
         path.unlink()
 
 
-def _entrant(argument: str) -> tuple[str, list[str]]:
+def _name_and_runs(argument: str) -> tuple[str, list[str]]:
     """A name and its runs. A shell leaves the * in NAME=runs/* alone, so it is expanded here."""
     name, equals, patterns = argument.partition("=")
     if not equals or Path(argument).exists():
         return argument, [argument]
-    found = (
-        sorted(glob(os.path.expanduser(pattern))) or [pattern] for pattern in patterns.split(",")
-    )
+    found = (sorted(glob(os.path.expanduser(each))) or [each] for each in patterns.split(","))
     return name, list(chain.from_iterable(found))

@@ -6,17 +6,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
-from tripeaks_env.text import numbered_lines
+from tripeaks_env.files import numbered_lines
+
+_BOARD_HELP = (
+    "The positions from the top row down, in quotes: a card, ? for face down, "
+    ". for gone. - reads them from standard input."
+)
 
 
 def hint(
-    board: Annotated[
-        str,
-        Argument(
-            help="The positions from the top row down, in quotes: a card, ? for face down, "
-            ". for gone. - reads them from standard input."
-        ),
-    ],
+    board: Annotated[str, Argument(help=_BOARD_HELP)],
     waste: Annotated[str, Option(help="The card on top of the waste.")],
     stock: Annotated[int, Option(help="How many cards are left to draw.")],
     seen: Annotated[str, Option(help="The cards under the waste's top, in any order.")] = "",

@@ -1,28 +1,25 @@
 """Options that several subcommands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
 
 AGENT_HELP = "random, greedy, ppo, search, a folder that `train` wrote, or module:attribute"
 
 GameName = Annotated[str, Option("--game", help="tripeaks or golf.")]
-Wrap = Annotated[
-    bool | None,
-    Option("--wrap/--no-wrap", help="Ace and King are neighbours: by default in TriPeaks only."),
-]
-PlayOnKing = Annotated[
-    bool, Option("--play-on-king/--no-play-on-king", help="A card may go on a King.")
-]
+_WRAP_HELP = "Ace and King are neighbours: by default in TriPeaks only."
+Wrap = Annotated[bool | None, Option("--wrap/--no-wrap", help=_WRAP_HELP)]
+_ON_KING = Option("--play-on-king/--no-play-on-king", help="A card may go on a King.")
+PlayOnKing = Annotated[bool, _ON_KING]
 # For commands whose input may bring its own rules.
 AnyGame = Annotated[str | None, Option("--game", help="tripeaks (the default) or golf.")]
-AnyPlayOnKing = Annotated[
-    bool | None, Option("--play-on-king/--no-play-on-king", help="A card may go on a King.")
-]
+AnyPlayOnKing = Annotated[bool | None, _ON_KING]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Workers = Annotated[int, Option(help="Processes to use.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Use this running Ray cluster.")]
@@ -48,3 +45,11 @@ def replay(path: str, game: str | None, wrap: bool | None, play_on_king: bool | 
         if given not in (None, own):
             raise InputError(f"{path} is a game of {found.variant}: leave out the rule options")
     return found
+
+
+def is_replay(path: PathLike) -> bool:
+    """Whether a file says that it is one, in any encoding. A pipe is left unread."""
+    if not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        return b"tripeaks-replay" in file.read(100_000).replace(b"\0", b"")

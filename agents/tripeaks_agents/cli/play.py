@@ -4,12 +4,13 @@ from tripeaks_agents.cli import options
 from tripeaks_agents.cli.personal_bests import PersonalBests
 from tripeaks_agents.cli.watch import show, what_went_wrong
 from tripeaks_agents.storage import NETWORKS
-from tripeaks_env.core.cards import rank_of
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.cards import has_suit, rank_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.single import observe
-from tripeaks_env.notation.words import cards_in, has_suit, normalise
-from tripeaks_env.render.scene import card_label
+from tripeaks_env.envs.observer import observe
+from tripeaks_env.notation import normalise, typed_cards
+from tripeaks_env.render import card_label
 
 _KEYS = """Type a card in [brackets], as 5 or 5h, or just Enter to draw.
 u undo   h hint   r restart   n new deal   x exit"""
@@ -71,7 +72,9 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
     if typed in ("", "d", "draw"):
         can_draw = game.draw in game.legal_actions
         return (game.after(game.draw), "") if can_draw else (game, "The stock is empty.")
-    cards = cards_in(normalise(typed))
+    cards = []
+    with suppress(InputError):
+        cards = typed_cards(normalise(typed))
     if len(cards) != 1:
         return game, f"{typed[:20]!r} is not a card or a command."
     plays = {game.deck[action]: action for action in game.legal_actions if action != game.draw}
@@ -80,10 +83,8 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
     if len(meant) == 1:
         return game.after(plays[meant[0]]), ""
     if meant:
-        return (
-            game,
-            f"Which one: {' or '.join(map(card_label, meant))}? Add its suit: c, d, h or s.",
-        )
+        cards_meant = " or ".join(map(card_label, meant))
+        return game, f"Which one: {cards_meant}? Add its suit: c, d, h or s."
     return game, f"No {typed.upper()} can be played on {card_label(game.waste_card)}."
 
 

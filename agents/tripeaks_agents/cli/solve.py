@@ -2,6 +2,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import count, groupby
 from typing import Annotated
 
 from typer import Argument, Option
@@ -16,16 +17,13 @@ from tripeaks_env.core.deals import deal_number, numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.notation import read_deck_file
-from tripeaks_env.render.text import board_text
-from tripeaks_env.replay import is_replay
+from tripeaks_env.render import board_text
 
 _DECKS_A_TASK = 100
 
 
 def solve(
-    file: Annotated[
-        str | None, Argument(help="One deck or many, or a replay; - is standard input.")
-    ] = None,
+    file: Annotated[str | None, Argument(help="Decks or a replay; - is standard input.")] = None,
     deal: options.Deal = None,
     fewest_draws: Annotated[bool, Option("--fewest-draws", help="Win with the fewest.")] = False,
     best_score: Annotated[bool, Option("--best-score", help="Find the highest score.")] = False,
@@ -43,7 +41,7 @@ def solve(
     variant, replay = options.variant(game, wrap, play_on_king), None
     aim = {"fewest_draws": fewest_draws, "best_score": best_score}
     decks: Iterable[Deck]
-    if file is not None and not is_replay(file):
+    if file is not None and not options.is_replay(file):
         decks = read_deck_file(file, layout=variant.layout, order=order or ())
     elif order:
         raise InputError("--order is for a file of decks")
@@ -75,20 +73,18 @@ def _parts(decks: Iterable[Deck], size: int) -> Iterator[list[Deck]]:
                 yield part
                 part = []
     except InputError:
-        if part:  # the decks before a fault are answered, whatever the size
-            yield part
+        yield part  # the decks before a fault are answered, whatever the size
         raise
-    if part:
-        yield part
+    yield part
 
 
 def _answers(variant: Variant, decks: list[Deck], aim: dict[str, bool], as_json: bool) -> list[str]:
-    from tripeaks_env import solver
+    from tripeaks_env.solver import ScoredSolution, solve
 
     answers = []
     for deck in decks:
         game = Game(variant, deck)
-        solution = solver.solve(game, **aim)
+        solution = solve(game, **aim)
         if as_json:
             answers.append(json.dumps(vars(solution) | {"deck": deck_text(deck)}))
             continue
@@ -96,38 +92,28 @@ def _answers(variant: Variant, decks: list[Deck], aim: dict[str, bool], as_json:
         verdict = f"Winnable, with {solution.draws} draws{fewest}."
         if not solution.winnable:
             verdict = f"Not winnable. At most {solution.cards_cleared} cards can be cleared."
-        if isinstance(solution, solver.ScoredSolution):
+        if isinstance(solution, ScoredSolution):
             can = "Winnable" if solution.winnable else "Not winnable"
             best = f"{solution.score:,}, clearing {solution.cards_cleared} cards"
             verdict = f"{can}. The best score is {best}."
         stock = deck_text(deck[game.in_stock[0] :] if game.in_stock else ())
-        board = board_text(game, reveal=True)
-        steps = _steps(game.after(*solution.actions))
-        answers.append(
-            "\n".join([f"{board}Stock, next card first: {stock}", "", verdict, *steps, ""])
-        )
+        board = f"{board_text(game, reveal=True)}Stock, next card first: {stock}"
+        answers.append("\n".join([board, "", verdict, *_steps(game.after(*solution.actions)), ""]))
     return answers
 
 
-def _steps(game: Game) -> list[str]:
+def _steps(game: Game) -> Iterator[str]:
     """A line for each run of draws and the plays that follow it."""
-    runs: list[tuple[list[str], list[str]]] = []
-    stock = iter(game.deck[game.draw + 1 :])
-    for action in game.actions:
-        if not runs or (action == game.draw and runs[-1][1]):
-            runs.append(([], []))
-        if action == game.draw:
-            runs[-1][0].append(card_name(next(stock)))
+    layout, stock = game.variant.layout, iter(game.deck[game.draw + 1 :])
+
+    def name(action: int) -> str:
+        row, card = layout.places[action][1], game.deck[action]
+        place = f" (row {row + 1}, card {layout.rows[row].index(action) + 1})"
+        return card_name(card) + ("" if game.deck.count(card) == 1 else place)
+
+    start, numbers = "Play", count(1)
+    for drawing, run in groupby(game.actions, lambda action: action == game.draw):
+        if drawing:
+            start = f"Draw {', '.join(card_name(next(stock)) for _ in run)}; play"
         else:
-            row = game.variant.layout.places[action][1] + 1
-            suited = game.deck.count(game.deck[action]) == 1
-            place = game.variant.layout.rows[row - 1].index(action) + 1
-            runs[-1][1].append(
-                card_name(game.deck[action]) + ("" if suited else f" (row {row}, card {place})")
-            )
-    return [
-        f"{number:3}. "
-        + (f"Draw {', '.join(draws)}; play " if draws else "Play ")
-        + ", ".join(plays)
-        for number, (draws, plays) in enumerate(runs, 1)
-    ]
+            yield f"{next(numbers):3}. {start} {', '.join(map(name, run))}"

@@ -59,7 +59,7 @@ def train_search(
 
 
 def _train(out: Path, **settings: Any) -> None:
-    from tripeaks_agents.training.entry import train
+    from tripeaks_agents.training.train import train
 
     try:
         run = train(out, progress=True, **settings)

@@ -1,20 +1,21 @@
+import io
 import math
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.deals import any_deal, deal_number
+from tripeaks_env.core.deals import deal_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import check_free, write_bytes
-from tripeaks_env.render.text import board_text
+from tripeaks_env.render import board_text, render_game
 
 
 def watch(
@@ -40,15 +41,10 @@ def watch(
             raise InputError("a replay has its own deal: leave out --deal")
         played = options.replay(source, game, wrap, play_on_king)
     else:
-        played = next(
-            games_of(
-                source, options.variant(game, wrap, play_on_king), any_deal(deal), 1, trust_pickle
-            )
-        )
+        new = Game.dealt(options.variant(game, wrap, play_on_king), deal)
+        played = next(games_of(source, new.variant, new.deal or 0, 1, trust_pickle))
     if gif:
-        from tripeaks_env.render import picture
-
-        write_bytes(gif, picture.gif(played.history(), delay), overwrite=force)
+        write_bytes(gif, _gif(played.history(), delay), overwrite=force)
         print(f"Wrote {gif}")
         return
     title = "A given deck" if played.deal is None else f"Deal {played.deal}"
@@ -60,24 +56,15 @@ def watch(
         print(what_went_wrong(played)[0])
 
 
-def games_of(
-    player: str, variant: Variant, first: int, count: int, trust_pickle: bool
-) -> Iterator[Game]:
-    """Whole games by an agent or by the solver."""
+def games_of(player: str, variant: Variant, first: int, count: int, trust: bool) -> Iterator[Game]:
+    """Whole games by an agent or by the solver. With `trust`, a pickle is opened."""
     from tripeaks_agents.evaluation.tournament import evaluate
     from tripeaks_env.solver import solve
 
     deals = range(first, deal_number(first + count - 1) + 1)
     if player != "solver":
-        results = evaluate(
-            player,
-            count,
-            first_deal=first,
-            ceiling=False,
-            progress=count > 1,
-            trust_pickle=trust_pickle,
-            **variant.keywords,
-        )
+        keywords: Any = {"ceiling": False, "progress": count > 1, "trust_pickle": trust}
+        results = evaluate(player, count, first_deal=first, **keywords, **variant.keywords)
         yield from (results.replay(player, deal) for deal in deals)
         return
     for deal in deals:
@@ -105,3 +92,19 @@ def what_went_wrong(game: Game) -> tuple[str, int | None]:
         f"{game.describe(found.action)}; {game.describe(found.better)} would have kept it alive.",
         found.move,
     )
+
+
+def _gif(games: Iterable[Game], seconds_a_move: float) -> bytes:
+    from PIL import Image
+
+    frames = [Image.fromarray(render_game(game, "rgb_array")) for game in games]
+    # One palette for all frames lets each store only what changed.
+    sample = Image.new("RGB", (frames[0].width, 2 * frames[0].height))
+    sample.paste(frames[0])
+    sample.paste(frames[len(frames) // 2], (0, frames[0].height))
+    palette = sample.quantize(63, Image.Quantize.FASTOCTREE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    durations = [max(round(1000 * seconds_a_move), 20)] * len(rest) + [2500]
+    data = io.BytesIO()
+    first.save(data, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+    return data.getvalue()

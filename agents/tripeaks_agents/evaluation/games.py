@@ -1,26 +1,75 @@
-"""Plays one agent through a batch of deals."""
+"""Plays one agent, or the solver, through a batch of deals."""
 
+import base64
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tripeaks_agents.agent import Agent
+from tripeaks_agents.analysis.luck import AS_GREEDY, luck_of
 from tripeaks_agents.baselines import GreedyAgent
-from tripeaks_agents.blame import blaming
-from tripeaks_agents.evaluation.record import OUTCOME, Deals
+from tripeaks_agents.names import naming_the_agent
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.cards import ranks_of
+from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
+from tripeaks_env.core.deals import numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.batch import Batch
-from tripeaks_env.engine.reports import Step
+from tripeaks_env.engine.batch import Batch, Step
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.solver import solve
 
+_VERDICTS = Path(__file__).with_name("verdicts.json")
 _warmed_up: set[type] = set()
+
+#: One game. `actions` is padded with -1, and `luck` is 0 unless it was measured.
+OUTCOME = np.dtype(
+    [("won", np.bool_)]
+    + [(name, np.int8) for name in ("cards_cleared", "longest_streak", "draws")]
+    + [("score", np.int32), ("luck", np.float32), ("actions", np.int8, DECK_SIZE - 1)]
+)
+
+
+@dataclass(frozen=True)
+class Deals:
+    """Numbered deals; or given decks, whose numbers then count them from 1."""
+
+    numbers: Sequence[int]
+    decks: np.ndarray | None = None
+
+    @classmethod
+    def of_decks(cls, decks: Iterable[Deck]) -> "Deals":
+        rows = np.fromiter(decks, np.dtype((np.int8, DECK_SIZE)))
+        return cls(range(1, len(rows) + 1), rows)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def same_as(self, other: "Deals") -> bool:
+        return list(self.openings()) == list(other.openings())
+
+    def part(self, rows: slice) -> "Deals":
+        return Deals(self.numbers[rows], None if self.decks is None else self.decks[rows])
+
+    def slices(self, size: int) -> list[slice]:
+        return [slice(first, first + size) for first in range(0, len(self), size)]
+
+    def openings(self) -> Sequence[int | Deck]:
+        return self.numbers if self.decks is None else list(map(tuple, self.decks.tolist()))
+
+    def deck(self, index: int) -> Deck:
+        if self.decks is None:
+            return numbered_deck(self.numbers[index])
+        return tuple(self.decks[index].tolist())
+
+    def name(self, index: int) -> str:
+        return f"{'deal' if self.decks is None else 'deck'} {self.numbers[index]}"
 
 
 def play(
@@ -47,9 +96,7 @@ def play(
     with threadpool_limits(1):
         outcomes = play_out(variant, deals, ask)
     if judge:
-        from tripeaks_agents.analysis.luck import AS_GREEDY, luck_of
-
-        ranks = np.array([ranks_of(deals.deck(index)) for index in range(len(deals))])
+        ranks = [ranks_of(deals.deck(index)) for index in range(len(deals))]
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
         outcomes["luck"] = luck_of(judge, ranks, outcomes["actions"], depth).sum(1).round(5)
     return outcomes, seconds
@@ -60,7 +107,7 @@ def play_out(
 ) -> np.ndarray:
     """`ask` gets the step, the live rows and the move's index, and gives legal actions."""
     batch, draw = Batch(len(deals), Settings(variant, reward="score")), variant.layout.size
-    step, outcomes, move = batch.deal(openings=deals.choices()), np.zeros(len(deals), OUTCOME), 0
+    step, outcomes, move = batch.deal(openings=deals.openings()), np.zeros(len(deals), OUTCOME), 0
     outcomes["actions"] = -1
     while (live := ~batch.over).any():
         actions = ask(step, live, move)
@@ -74,12 +121,27 @@ def play_out(
     return outcomes
 
 
-def winnable(variant: Variant, deals: Deals) -> np.ndarray:
-    return np.array([solve(Game(variant, deals.deck(i))).winnable for i in range(len(deals))])
+def winnable(variant: Variant, deals: Deals) -> list[bool]:
+    known: Any = stored_verdicts(variant) if deals.decks is None else ()
+    return [
+        known[deal] if deal < len(known) else solve(Game(variant, deals.deck(index))).winnable
+        for index, deal in enumerate(deals.numbers)
+    ]
+
+
+@cache
+def stored_verdicts(variant: Variant) -> np.ndarray:
+    """Whether each benchmark deal can be won; empty for rules that have none stored."""
+    bits = json.loads(_VERDICTS.read_bytes()).get(variant.key, "")
+    return np.unpackbits(np.frombuffer(base64.b64decode(bits), np.uint8)).view(np.bool_)
+
+
+def is_legal(actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return ((actions[:, None] == np.arange(masks.shape[1])) & (masks != 0)).any(1)
 
 
 def _ask(name: str, agent: Any, method: str, *arguments: Any) -> Any:
-    with blaming(name, spare=InputError if isinstance(agent, Agent) else ()):
+    with naming_the_agent(name, spare=InputError if isinstance(agent, Agent) else ()):
         return getattr(agent, method)(*arguments)
 
 
@@ -103,10 +165,13 @@ def _checked(
             f"batch, but at move {move + 1} from {deals.name(0)} on it returned "
             f"{actions.dtype} of shape {actions.shape}"
         )
-    legal = ((actions[:, None] == np.arange(masks.shape[1])) & (masks != 0)).any(1)
-    for row in np.flatnonzero(live & ~legal).tolist():
+    for row in np.flatnonzero(live & ~is_legal(actions, masks)).tolist():
         raise InputError(
             f"agent {name} made an illegal move in {deals.name(row)}, move {move + 1}: "
             f"action {actions[row]}, where {np.flatnonzero(masks[row]).tolist()} were legal"
         )
     return actions
+
+
+def run_names(agent: str, runs: int) -> list[str]:
+    return [agent] if runs == 1 else [f"{agent} #{run}" for run in range(1, runs + 1)]

@@ -1,17 +1,18 @@
 """What `evaluate` returns: a table, JSON, a DataFrame, a CSV file and replays."""
 
+import codecs
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.evaluation import results_file, results_reader, tables
+from tripeaks_agents.evaluation import results_file, tables
+from tripeaks_agents.evaluation.games import Deals, run_names
 from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate, rate, without_luck
-from tripeaks_agents.evaluation.record import Deals, run_names
-from tripeaks_env.checks import InputError, check_choice, printable, warn
+from tripeaks_agents.names import printable
+from tripeaks_env.checks import InputError, check_choice, needs_extra, warn
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.extras import needs_extra
-from tripeaks_env.files import PathLike
+from tripeaks_env.files import PathLike, atomic_file
 from tripeaks_env.replay import Replay
 
 
@@ -85,11 +86,9 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """The summary that `--json` prints. It has no timings, so it repeats exactly."""
-        ceiling = (
-            None
-            if self.winnable is None
-            else _wins(self.winnable, rate(self.winnable)) | {"sees_every_card": True}
-        )
+        ceiling = None
+        if self.winnable is not None:
+            ceiling = _wins(self.winnable, rate(self.winnable)) | {"sees_every_card": True}
         agents = [self._summary(name) for name in self.agents]
         rules = self.variant.keywords
         return {"deals": len(self.deals), "rules": rules, "agents": agents, "ceiling": ceiling}
@@ -102,12 +101,13 @@ class Results:
         return pd.DataFrame(results_file.rows(self))
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        results_file.write(self, path, overwrite)
+        with atomic_file(path, overwrite=overwrite) as file:
+            results_file.write(self, codecs.getwriter("utf-8")(file))
 
     @classmethod
     def load(cls, path: PathLike) -> "Results":
         """Read what `save` or `tripeaks evaluate --out` wrote."""
-        return cls(**results_reader.read(path))
+        return cls(**results_file.read(path))
 
     def __repr__(self) -> str:
         return tables.as_text(self)
@@ -133,26 +133,21 @@ class Results:
             **_wins(games["won"], self.win_rate(name)),
             **self._gain(name, remove_luck=False),
             "share_of_winnable": int(games["won"].sum()) / possible if possible else None,
-            **{
-                f"mean_{key}": float(games[key].mean())
-                for key in ("cards_cleared", "longest_streak", "score")
-            },
         }
+        for key in ("cards_cleared", "longest_streak", "score"):
+            summary[f"mean_{key}"] = float(games[key].mean())
         if self.greedy_luck is not None:
             value, *interval = self.win_rate(name, remove_luck=True)
-            summary["luck_removed"] = {"win_rate": value, "ci95": interval} | self._gain(
-                name, remove_luck=True
-            )
+            gain = self._gain(name, remove_luck=True)
+            summary["luck_removed"] = {"win_rate": value, "ci95": interval, **gain}
         if name in self.notes:
             summary["note"] = self.notes[name]
         return summary | ({"runs": list(map(self._summary, runs))} if len(runs) > 1 else {})
 
     def _gain(self, name: str, remove_luck: bool) -> dict[str, Any]:
         value, *interval = self.difference(name, remove_luck=remove_luck)
-        return {
-            "difference_from_greedy": value,
-            "difference_ci95": [0.0, 0.0] if self.is_greedy(name) else interval,
-        }
+        interval = [0.0, 0.0] if self.is_greedy(name) else interval
+        return {"difference_from_greedy": value, "difference_ci95": interval}
 
 
 def _wins(won: np.ndarray, win_rate: Estimate) -> dict[str, Any]:

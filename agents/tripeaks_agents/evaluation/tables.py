@@ -5,10 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from tripeaks_agents.evaluation.intervals import rate
-
-_CEILING = "ceiling (sees every card)"
-_WITHOUT_LUCK = "With the luck of the cards taken out"
+from tripeaks_agents.evaluation.intervals import Estimate
 
 Table = list[list[str]]
 
@@ -17,9 +14,7 @@ def as_text(results: Any) -> str:
     lines = []
     for title, table in _tables(results):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        rows = (
-            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])] for name, *cells in table
-        )
+        rows = ([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for name, *rest in table)
         lines += [title, "", *("  ".join(row).rstrip() for row in rows), ""]
     return "\n".join([*lines, *_notes(results)])
 
@@ -38,67 +33,55 @@ def as_html(results: Any) -> str:
 
 
 def _tables(results: Any) -> Iterator[tuple[str, Table]]:
-    numbers = results.deals.numbers
+    numbers, summary = results.deals.numbers, results.to_dict()
     which = "decks" if results.deals.decks is not None else "listed deals"
     if which != "decks" and _in_a_row(numbers):
         which = f"deals ({numbers[0]:,} to {numbers[-1]:,})"
-    yield f"{len(numbers):,} {which} of {results.variant}", _main_table(results)
+    agents = list(_labelled(summary["agents"]))
+    rows = [_main_row(results, label, agent) for label, agent in agents]
+    if ceiling := summary["ceiling"]:
+        wins = {"wins": f"{ceiling['wins']:,}", "win rate": _rate(ceiling)}
+        rows.append({"agent": "ceiling (sees every card)", **wins})
+    yield f"{len(numbers):,} {which} of {results.variant}", _table(rows)
     if results.greedy_luck is not None:
-        rows = [
-            [label, *_estimates(results, name, remove_luck=True)] for name, label in _rows(results)
-        ]
-        yield _WITHOUT_LUCK, [["agent", "win rate", "vs greedy"], *rows]
+        rows = [{"agent": label, **_estimates(agent["luck_removed"])} for label, agent in agents]
+        yield "With the luck of the cards taken out", _table(rows)
 
 
-def _main_table(results: Any) -> Table:
-    table = [
-        [
-            "agent",
-            "wins",
-            "win rate",
-            "vs greedy",
-            "of winnable",
-            "cards",
-            "streak",
-            "score",
-            "ms/game",
-        ]
-    ]
-    possible = 0 if results.winnable is None else results.winnable.sum()
-    for name, label in _rows(results):
-        games, runs = results.games(name), results.runs_of(name)
-        wins = games["won"].sum() / len(runs)
-        table.append(
-            [
-                label,
-                f"{wins:,.0f}",
-                *_estimates(results, name, remove_luck=False),
-                f"{wins / possible:.1%}" if possible else "",
-                f"{games['cards_cleared'].mean():.2f}",
-                f"{games['longest_streak'].mean():.2f}",
-                f"{games['score'].mean():,.0f}",
-                f"{1000 * sum(results.seconds[run] for run in runs) / games.size:.3f}",
-            ]
-        )
-    if results.winnable is None:
-        share_at = table[0].index("of winnable")
-        return [row[:share_at] + row[share_at + 1 :] for row in table]
-    return [*table, [_CEILING, f"{possible:,}", rate(results.winnable).as_rate(), *[""] * 6]]
+def _table(rows: list[dict[str, str]]) -> Table:
+    return [list(rows[0]), *([row.get(column, "") for column in rows[0]] for row in rows)]
 
 
-def _rows(results: Any) -> Iterator[tuple[str, str]]:
-    for name, runs in results.runs.items():
-        yield name, name if runs == 1 else f"{name} (mean of {runs})"
-        yield from ((run, f"  {run}") for run in results.runs_of(name) if runs > 1)
+def _labelled(agents: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each agent's summary, and under a method those of its runs."""
+    for agent in agents:
+        runs = agent.get("runs", ())
+        yield agent["name"] + (f" (mean of {len(runs)})" if runs else ""), agent
+        yield from ((f"  {run['name']}", run) for run in runs)
 
 
-def _estimates(results: Any, name: str, remove_luck: bool) -> list[str]:
-    gain = (
-        ""
-        if results.is_greedy(name)
-        else results.difference(name, remove_luck=remove_luck).as_points()
-    )
-    return [results.win_rate(name, remove_luck=remove_luck).as_rate(), gain]
+def _main_row(results: Any, label: str, agent: dict[str, Any]) -> dict[str, str]:
+    runs, share = results.runs_of(agent["name"]), agent["share_of_winnable"]
+    seconds = sum(results.seconds[run] for run in runs) / len(runs) / len(results.deals)
+    row = {"agent": label, "wins": f"{agent['wins'] / len(runs):,.0f}", **_estimates(agent)}
+    if results.winnable is not None:
+        row["of winnable"] = "" if share is None else f"{share:.1%}"
+    return row | {
+        "cards": f"{agent['mean_cards_cleared']:.2f}",
+        "streak": f"{agent['mean_longest_streak']:.2f}",
+        "score": f"{agent['mean_score']:,.0f}",
+        "ms/game": f"{1000 * seconds:.3f}",
+    }
+
+
+def _rate(summary: dict[str, Any]) -> str:
+    return Estimate(summary["win_rate"], *summary["ci95"]).as_rate()
+
+
+def _estimates(summary: dict[str, Any]) -> dict[str, str]:
+    """Only greedy's own difference from greedy is certain, and it is left blank."""
+    gain = Estimate(summary["difference_from_greedy"], *summary["difference_ci95"])
+    return {"win rate": _rate(summary), "vs greedy": gain.as_points() if gain.width else ""}
 
 
 def _notes(results: Any) -> Iterator[str]:

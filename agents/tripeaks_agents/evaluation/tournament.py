@@ -1,32 +1,36 @@
 """`evaluate`: shares out the games, and gathers them into results."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.random import SeedSequence
 
 from tripeaks_agents.agent import Agent
+from tripeaks_agents.analysis.luck import judge_for
 from tripeaks_agents.baselines import GreedyAgent
 from tripeaks_agents.evaluation import games
-from tripeaks_agents.evaluation.entrants import named_runs, note_on
-from tripeaks_agents.evaluation.record import OUTCOME, Deals, run_names
+from tripeaks_agents.evaluation.games import OUTCOME, Deals, run_names
 from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.loading import resolve
+from tripeaks_agents.names import printable
 from tripeaks_agents.progress import progress_bar
-from tripeaks_env.checks import InputError, whole_number
-from tripeaks_env.core.deals import DEAL_COUNT, deal_number, stream_for
-from tripeaks_env.core.pools import deal_numbers
+from tripeaks_env.checks import InputError, warn, whole_number
+from tripeaks_env.core.deals import DEAL_COUNT, deal_number, deal_numbers, stream_for
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike
 from tripeaks_env.notation import read_deck_file
-from tripeaks_env.solver.verdicts import stored_verdicts
 
 DEFAULT_DEALS = 10_000
 MAX_DEALS = 10_000_000
 _SOLVER_BATCH_SIZE = 200
+# No agent can have these names, since `printable` escapes a tab.
+_BASELINE, _CEILING = "\tgreedy", "\tthe ceiling"
 
 
 def evaluate(
@@ -54,73 +58,91 @@ def evaluate(
     `act`; or, under a name, a list of runs of one method. `deals` is how many, or which.
     """
     variant, seed = Variant.of(game, wrap, play_on_king), stream_for(seed)
-    judge = None
-    if remove_luck:
-        from tripeaks_agents.analysis.luck import judge_for  # importing the search compiles it
-
-        judge = judge_for(variant, "remove_luck")
-    chosen, named = _choose_deals(deals, first_deal, deal_file, order, variant), named_runs(agents)
-    players = {
-        run: resolve(run, source, variant, trust_pickle=trust_pickle)
-        for name, sources in named.items()
-        for run, source in zip(run_names(name, len(sources)), sources, strict=True)
-    }
+    judge = judge_for(variant, "remove_luck") if remove_luck else None
+    chosen, named = _choose_deals(deals, first_deal, deal_file, order, variant), _named_runs(agents)
+    players, seeds = {}, {}
+    for name, sources in named.items():
+        for index, run in enumerate(run_names(name, len(sources))):
+            players[run] = resolve(run, sources[index], variant, trust_pickle=trust_pickle)
+            seeds[run] = seed + index  # runs that choose at random must not all choose alike
     if nodes is not None:
         players |= _with_nodes(players, nodes)
-    greedy = next((name for name in players if type(players[name]) is GreedyAgent), None)
-    entrants = [*players.items(), *([] if greedy else [("greedy", GreedyAgent(variant))])]
-    # Runs that choose at random must not all choose alike.
-    seeds = [seed + run for sources in named.values() for run in range(len(sources))] + [seed]
 
-    # Batches are the same whatever the number of workers, and each has its own seed.
-    batches = [
-        (index, first, size)
-        for index, (_, agent) in enumerate(entrants)
-        for size in [agent.batch_size if isinstance(agent, Agent) else Agent.batch_size]
-        for first in range(0, len(chosen), size)
-    ]
-    tasks: list[Any] = [
-        partial(
-            games.play,
-            *entrants[index],
-            variant,
-            chosen.part(first, size),
-            _seed(seeds[index], first),
-            judge,
-        )
-        for index, first, size in batches
-    ]
-    winnable, unsolved = _stored_verdicts(variant, chosen) if ceiling else (None, [])
-    tasks += [partial(games.winnable, variant, chosen.at(rows)) for rows in unsolved]
+    # Everyone is compared with greedy, which plays under a name of its own if it was not asked for.
+    greedy = next((run for run in players if type(players[run]) is GreedyAgent), _BASELINE)
+    everyone = players | {greedy: GreedyAgent(variant)}
+    # The work is cut into batches, each with its own seed, whatever the number of workers.
+    tasks: list[tuple[str, slice, Any]] = []
+    for run, agent in everyone.items():
+        for rows in chosen.slices((agent if isinstance(agent, Agent) else Agent).batch_size):
+            own_seed = int(SeedSequence([seeds.get(run, 0), rows.start]).generate_state(1)[0])
+            task = partial(games.play, run, agent, variant, chosen.part(rows), own_seed, judge)
+            tasks.append((run, rows, task))
+    for rows in chosen.slices(_SOLVER_BATCH_SIZE) if ceiling else ():
+        tasks.append((_CEILING, rows, partial(games.winnable, variant, chosen.part(rows))))
 
-    outcomes, seconds = np.zeros((len(entrants), len(chosen)), OUTCOME), np.zeros(len(entrants))
+    outcomes = {run: np.zeros(len(chosen), OUTCOME) for run in everyone}
+    seconds, winnable = dict.fromkeys(everyone, 0.0), np.zeros(len(chosen), np.bool_)
     with progress_bar("evaluating", len(tasks), progress) as show:
-        result: Any
-        for done, result in enumerate(in_order(tasks, workers, ray)):
-            if done < len(batches):
-                index, first, size = batches[done]
-                outcomes[index, first : first + size] = result[0]
-                seconds[index] += result[1]
-                show(done + 1, f"{entrants[index][0]}, {first + len(result[0]):,} deals")
-            elif winnable is not None:
-                winnable[unsolved[done - len(batches)]] = result
-                show(done + 1, "the ceiling")
-    baseline = outcomes[list(players).index(greedy) if greedy else -1]
+        for done, result in enumerate(in_order((task for *_, task in tasks), workers, ray)):
+            run, rows, _ = tasks[done]
+            if run == _CEILING:
+                winnable[rows] = result
+            else:
+                outcomes[run][rows], seconds[run] = result[0], seconds[run] + result[1]
+            show(done + 1, f"{run.strip()}, {min(rows.stop, len(chosen)):,} deals")
     return Results(
         variant,
         chosen,
-        dict(zip(players, outcomes, strict=False)),
-        greedy_won=baseline["won"],
-        winnable=winnable,
-        seconds=dict(zip(players, seconds.tolist(), strict=False)),
+        outcomes={run: outcomes[run] for run in players},
+        greedy_won=outcomes[greedy]["won"],
+        winnable=winnable if ceiling else None,
+        seconds={run: seconds[run] for run in players},
         runs={name: len(sources) for name, sources in named.items()},
-        notes={name: note for name in players if (note := note_on(players[name], variant, chosen))},
-        greedy_luck=baseline["luck"] if remove_luck else None,
+        notes={run: note for run in players if (note := _note_on(players[run], variant, chosen))},
+        greedy_luck=outcomes[greedy]["luck"] if remove_luck else None,
     )
 
 
-def _seed(seed: int, first: int) -> int:
-    return int(np.random.SeedSequence([seed, first]).generate_state(1)[0])
+def _named_runs(agents: Any) -> dict[str, list[Any]]:
+    """Each name with its runs: one, unless it is a method."""
+    if isinstance(agents, Mapping):
+        pairs = list(agents.items())
+    else:
+        listed = agents if isinstance(agents, Iterable) and not _is_path(agents) else [agents]
+        pairs = [(each if _is_path(each) else type(each).__name__, each) for each in listed]
+        if any(isinstance(source, list | tuple) for _, source in pairs):
+            raise InputError('the runs of a method need a name: {"method": [run, run, …]}')
+    named, taken = {}, set[str]()
+    for key, value in pairs:
+        name, runs = printable(key), list(value) if isinstance(value, list | tuple) else [value]
+        if not runs:
+            raise InputError(f"method {name} has no runs")
+        if taken & (own := {name, *run_names(name, len(runs))}):
+            raise InputError(f"give each agent only once: {name} is there twice")
+        if len({Path(run).resolve() if _is_path(run) else id(run) for run in runs}) < len(runs):
+            warn(f"method {name} has the same run twice, so its interval will be too narrow")
+        named[name], taken = runs, taken | own
+    if not named:
+        raise InputError("give at least one agent")
+    return named
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _note_on(agent: Any, variant: Variant, deals: Deals) -> str:
+    if not isinstance(agent, Agent):
+        return ""
+    notes, trained = list(agent.cautions), agent.trained
+    if trained and trained.variant != variant:
+        notes.append(f"it was trained for {trained.variant}")
+    if trained and trained.deal_pool and deals.decks is None:
+        pool = trained.deal_pool if isinstance(trained.deal_pool, range) else set(trained.deal_pool)
+        if met := sum(deal in pool for deal in deals.numbers):
+            notes.append(f"it was trained on {met:,} of these deals")
+    return "; ".join(notes)
 
 
 def _with_nodes(players: dict[str, Any], nodes: int) -> dict[str, Any]:
@@ -152,14 +174,3 @@ def _choose_deals(
     if not isinstance(numbers, range) and (twice := Counter(numbers).most_common(1)[0])[1] > 1:
         raise InputError(f"deals has deal {twice[0]} twice, which would make intervals too narrow")
     return Deals(numbers)
-
-
-def _stored_verdicts(variant: Variant, deals: Deals) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The verdicts that ship, and batches of the rows that have none."""
-    known, numbers = stored_verdicts(variant), np.fromiter(deals.numbers, np.uint64)
-    stored = (numbers < len(known)) & (deals.decks is None)
-    verdicts, rows = np.zeros(len(deals), np.bool_), np.flatnonzero(~stored)
-    verdicts[stored] = known[numbers[stored]]
-    return verdicts, [
-        rows[at:][:_SOLVER_BATCH_SIZE] for at in range(0, len(rows), _SOLVER_BATCH_SIZE)
-    ]

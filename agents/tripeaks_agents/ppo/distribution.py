@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tripeaks_env.extras import needs_extra
+from tripeaks_env.checks import needs_extra
 
 with needs_extra("train"):
     import torch

@@ -1,4 +1,4 @@
-"""The recipe for MaskablePPO, and a model to and from an agent's folder."""
+"""A MaskablePPO to and from an agent's folder."""
 
 from pathlib import Path
 from typing import Any
@@ -9,35 +9,15 @@ from tripeaks_agents import storage
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
 from tripeaks_agents.provenance import trained_on
-from tripeaks_env.checks import InputError, warn
-from tripeaks_env.core.pools import as_json
+from tripeaks_agents.recipes import FINE_TUNING, PPO_KEYWORDS
+from tripeaks_env.checks import InputError, needs_extra, warn
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import PathLike, check_free
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 with needs_extra("train"):
     import torch
     from sb3_contrib import MaskablePPO
-    from stable_baselines3.common.utils import LinearSchedule
-
-# With a higher rate or less entropy, many runs stop trying a draw while a card fits, and never
-# learn when one is right: that costs two points.
-LEARNING_RATE = 1.5e-3
-PPO_KEYWORDS = {
-    "n_steps": 16,
-    "batch_size": 1024,
-    "n_epochs": 1,
-    "gamma": 1.0,
-    "gae_lambda": 0.7,
-    "ent_coef": 0.03,
-}
-#: For about NUM_ENVS environments. The rate falls to 0 over a call of `learn`.
-PPO_SETTINGS: dict[str, Any] = PPO_KEYWORDS | {"learning_rate": LinearSchedule(LEARNING_RATE, 0, 1)}
-NUM_ENVS = 1024
-# A finished policy is better than its critic, so it learns from real outcomes alone, slowly, and
-# with no bonus for trying other moves.
-_FINE_TUNING = {"learning_rate": 1e-5, "ent_coef": 0.0, "gae_lambda": 1.0}
 
 
 def build_model(env: Any, settings: dict[str, Any], device: str, **keywords: Any) -> MaskablePPO:
@@ -58,20 +38,14 @@ def rebuild_model(folder: Path, env: Any, device: str, keywords: dict[str, Any])
         raise InputError(f"the settings in {folder} are damaged: no {min(missing)!r}")
     counts = settings.get("counts", True)
     if env is None:
-        made = {
-            "reward": settings["reward"],
-            "deal_pool": settings.get("deal_pool"),
-            **variant.keywords,
-        }
+        made = variant.keywords | {key: settings.get(key) for key in ("reward", "deal_pool")}
         env = (FeatureVecEnv if counts else TriPeaksVecEnv)(settings["num_envs"], **made)
     # Longer than a game, and enough to fill some batches however few the environments.
     rollout = {"n_steps": max(64, 2048 // getattr(env, "num_envs", 1))}
-    model = build_model(env, settings, device, **_FINE_TUNING | rollout | keywords)
+    model = build_model(env, settings, device, **FINE_TUNING | rollout | keywords)
     policy: Any = model.policy
-    if policy.trained and policy.trained.variant.layout != variant.layout:
-        raise InputError(
-            f"it plays {variant.layout.name}, not {policy.trained.variant.layout.name}"
-        )
+    if policy.trained and (layout := policy.trained.variant.layout) != variant.layout:
+        raise InputError(f"it plays {variant.layout.name}, not {layout.name}")
     if policy.counts != counts:
         observation = "counts" if counts else "visible"
         warn(
@@ -98,7 +72,7 @@ def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
         "reward": trained.reward,
         "num_envs": model.n_envs,
         "ppo": {key: np.asarray(getattr(model, key)).item() for key in PPO_KEYWORDS},
-        "deal_pool": trained.deal_pool and as_json(trained.deal_pool),
+        "deal_pool": storage.pool_as_json(trained.deal_pool),
     }
     facts = {"rules": trained.variant.keywords, "settings": settings, "steps": model.num_timesteps}
     storage.save_model(folder, storage.POLICY, weights_of(policy), facts)

@@ -10,7 +10,7 @@ from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import features
-from tripeaks_env.engine.seen import Seen, feature_shape
+from tripeaks_env.engine.observations import Observations, feature_shape
 from tripeaks_env.engine.settings import Settings
 
 
@@ -26,31 +26,29 @@ class PolicyAgent(Agent):
         if not isinstance(sizes, list):
             raise InputError(f"{source} is damaged: its settings do not give the actor's layers")
         shapes: dict[str, tuple[int, ...]] = {"mlp_extractor.draw_bias": (1,)}
-        names = []
-        for index, (inputs, outputs) in enumerate(pairwise([width, *sizes, 1])):
-            names.append(f"mlp_extractor.actor.{2 * index}")
-            shapes[f"{names[-1]}.weight"] = outputs, inputs
-        for name, size in zip(names, sizes, strict=False):
-            shapes[f"{name}.bias"] = (size,)
+        names = [f"mlp_extractor.actor.{2 * index}" for index in range(len(sizes) + 1)]
+        for name, (inputs, outputs) in zip(names, pairwise([width, *sizes, 1]), strict=True):
+            shapes[f"{name}.weight"] = outputs, inputs
+        shapes |= {f"{name}.bias": (size,) for name, size in zip(names, sizes, strict=False)}
         storage.check_shapes(tensors, shapes, source)
         self._scales = 1 / np.array(features.usual_sizes(width), np.float32)
         self._draw_bias = tensors["mlp_extractor.draw_bias"]
         self._hidden = [(tensors[f"{n}.weight"].T, tensors[f"{n}.bias"]) for n in names[:-1]]
         self._last = tensors[f"{names[-1]}.weight"][0]
 
-    def choose(self, seen: Seen) -> np.ndarray:
-        return self._logits(seen).argmax(1)
+    def choose(self, observed: Observations) -> np.ndarray:
+        return self._logits(observed).argmax(1)
 
-    def prefer(self, seen: Seen) -> np.ndarray:
-        logits = self._logits(seen)
+    def prefer(self, observed: Observations) -> np.ndarray:
+        logits = self._logits(observed)
         odds = np.exp(logits - logits.max(1, keepdims=True))
         return odds / odds.sum(1, keepdims=True)
 
-    def _logits(self, seen: Seen) -> np.ndarray:
-        logits = np.where(seen.action_mask, np.float32(0), np.float32(-1e9))
-        choosing = np.flatnonzero(seen.action_mask.sum(1) > 1)
-        seen = seen.rows(choosing)
-        rows = (seen if self._counts else seen.without_counts()).features(self.variant)
+    def _logits(self, observed: Observations) -> np.ndarray:
+        logits = np.where(observed.action_mask, np.float32(0), np.float32(-1e9))
+        choosing = np.flatnonzero(observed.action_mask.sum(1) > 1)
+        observed = observed.rows(choosing)
+        rows = (observed if self._counts else observed.without_counts()).features(self.variant)
         game, row = np.nonzero(rows[:, :, features.ACTION])
         rows = rows[game, row]
         values = rows * self._scales

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from tripeaks_agents.ppo.distribution import QuickCategorical
-from tripeaks_env.checks import InputError, warn
+from tripeaks_env.checks import InputError, needs_extra, warn
 from tripeaks_env.core import features
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.extras import needs_extra
 
 with needs_extra("train"):
     import torch
@@ -41,15 +40,13 @@ class _Networks(nn.Module):
     def __init__(self, width: int, actions: int, actor: Sequence[int], critic: Sequence[int]):
         super().__init__()
         self.latent_dim_pi, self.latent_dim_vf = actions, critic[-1]
-        self.register_buffer(
-            "scales", 1 / torch.tensor(features.usual_sizes(width)), persistent=False
-        )
+        scales = 1 / torch.tensor(features.usual_sizes(width))
+        self.register_buffer("scales", scales, persistent=False)
         self.actor = nn.Sequential(*_layers(width, actor), nn.Linear(actor[-1], 1, bias=False))
         self.critic = nn.Sequential(*_layers(width, critic))
         # With wrap these inputs are always 0 and never trained: they must not be noise without it.
-        self.actor.get_parameter("0.weight").data[
-            :, [features.EDGE_AHEAD, features.EDGE_BEHIND]
-        ] = 0
+        edges = [features.EDGE_AHEAD, features.EDGE_BEHIND]
+        self.actor.get_parameter("0.weight").data[:, edges] = 0
         # A draw is seldom right while a card fits, and a policy that starts there wins at once.
         self.draw_bias = nn.Parameter(torch.tensor([-3.0]))
 
@@ -124,7 +121,8 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
     def extract_features(self, obs: Any, features_extractor: Any = None) -> torch.Tensor:
         # Left as bytes: most rows are empty, and only those in use are worth converting.
         if self.trained and isinstance(obs, dict):
-            return self.features_of(self._seen(obs, self.trained.variant), self.trained.variant)
+            variant = self.trained.variant
+            return self.features_of(self._observed(obs, variant), variant)
         stacked = obs.shape[2] != features.BY_POSITION + self.mlp_extractor.latent_dim_pi - 1
         if stacked or (obs[:, 0, features.ACTION] != self.mlp_extractor.latent_dim_pi).any():
             raise InputError(
@@ -133,17 +131,16 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
             )
         return obs
 
-    def features_of(self, seen: Seen, variant: Variant) -> torch.Tensor:
-        rows = (seen if self.counts else seen.without_counts()).features(variant)
+    def features_of(self, observed: Observations, variant: Variant) -> torch.Tensor:
+        rows = (observed if self.counts else observed.without_counts()).features(variant)
         return torch.from_numpy(rows).to(self.device)
 
     def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> Any:
         return super().forward(self._by_rules_shown(obs, action_masks), deterministic, action_masks)
 
     def evaluate_actions(self, obs: Any, actions: Any, action_masks: Any = None) -> Any:
-        return super().evaluate_actions(
-            self._by_rules_shown(obs, action_masks), actions, action_masks
-        )
+        rows = self._by_rules_shown(obs, action_masks)
+        return super().evaluate_actions(rows, actions, action_masks)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
         rows = self.extract_features(self._by_rules_shown(obs, action_masks))
@@ -158,17 +155,17 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
         """SB3 lets a model move to an environment with other rules, and only the masks tell."""
         if masks is None or not self.trained or not isinstance(obs, dict):
             return obs
-        seen = self._seen(obs, self.trained.variant, torch.as_tensor(masks).cpu().numpy())
-        if (shown := seen.rules_shown(self.trained.variant)) != self.trained.variant:
+        observed = self._observed(obs, self.trained.variant, torch.as_tensor(masks).cpu().numpy())
+        if (shown := observed.rules_shown(self.trained.variant)) != self.trained.variant:
             warn(
                 f"this policy was made for {self.trained.variant}, but the masks are those of "
                 f"{shown}: move it with tripeaks_agents.save and load_sb3(folder, env)"
             )
-        return self.features_of(seen, shown)
+        return self.features_of(observed, shown)
 
-    def _seen(self, obs: dict[str, torch.Tensor], variant: Variant, masks: Any = None) -> Seen:
+    def _observed(self, obs: Any, variant: Variant, masks: Any = None) -> Observations:
         arrays = {key: values.cpu().numpy() for key, values in obs.items()}
         rows, actions = len(arrays["ranks"]), variant.layout.size + 1
         masks = np.zeros((rows, actions), np.int8) if masks is None else masks
         unseen = arrays.get("unseen", np.zeros((rows, RANKS), np.int8))
-        return Seen.of(arrays, {"unseen": unseen, "action_mask": masks}, variant)
+        return Observations.of(arrays, {"unseen": unseen, "action_mask": masks}, variant)

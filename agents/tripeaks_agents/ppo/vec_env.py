@@ -6,9 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from tripeaks_agents.ppo.wrappers import feature_space
-from tripeaks_env.engine.fields import Info, split_info
-from tripeaks_env.engine.reports import Step
-from tripeaks_env.engine.settings import Settings
+from tripeaks_env.engine.batch import Step
+from tripeaks_env.engine.settings import Info, Settings
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 
@@ -19,11 +18,11 @@ class FeatureVecEnv(TriPeaksVecEnv):
         return feature_space(settings)
 
     def observe(self, step: Step, rows: Any = None) -> np.ndarray:
-        seen = self.batch.seen()
-        return (seen if rows is None else seen.rows(rows)).features(self.settings.variant)
+        observed = self.batch.observations()
+        return (observed if rows is None else observed.rows(rows)).features(self.settings.variant)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
         infos: list[Info] = [{} for _ in range(self.num_envs)]
-        for row, info in zip(ended_rows.tolist(), split_info(step.info, ended_rows), strict=True):
+        for row, info in zip(ended_rows.tolist(), step.infos(ended_rows), strict=True):
             infos[row] = info
         return infos

@@ -6,9 +6,8 @@ import gymnasium as gym
 import numpy as np
 
 from tripeaks_env.checks import InputError
-from tripeaks_env.engine.fields import Info
-from tripeaks_env.engine.seen import Seen, feature_shape
-from tripeaks_env.engine.settings import Settings
+from tripeaks_env.engine.observations import Observations, feature_shape
+from tripeaks_env.engine.settings import Info, Settings
 
 
 def feature_space(settings: Settings) -> gym.spaces.Box:
@@ -40,4 +39,4 @@ class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return self.env.get_wrapper_attr("action_masks")()
 
     def _features(self, obs: Any, info: Info) -> np.ndarray:
-        return Seen.of(obs, info, self._variant).features(self._variant)[0]
+        return Observations.of(obs, info, self._variant).features(self._variant)[0]

@@ -1,27 +1,23 @@
 """Finds what a model reads, and rebuilds it from what an agent is shown."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from tripeaks_agents.ppo.wrappers import FeatureWrapper
 from tripeaks_agents.provenance import lost_statistics, single_env_of
-from tripeaks_agents.sb3.stand_in import StandIn
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import features
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.choices import describe_choices
-from tripeaks_env.engine.fields import Observation, flattened, observation_of
-from tripeaks_env.engine.seen import Seen, feature_shape
-from tripeaks_env.engine.settings import Settings
-from tripeaks_env.extras import needs_extra
-
-with needs_extra("train"):
-    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from tripeaks_env.engine.observations import Observations, feature_shape
+from tripeaks_env.engine.settings import Observation, Settings
+from tripeaks_env.envs.deckless import DecklessEnv
 
 Wrap = Callable[[Any], Any] | None
 #: Wrappers whose work can be told from the model's space.
@@ -38,61 +34,49 @@ class Inputs:
         self.wrapped = bool(wrappers or vec_wrappers)
         self.space, self.cautions = model.observation_space, list[str]()
         self.features = not wrappers and (self.space.shape or ())[:-1] == (features.ROWS,)
-        self._live = [
-            layer.obs_rms
-            for layer in _layers(model.env, single_env_of(model))
-            if _normalises(layer)
-        ]
+        self._live = [each.obs_rms for each in _normalisers(model.env, single_env_of(model))]
         self._normaliser = None if vec_wrappers else model.get_vec_normalize_env()
         self.settings = self._match(model, candidates)
         if self.settings.observation == "full":
             raise InputError('this model needs observation="full": it peeks at hidden cards')
         self._look_for_trouble(model)
 
-    def direct(self, seen: Seen, variant: Variant) -> Observation:
+    def direct(self, observed: Observations, variant: Variant) -> Observation:
         """For a model without wrappers."""
         if self.features:
-            return seen.features(variant)
-        if self.settings.choices:
-            return describe_choices(seen, variant)
-        view = seen.ranks, seen.face_down.view(np.int8), seen.unseen
-        top, stock = seen.waste_top.astype(np.int64), seen.stock_count.astype(np.int64)
-        return self.fitted(observation_of(self.settings.observation, view, top, stock, None))
+            return observed.features(variant)
+        return self.fitted(observed.in_form(replace(self.settings, variant=variant)))
 
     def fitted(self, obs: Observation) -> Observation:
-        if self.wrapped or not isinstance(obs, dict):
-            return obs
-        if isinstance(self.space, spaces.Dict):
-            return {key: obs[key] for key in self.space}
-        return flattened(self.settings.variant.rules, obs)
+        """Without the keys that the model was not given."""
+        filtered = isinstance(obs, dict) and not self.wrapped
+        return {key: obs[key] for key in self.space} if filtered else obs
 
     def normalised(self, obs: Observation) -> Observation:
         return obs if self._normaliser is None else self._normaliser.normalize_obs(obs)
 
-    def chain(self, settings: Settings) -> tuple[StandIn, Any]:
-        """A stand-in for one game, and a VecEnv of it inside all the wrappers, frozen."""
-        stand_in = StandIn(settings)
-        inner = FeatureWrapper(stand_in) if self.features else stand_in
+    def chain(self, settings: Settings) -> tuple[DecklessEnv, Any]:
+        """An environment for one game, and a VecEnv of it inside all the wrappers, frozen."""
+        deckless = DecklessEnv(settings)
+        inner = FeatureWrapper(deckless) if self.features else deckless
         env = self.wrappers(inner) if self.wrappers else inner
         outer = DummyVecEnv([lambda: env])
         outer = self.vec_wrappers(outer) if self.vec_wrappers else outer
-        if getattr(outer.unwrapped, "envs", [None])[0] is not env or env.unwrapped is not stand_in:
+        if getattr(outer.unwrapped, "envs", [None])[0] is not env or env.unwrapped is not deckless:
             raise InputError("wrappers and vec_wrappers must wrap the environment they are given")
-        normalisers = [layer for layer in _layers(outer, env) if _normalises(layer)]
+        normalisers = _normalisers(outer, env)
         # From the inside out: the attached VecNormalize, which is outermost, may be left out.
         for layer, live in zip_longest(normalisers[::-1], self._live[::-1][: len(normalisers)]):
             layer.training = layer.update_running_mean = False
             if _is_fresh(layer.obs_rms) and live is not None:
                 layer.obs_rms = live
-        return stand_in, outer
+        return deckless, outer
 
     def _match(self, model: Any, candidates: list[Settings]) -> Settings:
         fitting = [each for each in candidates if each.action_space() == model.action_space]
         if not fitting:
-            variant = candidates[0].variant
-            raise InputError(
-                f"this model's actions, {model.action_space}, are not those of {variant}"
-            )
+            actions, variant = model.action_space, candidates[0].variant
+            raise InputError(f"this model's actions, {actions}, are not those of {variant}")
         failures = []
         for settings in fitting:
             try:
@@ -100,9 +84,7 @@ class Inputs:
                     return settings
             except Exception as error:  # wrappers may suit only one form of the observation
                 failures.append(error)
-        hint = (
-            "check wrappers and vec_wrappers" if self.wrapped else "name its wrappers in from_sb3"
-        )
+        hint = "check the wrappers given" if self.wrapped else "name its wrappers in from_sb3"
         if len(failures) == len(fitting):
             raise failures[0]
         raise InputError(f"this model was trained on {self.space!s:.200}, not on ours: {hint}")
@@ -114,18 +96,14 @@ class Inputs:
             return self.space.shape == feature_shape(settings.variant)
         ours = settings.observation_space()
         if isinstance(self.space, spaces.Dict):
-            return isinstance(ours, spaces.Dict) and all(
-                ours.get(k) == self.space[k] for k in self.space
-            )
+            return all(getattr(ours, "spaces", {}).get(k) == self.space[k] for k in self.space)
         return self.space.shape == ours.shape
 
     def _look_for_trouble(self, model: Any) -> None:
         outer = self.chain(self.settings)[1]
-        layers = list(_layers(outer, outer.unwrapped.envs[0]))
-        if (
-            any(_normalises(layer) and _is_fresh(layer.obs_rms) for layer in layers)
-            and model.num_timesteps
-        ):
+        env = outer.unwrapped.envs[0]
+        layers = list(_layers(outer, env))
+        if model.num_timesteps and any(_is_fresh(n.obs_rms) for n in _normalisers(outer, env)):
             raise InputError(
                 "these wrappers normalise without the statistics of training: "
                 "use vec_wrappers=lambda env: VecNormalize.load(path, env)"
@@ -165,18 +143,15 @@ def _layers(vec_env: Any, env: Any) -> Iterator[Any]:
         env = env.env
 
 
-def _normalises(layer: Any) -> bool:
-    return "obs_rms" in vars(layer) and vars(layer).get("norm_obs", True)
+def _normalisers(vec_env: Any, env: Any) -> list[Any]:
+    having = (layer for layer in _layers(vec_env, env) if "obs_rms" in vars(layer))
+    return [layer for layer in having if vars(layer).get("norm_obs", True)]
 
 
 def _is_fresh(statistics: Any) -> bool:
-    return all(
-        each.count < 1
-        for each in (statistics.values() if isinstance(statistics, dict) else [statistics])
-    )
+    parts = statistics.values() if isinstance(statistics, dict) else [statistics]
+    return all(part.count < 1 for part in parts)
 
 
 def _shapes(space: Any) -> Any:
-    return (
-        {key: space[key].shape for key in space} if isinstance(space, spaces.Dict) else space.shape
-    )
+    return {k: space[k].shape for k in space} if isinstance(space, spaces.Dict) else space.shape

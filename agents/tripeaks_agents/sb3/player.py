@@ -6,20 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from tripeaks_agents.agent import Agent
 from tripeaks_agents.provenance import candidates_for, trained_on
 from tripeaks_agents.sb3.inputs import Inputs, Wrap
-from tripeaks_agents.sb3.stand_in import StandIn
 from tripeaks_env.checks import warn
-from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import Observation
-from tripeaks_env.engine.seen import Seen
-from tripeaks_env.extras import needs_extra
-
-with needs_extra("train"):
-    import torch
+from tripeaks_env.engine.observations import Observations
+from tripeaks_env.engine.settings import Observation
+from tripeaks_env.envs.deckless import DecklessEnv
 
 _FAR_BEHIND = -1e300
 
@@ -27,19 +23,19 @@ _FAR_BEHIND = -1e300
 class _Game:
     """What the wrappers and the network remember of one row's game."""
 
-    def __init__(self, stand_in: StandIn, outer: Any) -> None:
-        self.stand_in, self.outer = stand_in, outer
+    def __init__(self, deckless: DecklessEnv, outer: Any) -> None:
+        self.deckless, self.outer = deckless, outer
         self.position = b""
         self.scores: Any = None  # None until the model has seen this game
         self.memory: Any = None
 
     def observation(self) -> Observation:
-        """Step the wrappers on to the position that the stand-in holds."""
+        """Step the wrappers on to the position that the deckless environment holds."""
         if self.scores is None:
             return self.outer.reset()
-        choices = self.stand_in.settings.choices
-        self.stand_in.expected = int(self.scores.argmax()) if choices else self.stand_in.move
-        return self.outer.step(np.array([self.stand_in.expected]))[0]
+        choices = self.deckless.settings.choices
+        self.deckless.expected = int(self.scores.argmax()) if choices else self.deckless.move
+        return self.outer.step(np.array([self.deckless.expected]))[0]
 
 
 class Sb3Agent(Agent):
@@ -67,27 +63,26 @@ class Sb3Agent(Agent):
         agent._games = {}
         return agent
 
-    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple[Agent, Seen]:
-        agent, seen = super().read(obs, info)
-        return self if self._games else agent, seen  # a change of rules must not lose the past
+    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple[Agent, Observations]:
+        agent, observed = super().read(obs, info)
+        return self if self._games else agent, observed  # a change of rules must not lose the past
 
-    def prefer(self, seen: Seen) -> np.ndarray:
-        choices, masks = self._inputs.settings.choices, seen.action_mask
+    def prefer(self, observed: Observations) -> np.ndarray:
+        choices, masks = self._inputs.settings.choices, observed.action_mask
         asked = masks.sum(1) > choices  # among choices, a model never sees a forced move
         scores = np.zeros((len(masks), self._inputs.settings.actions))
         self._policy.set_training_mode(False)
         with torch.no_grad():
             if self._inputs.wrapped or self._recurrent:
-                self._score_with_a_past(seen, asked, scores)
+                self._score_with_a_past(observed, asked, scores)
             elif asked.any() and hasattr(self._policy, "features_of"):  # TriPeaksPolicy
-                rows = self._policy.features_of(seen.rows(asked), self.variant)
+                rows = self._policy.features_of(observed.rows(asked), self.variant)
                 scores[asked] = self._scores(rows)
             elif asked.any():
-                scores[asked] = self._scores(
-                    self._tensor(self._inputs.direct(seen.rows(asked), self.variant))
-                )
+                obs = self._inputs.direct(observed.rows(asked), self.variant)
+                scores[asked] = self._scores(self._tensor(obs))
         if choices:
-            scores = _by_move(scores, seen, self.variant)
+            scores = _by_move(scores, observed, self.variant)
         return torch.from_numpy(np.where(masks, scores, _FAR_BEHIND)).softmax(1).numpy()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,16 +93,18 @@ class Sb3Agent(Agent):
     def _tensor(self, obs: Observation) -> Any:
         return self._policy.obs_to_tensor(self._inputs.normalised(obs))[0]
 
-    def _score_with_a_past(self, seen: Seen, asked: np.ndarray, scores: np.ndarray) -> None:
+    def _score_with_a_past(
+        self, observed: Observations, asked: np.ndarray, scores: np.ndarray
+    ) -> None:
         moved = []
-        for row in np.flatnonzero(seen.action_mask.any(1)).tolist():
+        for row in np.flatnonzero(observed.action_mask.any(1)).tolist():
             if row not in self._games:
                 settings = replace(self._inputs.settings, variant=self.variant)
                 self._games[row] = _Game(*self._inputs.chain(settings))
-            game, position = self._games[row], b"".join(values[row].tobytes() for values in seen)
+            game, position = self._games[row], b"".join(part[row].tobytes() for part in observed)
             if position != game.position:
                 game.position = position
-                if not game.stand_in.follow(seen, row):
+                if not game.deckless.follow(observed, row):
                     game.scores = game.memory = None
                 moved += [game] if asked[row] else []
         if moved:
@@ -126,9 +123,7 @@ class Sb3Agent(Agent):
         elif self._recurrent:
             layers, _, width = policy.lstm_hidden_state_shape
             blank = torch.zeros(2, layers, width, device=policy.device)
-            memory = torch.stack(
-                [blank if game.memory is None else game.memory for game in games], 2
-            )
+            memory = torch.stack([blank if g.memory is None else g.memory for g in games], 2)
             starts = torch.zeros(len(games), device=policy.device)
             distribution, after = policy.get_distribution(obs, tuple(memory), starts)
             for game, remembered in zip(games, torch.stack(after).unbind(2), strict=True):
@@ -147,13 +142,8 @@ def _joined(rows: list[Observation]) -> Observation:
     return np.concatenate(rows)
 
 
-def _by_move(scores: np.ndarray, seen: Seen, variant: Variant) -> np.ndarray:
+def _by_move(scores: np.ndarray, observed: Observations, variant: Variant) -> np.ndarray:
     """Each move gets the best score of the choices that mean it."""
-    legal, which = np.unique(seen.knowledge(variant)["legal"], return_inverse=True)
-    meanings = [
-        [move_of(variant.rules, mask, choice) for choice in range(CHOICES)]
-        for mask in legal.tolist()
-    ]
-    best = np.full(seen.action_mask.shape, _FAR_BEHIND / 2)
-    np.maximum.at(best, (np.arange(len(best))[:, None], np.array(meanings)[which]), scores)
+    best = np.full(observed.action_mask.shape, _FAR_BEHIND / 2)
+    np.maximum.at(best, (np.arange(len(best))[:, None], observed.moves_of_choices(variant)), scores)
     return best

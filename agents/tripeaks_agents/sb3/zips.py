@@ -6,11 +6,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from tripeaks_env.checks import InputError
-from tripeaks_env.extras import needs_extra
+from stable_baselines3.common.save_util import load_from_zip_file
 
-with needs_extra("train"):
-    from stable_baselines3.common.save_util import load_from_zip_file
+from tripeaks_env.checks import InputError
 
 
 def open_zip(path: Path) -> Any:

@@ -1,21 +1,23 @@
 """The search. Depth counts cards shown: plays that show nothing are always followed to the end."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tripeaks_agents.search.network import estimate, forget_sums
-from tripeaks_env.compiled import Struct, helper, kernel
-from tripeaks_env.core.bits import count, highest, u64
+from tripeaks_env.compiled import Struct, count, helper, highest, kernel, u64
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.deals import mix
-from tripeaks_env.core.knowledge import hide, make_move, show, take_back, waiting
+from tripeaks_env.core.information import hide, make_move, show, take_back, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
 
 #: Endgames this small are searched to the end, whatever the budget.
 EXACT_UNSEEN, EXACT_CARDS = 6, 8
 #: A depth that no game reaches. At it nothing is estimated or pruned.
-EXACT = 64
+EXACT: Any = np.int64(64)
+#: The depth at which the network is asked. For each plain int, Numba would compile `value` anew.
+LEAF: Any = np.int64(0)
 
 _SLOTS = 1 << 15
 _GROWTH = 12  # about how many times more nodes one more shown card costs
@@ -34,6 +36,8 @@ MEMORY = np.dtype(
     ],
     align=True,
 )
+#: Three arrays of one struct each: the rules, the network, and a MEMORY.
+Workspace = tuple[np.ndarray, ...]
 
 
 @helper
@@ -43,15 +47,15 @@ def _floor(best: float, margin: float) -> float:
 
 
 @helper
-def _fingerprint(at: Struct, depth: int) -> int:
+def _fingerprint(state: Struct, depth: int) -> int:
     """64 bits that tell apart the positions of one search."""
-    key = mix(u64(at.board & (1 << 28) - 1 | at.top << 28 | at.stock << 32 | depth << 40))
-    key = mix(key ^ u64(at.unseen_code))
-    cards, rest = at.exposed & at.known, at.board >> 28
+    key = mix(u64(state.board & (1 << 28) - 1 | state.top << 28 | state.stock << 32 | depth << 40))
+    key = mix(key ^ u64(state.unseen_code))
+    cards, rest = state.exposed & state.known, state.board >> 28
     while cards:  # covered ranks are hidden, or else the same throughout a search
         position = highest(cards)
         cards ^= 1 << position
-        rest = rest << 4 | at.ranks[position]
+        rest = rest << 4 | state.ranks[position]
         if rest >> 56:
             key, rest = mix(key ^ u64(rest)), 0
     return mix(key ^ u64(rest))
@@ -66,111 +70,131 @@ def begin_search(net: Struct, memory: Struct) -> None:
 
 
 @kernel
-def value(rules: Struct, at: Struct, net: Struct, memory: Struct, depth: int) -> float:
+def value(rules: Struct, state: Struct, net: Struct, memory: Struct, depth: int) -> float:
     """The chance of winning, looking through `depth` more cards. Meaningless past the limit."""
-    if is_won(at.board):
+    if is_won(state.board):
         return 1.0
     if memory.nodes > memory.limit or memory.stop:
         return 0.0
-    key = u64(_fingerprint(at, depth) + u64(memory.search))
+    key = u64(_fingerprint(state, depth) + u64(memory.search))
     slot = key >> u64(49)
     if memory.keys[slot] == key:
         return memory.values[slot]
 
-    result, place = 0.0, waiting(rules, at)
+    result, place = 0.0, waiting(rules, state)
     if place >= 0 and depth == 0:
         memory.nodes += 1
-        result = estimate(rules, at, net)
+        result = estimate(rules, state, net)
     elif place >= 0:
         deeper = depth if depth == EXACT else depth - 1
         for rank in range(1, RANKS + 1):
-            copies = at.unseen[rank]
+            copies = state.unseen[rank]
             if copies:
-                show(rules, at, place, rank)
-                result += copies * value(rules, at, net, memory, deeper)
-                hide(rules, at, place, rank)
-        result /= at.unseen_total
+                show(rules, state, place, rank)
+                result += copies * value(rules, state, net, memory, deeper)
+                hide(rules, state, place, rank)
+        result /= state.unseen_total
     else:
-        left, floor = legal_actions(rules, at), -1.0
+        left, floor = legal_actions(rules, state), -1.0
         if memory.consolation and not left:
-            return memory.consolation ** count(at.board)
-        no_depth = np.int64(0)  # a literal 0 would name another signature, which is never cached
+            return memory.consolation ** count(state.board)
         if 0 < depth < EXACT and count(left) > 1:
-            floor = _floor(value(rules, at, net, memory, no_depth), _LATER_MARGINS[net.legacy])
+            floor = _floor(value(rules, state, net, memory, LEAF), _LATER_MARGINS[net.legacy])
         while left and result < 1:
             action = highest(left)
             left ^= 1 << action
-            before = make_move(rules, at, action)
-            if floor < 0 or value(rules, at, net, memory, no_depth) >= floor:
-                result = max(result, value(rules, at, net, memory, depth))
-            take_back(at, before)
+            before = make_move(rules, state, action)
+            if floor < 0 or value(rules, state, net, memory, LEAF) >= floor:
+                result = max(result, value(rules, state, net, memory, depth))
+            take_back(state, before)
     memory.keys[slot], memory.values[slot] = key, result
     return result
 
 
 @helper
 def rate(
-    rules: Struct, at: Struct, net: Struct, memory: Struct, actions: int, depth: int, out: Struct
+    rules: Struct,
+    state: Struct,
+    net: Struct,
+    memory: Struct,
+    actions: int,
+    depth: int,
+    out: np.ndarray,
 ) -> int:
     """Write the value of each of these actions, and return the best, a play before a draw."""
     best = -1
     while actions:
         action = highest(actions)
         actions ^= 1 << action
-        before = make_move(rules, at, action)
-        out[action] = value(rules, at, net, memory, depth)
-        take_back(at, before)
+        before = make_move(rules, state, action)
+        out[action] = value(rules, state, net, memory, depth)
+        take_back(state, before)
         if best < 0 or out[action] > out[best] or (best == rules.size and out[action] == out[best]):
             best = action
     return best
 
 
 @helper
+def _in_doubt(net: Struct, values: np.ndarray, best: int, actions: int, depth: int) -> int:
+    """Those of these actions that a deeper look could still show to be the best."""
+    floor = _floor(values[best], _MARGINS[min(depth, 2)])
+    for action in range(len(values)):
+        # An exact tie is the same run of cards in another order.
+        tied = (values[action] == values[best]) & (action != best) & (net.legacy == 0)
+        if values[action] < floor or tied:
+            actions &= ~(1 << action)
+    return actions
+
+
+@helper
 def _deepen(
-    rules: Struct, at: Struct, net: Struct, memory: Struct, budget: int, every: bool, out: Struct
+    rules: Struct,
+    state: Struct,
+    net: Struct,
+    memory: Struct,
+    budget: int,
+    every: bool,
+    out: np.ndarray,
 ) -> int:
-    """Look one card further at a time, at the moves still in doubt, while the budget lasts."""
+    """Iterative deepening: rate every move with the network, then those in doubt one card deeper.
+
+    A round is not begun if it is likely to pass the budget, and is thrown away if it does.
+    """
     begin_search(net, memory)
-    doubtful = legal_actions(rules, at)
-    exact = at.unseen_total <= EXACT_UNSEEN and count(at.board) <= EXACT_CARDS
-    best = rate(rules, at, net, memory, doubtful, EXACT if exact else 0, out)
+    actions = legal_actions(rules, state)
+    if state.unseen_total <= EXACT_UNSEEN and count(state.board) <= EXACT_CARDS:
+        return rate(rules, state, net, memory, actions, EXACT, out)
+    best = rate(rules, state, net, memory, actions, LEAF, out)
     memory.limit, cost = budget, memory.nodes
-    for depth in range(0 if exact else at.unseen_total):
-        rated, floor = count(doubtful), _floor(out[best], _MARGINS[min(depth, 2)])
-        for action in range(0 if every else rules.size + 1):
-            # An exact tie is the same run of cards in another order.
-            tied = (out[action] == out[best]) & (action != best) & (net.legacy == 0)
-            if out[action] < floor or tied:
-                doubtful &= ~(1 << action)
-        expected = cost * _GROWTH * count(doubtful) // rated
-        if (count(doubtful) == 1 and not every) or memory.nodes + expected > budget or cost == 0:
+    for depth in range(state.unseen_total):
+        spent, rated = memory.nodes, count(actions)
+        actions = actions if every else _in_doubt(net, out, best, actions, depth)
+        decided = cost == 0 or (count(actions) == 1 and not every)
+        if decided or spent + cost * _GROWTH * count(actions) // rated > budget:
             break
-        spent = memory.nodes
-        choice = rate(rules, at, net, memory, doubtful, depth + 1, memory.trial)
+        choice = rate(rules, state, net, memory, actions, depth + 1, memory.trial)
         if memory.nodes > budget or memory.stop:
             break
         best, cost = choice, memory.nodes - spent
-        for action in range(rules.size + 1):
-            if doubtful >> action & 1:
-                out[action] = memory.trial[action]
+        for action in range(len(out)):
+            out[action] = memory.trial[action] if actions >> action & 1 else out[action]
     return best
 
 
 @kernel
 def search_rows(
-    records: tuple[np.ndarray, ...],
-    positions: np.ndarray,
+    workspace: Workspace,
+    states: np.ndarray,
     budget: int,
     every: bool,
     chances: np.ndarray,
     choices: np.ndarray,
 ) -> None:
     """Choose a move for each row. With `every`, all legal moves get the same depth."""
-    rules, net, memory = records[0][0], records[1][0], records[2][0]
+    rules, net, memory = workspace[0][0], workspace[1][0], workspace[2][0]
     for row in range(len(choices)):
-        at = positions[row]
-        legal = legal_actions(rules, at)
+        legal = legal_actions(rules, states[row])
         if count(legal) > 1 or (every and legal):
-            choices[row] = _deepen(rules, at, net, memory, budget, every, chances[row])
+            choices[row] = _deepen(rules, states[row], net, memory, budget, every, chances[row])
         else:
             choices[row] = highest(legal) if legal else rules.size

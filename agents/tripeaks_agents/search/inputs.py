@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tripeaks_env.compiled import Struct, helper
-from tripeaks_env.core.bits import count, highest
+from tripeaks_env.compiled import Struct, count, helper, highest
 from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS
 
 # What is known of each rank. Each channel has thirteen numbers.
@@ -54,86 +53,88 @@ def slot_of(rank: int, reflected: int) -> int:
 
 
 @helper
-def _run(next_rank: np.ndarray, at: Struct, rank: int) -> int:
+def _run(next_rank: np.ndarray, state: Struct, rank: int) -> int:
     length = 0
-    while length < RANKS and at.at_rank[next_rank[rank]] & at.exposed:
+    while length < RANKS and state.at_rank[next_rank[rank]] & state.exposed:
         length, rank = length + 1, next_rank[rank]
     return length
 
 
 @helper
-def describe_ranks(rules: Struct, at: Struct, reflected: int, inputs: np.ndarray) -> None:
+def describe_ranks(rules: Struct, state: Struct, reflected: int, inputs: np.ndarray) -> None:
     for i in range(input_count(rules.hides)):
         inputs[i] = 0
     up, down = (rules.below, rules.above) if reflected else (rules.above, rules.below)
-    face_up = at.exposed & at.known
+    face_up, unseen = state.exposed & state.known, state.unseen
     for rank in range(1, RANKS + 1):
-        slot, exposed = slot_of(rank, reflected), count(at.at_rank[rank] & face_up)
-        inputs[UNSEEN + slot] = at.unseen[rank] * 0.5
-        inputs[NONE_UNSEEN + slot] = at.unseen[rank] == 0
+        slot, exposed = slot_of(rank, reflected), count(state.at_rank[rank] & face_up)
+        inputs[UNSEEN + slot] = unseen[rank] * 0.5
+        inputs[NONE_UNSEEN + slot] = unseen[rank] == 0
         inputs[ONE_EXPOSED + slot] = exposed > 0
         inputs[TWO_EXPOSED + slot] = exposed > 1
         inputs[MORE_EXPOSED + slot] = max(exposed - 2, 0)
-        inputs[IS_TOP + slot] = rank == at.top
+        inputs[IS_TOP + slot] = rank == state.top
         if exposed:
-            inputs[RUN_UP + slot] = _run(up, at, rank) * 0.5
-            inputs[RUN_DOWN + slot] = _run(down, at, rank) * 0.5
-            inputs[HARD_TO_REACH + slot] = 2 / (1 + at.unseen[up[rank]] + at.unseen[down[rank]])
+            inputs[RUN_UP + slot] = _run(up, state, rank) * 0.5
+            inputs[RUN_DOWN + slot] = _run(down, state, rank) * 0.5
+            inputs[HARD_TO_REACH + slot] = 2 / (1 + unseen[up[rank]] + unseen[down[rank]])
     inputs[IS_EDGE] = rules.below[ACE] == 0
     cards = face_up
     while cards:
         position = highest(cards)
         cards ^= 1 << position
-        rank, beneath, turns = at.ranks[position], rules.beneath[position], 0
+        rank, beneath, turns = state.ranks[position], rules.beneath[position], 0
         slot = slot_of(rank, reflected)
         inputs[BLOCKS + slot] += rules.blocks[position] / 4
         inputs[SUMMITS + slot] += beneath == 0
         while beneath:
             under = highest(beneath)
             beneath ^= 1 << under
-            partner = (rules.coverers[under] & at.board) ^ 1 << position
+            partner = (rules.coverers[under] & state.board) ^ 1 << position
             turns += partner == 0
             inputs[SHARES_OPEN + slot] += partner & face_up != 0
             inputs[SHARES_HIDDEN + slot] += partner & ~face_up != 0
-            inputs[PAIRS_WITH_NEXT + slot] += partner & at.at_rank[up[rank]] != 0
-            inputs[PAIRS_WITH_SECOND + slot] += partner & at.at_rank[up[up[rank]]] != 0
+            inputs[PAIRS_WITH_NEXT + slot] += partner & state.at_rank[up[rank]] != 0
+            inputs[PAIRS_WITH_SECOND + slot] += partner & state.at_rank[up[up[rank]]] != 0
         inputs[TURNS_UP + slot] += turns
         inputs[BEST_TURNS_UP + slot] = max(inputs[BEST_TURNS_UP + slot], turns)
     for rank in range(1, 1 if rules.hides else RANKS + 1):
-        _describe_covered(rules, at, rank, up[rank], down[rank], inputs[slot_of(rank, reflected) :])
+        slot = slot_of(rank, reflected)
+        _describe_covered(rules, state, (down[rank], rank, up[rank]), inputs[slot:])
 
 
 @helper
 def _describe_covered(
-    rules: Struct, at: Struct, rank: int, higher: int, lower: int, inputs: np.ndarray
+    rules: Struct, state: Struct, ranks: tuple[int, ...], inputs: np.ndarray
 ) -> None:
-    cards, neighbours = at.at_rank[rank] & at.board, at.at_rank[higher] | at.at_rank[lower]
-    ways = count(neighbours & at.board) + at.unseen[higher] + at.unseen[lower]
+    (lower, rank, higher), at_rank = ranks, state.at_rank
+    cards, neighbours = at_rank[rank] & state.board, at_rank[higher] | at_rank[lower]
+    ways = count(neighbours & state.board) + state.unseen[higher] + state.unseen[lower]
     inputs[SHORTFALL] = max(count(cards) + 2 - ways, 0) * (cards != 0)
-    cards &= ~at.exposed
+    cards &= ~state.exposed
     inputs[COVERED] = count(cards) * 0.5
     while cards:
         position = highest(cards)
         cards ^= 1 << position
-        coverers = rules.coverers[position] & at.board
-        inputs[NEXT_UP] += coverers & at.exposed != 0
+        coverers = rules.coverers[position] & state.board
+        inputs[NEXT_UP] += coverers & state.exposed != 0
         inputs[LAST_DOWN] += rules.beneath[position] == 0
-        inputs[UNDER_HIGHER] += coverers & at.at_rank[higher] != 0
-        inputs[UNDER_LOWER] += coverers & at.at_rank[lower] != 0
+        inputs[UNDER_HIGHER] += coverers & state.at_rank[higher] != 0
+        inputs[UNDER_LOWER] += coverers & state.at_rank[lower] != 0
 
 
 @helper
-def describe_board(rules: Struct, at: Struct, flags: np.ndarray) -> int:
+def describe_board(rules: Struct, state: Struct, flags: np.ndarray) -> int:
     """List the flags that are set, and return how many."""
     stock_flags = 3 * rules.size
-    flags[0] = stock_flags + at.stock
-    flags[1] = stock_flags + rules.stock_size + 1 + count(at.board)
+    flags[0] = stock_flags + state.stock
+    flags[1] = stock_flags + rules.stock_size + 1 + count(state.board)
     flags[2] = flag_count(rules.size) - 1
-    listed, cards = 2 + (at.top == 0), at.board
+    listed, cards = 2 + (state.top == 0), state.board
     while cards:
         position = highest(cards)
         cards ^= 1 << position
-        exposed, known = at.exposed >> position & 1, at.known >> position & 1
+        exposed, known = state.exposed >> position & 1, state.known >> position & 1
         flags[listed] = position + exposed * (2 - known) * rules.size
         listed += 1
     return listed

@@ -12,22 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from tripeaks_agents import storage
-from tripeaks_agents.search.inputs import (
-    IS_TOP,
-    MOST_INPUTS,
-    describe_board,
-    describe_ranks,
-    flag_count,
-    input_count,
-    slot_of,
-)
-from tripeaks_env.compiled import Struct, helper
+from tripeaks_agents.search import inputs
+from tripeaks_agents.storage import MOST_STAGES
+from tripeaks_env import Layout
+from tripeaks_env.compiled import Struct, count, helper, highest
 from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
-from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import DECK_SIZE, KING, RANKS
-from tripeaks_env.core.layouts import Layout
 
-MOST_STAGES = 4
+_LINEAR, _RELU = -math.inf, 0.0  # a layer's floor
 _FRESH_START = 256  # calls after which the running sums, and their rounding errors, are dropped
 _ODD_RANKS = sum(1 << 3 * rank for rank in range(1, RANKS + 1, 2))  # in `unseen_code`
 
@@ -35,9 +27,9 @@ _ODD_RANKS = sum(1 << 3 * rank for rank in range(1, RANKS + 1, 2))  # in `unseen
 def _shapes(size: int, hides: bool) -> dict[str, tuple[int, ...]]:
     """Of one stage. Matrices are (inputs, outputs)."""
     return {
-        "ring": (input_count(hides) // RANKS, RANKS, WIDTH),
+        "ring": (inputs.input_count(hides) // RANKS, RANKS, WIDTH),
         "places": (size, WIDTH),  # what a card's position adds at its own rank
-        "board": (flag_count(size), 2 * WIDTH),
+        "board": (inputs.flag_count(size), 2 * WIDTH),
         "second": (WIDTH, WIDTH),
         "second_bias": (WIDTH,),
         "head": (4 * WIDTH, WIDTH),
@@ -87,13 +79,12 @@ NETWORK = np.dtype(
     align=True,
 )
 
-_RING_STARTS = np.array(
-    [(i // RANKS * 2 * RANKS + RANKS - i % RANKS) * WIDTH for i in range(MOST_INPUTS)]
-)
+_CHANNELS, _SLOTS = np.divmod(np.arange(inputs.MOST_INPUTS), RANKS)
+_RING_STARTS = (2 * RANKS * _CHANNELS + RANKS - _SLOTS) * WIDTH
 
 
 def pack_network(weights: storage.Tensors, legacy: bool = False) -> np.ndarray:
-    """The weights, with room to work, as an array of one record on a cache line's boundary."""
+    """The weights, with room to work, as an array of one struct on a cache line's boundary."""
     memory = np.zeros(NETWORK.itemsize + 64, np.uint8)
     packed = memory[-memory.ctypes.data % 64 :][: NETWORK.itemsize].view(NETWORK)
     stages = len(weights["out"])
@@ -112,21 +103,21 @@ def forget_sums(net: Struct) -> None:
 
 
 @helper
-def stage_of(rules: Struct, at: Struct, net: Struct) -> int:
+def stage_of(rules: Struct, state: Struct, net: Struct) -> int:
     """0 at the end of a game. The leaves of a search have all seen as many cards, and share one."""
     most_unseen = DECK_SIZE - (count(rules.opening) if rules.hides else rules.size)
-    return min((at.unseen_total - 1) * net.stages // most_unseen, net.stages - 1)
+    return min((state.unseen_total - 1) * net.stages // most_unseen, net.stages - 1)
 
 
 @helper
-def is_reflected(rules: Struct, at: Struct, net: Struct) -> int:
+def is_reflected(rules: Struct, state: Struct, net: Struct) -> int:
     """Ranks may run either way, and the network errs differently in each. Half of the cards that
     can come next turn it round, so a search averages over both for nothing."""
-    return (1 - net.legacy) & (rules.below[KING] != 0) & count(at.unseen_code & _ODD_RANKS)
+    return (1 - net.legacy) & (rules.below[KING] != 0) & count(state.unseen_code & _ODD_RANKS)
 
 
 @helper
-def _update_sums(net: Struct, stage: int, which: int, inputs: int) -> None:
+def _update_sums(net: Struct, stage: int, which: int, used: int) -> None:
     """One leaf is much like the last, so only the inputs that changed are added in."""
     latest, sums, changed = net.latest[which], net.sums[which], 0
     if net.calls[which] % _FRESH_START == 0:
@@ -137,7 +128,7 @@ def _update_sums(net: Struct, stage: int, which: int, inputs: int) -> None:
     net.calls[which] += 1
     for i in range(len(latest)):
         net.changes[i], latest[i] = net.inputs[i] - latest[i], net.inputs[i]
-    for first in range(0, inputs, WIDTH):
+    for first in range(0, used, WIDTH):
         left = nonzero_bits(net.changes[first:])
         while left:
             i = first + count(~left & left - 1)
@@ -145,45 +136,54 @@ def _update_sums(net: Struct, stage: int, which: int, inputs: int) -> None:
             changed, left = changed + 1, left & left - 1
     for slot in range(RANKS):
         total, table = sums[slot * WIDTH :], net.ring[stage][slot * WIDTH :]
-        layer(total, total, table, net.starts, net.scales, changed, -math.inf)
+        layer(total, total, table, net.starts, net.scales, changed, _LINEAR)
 
 
 @helper
-def estimate(rules: Struct, at: Struct, net: Struct) -> float:
-    stage, reflected = stage_of(rules, at, net), is_reflected(rules, at, net)
-    starts, rows, hidden, board = net.starts, net.rows, net.hidden, net.board[stage]
-    flags = describe_board(rules, at, starts)
+def _read_board(rules: Struct, state: Struct, net: Struct, stage: int) -> None:
+    """The board's shape gives a `context` for every rank, and the last quarter of `pooled`."""
+    flags, weights = inputs.describe_board(rules, state, net.starts), net.board[stage]
     for i in range(flags):
-        starts[i] *= 2 * WIDTH
-    layer(net.context, net.zeros, board, starts, net.ones, flags, -math.inf)
-    layer(net.pooled[3 * WIDTH :], net.zeros, board[WIDTH:], starts, net.ones, flags, 0)
+        net.starts[i] *= 2 * WIDTH
+    layer(net.context, net.zeros, weights, net.starts, net.ones, flags, _LINEAR)
+    layer(net.pooled[3 * WIDTH :], net.zeros, weights[WIDTH:], net.starts, net.ones, flags, _RELU)
 
-    describe_ranks(rules, at, reflected, net.inputs)
-    _update_sums(net, stage, 2 * stage + reflected, input_count(rules.hides))
-    sums, per_copy = net.sums[2 * stage + reflected], 1 / at.unseen_total
+
+@helper
+def _read_ranks(rules: Struct, state: Struct, net: Struct, stage: int) -> None:
+    """Two layers for each rank, which are pooled into the first three quarters of `pooled`."""
+    reflected, hidden = is_reflected(rules, state, net), net.hidden
+    inputs.describe_ranks(rules, state, reflected, net.inputs)
+    _update_sums(net, stage, 2 * stage + reflected, inputs.input_count(rules.hides))
+    sums, per_copy = net.sums[2 * stage + reflected], 1 / state.unseen_total
     for rank in range(1, RANKS + 1):
-        slot, cards = slot_of(rank, reflected), at.at_rank[rank] & at.board
-        copies = count(cards)
+        slot, cards = inputs.slot_of(rank, reflected), state.at_rank[rank] & state.board
+        copies, out = count(cards), net.second_out[slot * WIDTH :]
         for i in range(copies):
-            starts[i] = highest(cards) * WIDTH
+            net.starts[i] = highest(cards) * WIDTH
             cards ^= 1 << highest(cards)
-        layer(hidden, net.context, net.places[stage], starts, net.ones, copies, -math.inf)
-        layer(hidden, hidden, sums[slot * WIDTH :], rows, net.ones, 1, 0)
-        out = net.second_out[slot * WIDTH :]
-        square_layer(out, net.second_bias[stage], net.second[stage], hidden, 0)
-        net.scales[slot] = 0.25
-        net.scales[RANKS + slot] = at.unseen[rank] * per_copy
-        net.scales[2 * RANKS + slot] = net.inputs[IS_TOP + slot]
-    for way in range(3):
-        out, scales = net.pooled[way * WIDTH :], net.scales[way * RANKS :]
-        layer(out, net.zeros, net.second_out, rows, scales, RANKS, 0)
+        layer(hidden, net.context, net.places[stage], net.starts, net.ones, copies, _LINEAR)
+        layer(hidden, hidden, sums[slot * WIDTH :], net.rows, net.ones, 1, _RELU)
+        square_layer(out, net.second_bias[stage], net.second[stage], hidden, _RELU)
+        # Its weight in each pool: the same for all, its odds of turning up, being on the waste.
+        net.scales[slot], net.scales[RANKS + slot] = 0.25, state.unseen[rank] * per_copy
+        net.scales[2 * RANKS + slot] = net.inputs[inputs.IS_TOP + slot]
+    for pool in range(3):
+        out, scales = net.pooled[pool * WIDTH :], net.scales[pool * RANKS :]
+        layer(out, net.zeros, net.second_out, net.rows, scales, RANKS, _RELU)
 
-    for part in range(4):
-        so_far, table = hidden if part else net.zeros, net.head[stage][part * WIDTH * WIDTH :]
-        square_layer(
-            hidden, so_far, table, net.pooled[part * WIDTH :], -math.inf if part < 3 else 0
-        )
-    square_layer(net.last_out, net.last_bias[stage], net.last[stage], hidden, 0)
+
+@helper
+def estimate(rules: Struct, state: Struct, net: Struct) -> float:
+    """The chance of winning: summaries of the board and of the ranks go through two more layers."""
+    stage, hidden = stage_of(rules, state, net), net.hidden
+    _read_board(rules, state, net, stage)
+    _read_ranks(rules, state, net, stage)
+    for part in range(4):  # one layer, whose inputs come a quarter at a time
+        so_far, floor = hidden if part else net.zeros, _RELU if part == 3 else _LINEAR
+        weights = net.head[stage][part * WIDTH * WIDTH :]
+        square_layer(hidden, so_far, weights, net.pooled[part * WIDTH :], floor)
+    square_layer(net.last_out, net.last_bias[stage], net.last[stage], hidden, _RELU)
     logit = np.float32(0)
     for i in range(WIDTH):
         logit += net.last_out[i] * net.out[stage][i]

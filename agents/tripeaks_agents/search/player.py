@@ -8,12 +8,12 @@ import numpy as np
 
 from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
-from tripeaks_agents.search.expectimax import MEMORY, search_rows
+from tripeaks_agents.search.expectimax import MEMORY, Workspace, search_rows
 from tripeaks_agents.search.network import checked_weights, pack_network
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
 
 DEFAULT_NODES, LEGACY_NODES, MAX_NODES = 7_000, 3_000, 10**9
@@ -50,29 +50,31 @@ class SearchAgent(Agent):
         agent.nodes = agent._nodes_given = whole_number(nodes, "nodes", 0, MAX_NODES)
         return agent
 
-    def records(self) -> tuple[np.ndarray, ...]:
+    def workspace(self) -> Workspace:
         """The rules, the network and room to work: new for each call, so threads can share it."""
         network = pack_network(self.tensors, self._legacy)
         return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
 
-    def choose(self, seen: Seen) -> np.ndarray:
-        choices, masks = self._search(seen, every=False)[1], seen.action_mask
+    def choose(self, observed: Observations) -> np.ndarray:
+        choices, masks = self._search(observed, every=False)[1], observed.action_mask
         if (barred := masks.any(1) & ~masks[np.arange(len(masks)), choices]).any():
-            choices[barred] = super().choose(seen.rows(barred))  # a wrapper forbids the best move
+            choices[barred] = super().choose(
+                observed.rows(barred)
+            )  # a wrapper forbids the best move
         return choices
 
-    def prefer(self, seen: Seen) -> np.ndarray:
-        return self._search(seen, every=True)[0]
+    def prefer(self, observed: Observations) -> np.ndarray:
+        return self._search(observed, every=True)[0]
 
-    def _search(self, seen: Seen, every: bool) -> tuple[np.ndarray, np.ndarray]:
-        hidden = seen.face_down.sum(1) + seen.stock_count
-        if (seen.unseen.sum(1) != hidden).any() or not seen.waste_top.all():
+    def _search(self, observed: Observations, every: bool) -> tuple[np.ndarray, np.ndarray]:
+        hidden = observed.face_down.sum(1) + observed.stock_count
+        if (observed.unseen.sum(1) != hidden).any() or not observed.waste_top.all():
             raise InputError("info['unseen'] does not belong to this observation")
-        chances, choices = np.zeros(seen.action_mask.shape), np.zeros(len(hidden), np.int64)
-        records, positions = self.records(), seen.knowledge(self.variant)
+        chances, choices = np.zeros(observed.action_mask.shape), np.zeros(len(hidden), np.int64)
+        workspace, positions = self.workspace(), observed.info_states(self.variant)
 
         def search(rows: int) -> None:
-            search_rows(records, positions, self.nodes, every, chances, choices[:rows])
+            search_rows(workspace, positions, self.nodes, every, chances, choices[:rows])
 
         if len(choices) * self.nodes < _NODES_A_SECOND:
             search(len(choices))
@@ -83,5 +85,5 @@ class SearchAgent(Agent):
             try:
                 thread.submit(search, len(choices)).result()
             finally:
-                records[2]["stop"] = 1
+                workspace[2]["stop"] = 1
         return chances, choices

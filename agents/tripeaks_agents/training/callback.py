@@ -8,17 +8,14 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from stable_baselines3.common.callbacks import BaseCallback
+
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.loading import from_sb3
 from tripeaks_agents.sb3.inputs import Wrap
 from tripeaks_env.checks import whole_number
-from tripeaks_env.core.deals import FIRST_TUNING_DEAL
-from tripeaks_env.core.pools import deal_numbers
-from tripeaks_env.extras import needs_extra
+from tripeaks_env.core.deals import FIRST_TUNING_DEAL, deal_numbers
 from tripeaks_env.files import PathLike, check_free, write_bytes
-
-with needs_extra("train"):
-    from stable_baselines3.common.callbacks import BaseCallback
 
 _EVALUATIONS = 20
 
@@ -69,23 +66,19 @@ class HeldOutCallback(BaseCallback):
         self._evaluate()
 
     def _evaluate(self) -> None:
-        agent = from_sb3(self.model, **self._wrappers)
+        agent, steps = from_sb3(self.model, **self._wrappers), self.model.num_timesteps
         results = evaluate({"model": agent}, self._deals, ceiling=False, **agent.variant.keywords)
         win_rate, self.greedy = results.win_rate("model").value, float(results.greedy_won.mean())
-        self.curve["steps"].append(self.model.num_timesteps)
+        self.curve["steps"].append(steps)
         self.curve["win_rate"].append(win_rate)
         self.logger.record("held_out/win_rate", win_rate)
         self.logger.record("held_out/greedy_win_rate", self.greedy)
-        self.logger.dump(self.model.num_timesteps)
+        self.logger.dump(steps)
         if self.verbose:
-            print(
-                f"{self.model.num_timesteps:,} steps: wins {win_rate:.1%}, greedy {self.greedy:.1%}"
-            )
+            print(f"{steps:,} steps: wins {win_rate:.1%}, greedy {self.greedy:.1%}")
         if win_rate > self.best_win_rate:
-            self.best_win_rate, self.best_parameters = (
-                win_rate,
-                copy.deepcopy(self.model.get_parameters()),
-            )
+            self.best_win_rate = win_rate
+            self.best_parameters = copy.deepcopy(self.model.get_parameters())
             if self._folder:
                 self._save(self._folder)
 

@@ -4,22 +4,19 @@ import math
 from typing import Any
 
 import numpy as np
+import torch
 
 from tripeaks_agents.loading import load
-from tripeaks_agents.training.settings import RunSettings
+from tripeaks_agents.recipes import PpoRecipe
 from tripeaks_env.engine.batch import Batch
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.extras import needs_extra
-
-with needs_extra("train"):
-    import torch
 
 _GAMES, _MOVES = 512, 48
 _FAIR_HOPE = 0.25
 
 
 class Imitation:
-    def __init__(self, policy: Any, settings: RunSettings, seed: int) -> None:
+    def __init__(self, policy: Any, settings: PpoRecipe, seed: int) -> None:
         self._policy, self._settings = policy, settings.imitation or {}
         self._teacher = load("search", nodes=self._settings["nodes"], **settings.variant.keywords)
         self._batch = Batch(_GAMES, Settings(settings.variant, deal_pool=settings.deal_pool))
@@ -45,14 +42,12 @@ class Imitation:
         """Positions with a choice in them, as features, masks and chances; and the win rate."""
         variant, examples, ended, wins = self._teacher.variant, [], 0, 0
         for _ in range(_MOVES):
-            seen = self._batch.seen()
-            actions, choosing = seen.action_mask.argmax(1), seen.action_mask.sum(1) > 1
+            observed = self._batch.observations()
+            actions, choosing = observed.action_mask.argmax(1), observed.action_mask.sum(1) > 1
             if choosing.any():
-                seen = seen.rows(choosing)
-                chances = np.where(seen.action_mask, self._teacher.prefer(seen), -1).astype(
-                    np.float32
-                )
-                arrays = seen.features(variant), seen.action_mask, chances
+                observed = observed.rows(choosing)
+                chances = np.where(observed.action_mask, self._teacher.prefer(observed), -1)
+                arrays: Any = observed.features(variant), observed.action_mask, np.float32(chances)
                 examples.append([torch.from_numpy(a).to(self._policy.device) for a in arrays])
                 with torch.no_grad():
                     choice = self._policy.get_distribution(*examples[-1][:2]).mode()

@@ -6,10 +6,7 @@ The features are strongly correlated, which plain Adam learns from slowly.
 from collections.abc import Iterable
 from typing import Any
 
-from tripeaks_env.extras import needs_extra
-
-with needs_extra("train"):
-    import torch
+import torch
 
 _MOMENTUM, _MEMORY, _AXES_MEMORY = 0.9, 0.99, 0.99
 _NEW_AXES_EVERY = 32  # steps
@@ -34,11 +31,8 @@ class Soap(torch.optim.Optimizer):
 
 def _direction(gradient: torch.Tensor, state: dict[str, torch.Tensor]) -> torch.Tensor:
     if not state:
+        state.update(exp_avg=torch.zeros_like(gradient), exp_avg_sq=torch.zeros_like(gradient))
         state["step"] = torch.zeros(())
-        state["exp_avg"], state["exp_avg_sq"] = (
-            torch.zeros_like(gradient),
-            torch.zeros_like(gradient),
-        )
     steps = int(state["step"].add_(1))
     mean, is_matrix = state["exp_avg"].lerp_(gradient, 1 - _MOMENTUM), gradient.ndim > 1
     if is_matrix:

@@ -4,23 +4,17 @@ import math
 from typing import Any
 
 import numpy as np
+import torch
+from sb3_contrib.common.maskable import buffers
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
 
 from tripeaks_agents.baselines import greedy_actions
 from tripeaks_agents.ppo.model import build_model
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
 from tripeaks_agents.training.imitation import Imitation
 from tripeaks_agents.training.optimizer import Soap
-from tripeaks_agents.training.runs import Report, Run
-from tripeaks_env.extras import needs_extra
-
-with needs_extra("train"):
-    import torch
-    from sb3_contrib.common.maskable.buffers import (
-        MaskableRolloutBuffer,
-        MaskableRolloutBufferSamples,
-    )
-    from stable_baselines3.common.callbacks import BaseCallback
-    from stable_baselines3.common.logger import Logger
+from tripeaks_agents.training.runs import OnUpdate, Run
 
 _LONGEST_WAIT = 36  # about the steps in a game
 
@@ -41,7 +35,7 @@ class _StaggeredVecEnv(FeatureVecEnv):
         return self.observe(step)
 
 
-class _SlicedBuffer(MaskableRolloutBuffer):
+class _SlicedBuffer(buffers.MaskableRolloutBuffer):
     """Rows that lie together are of different games, so a batch can be a slice, with no copying."""
 
     def get(self, batch_size: int | None = None) -> Any:
@@ -52,13 +46,13 @@ class _SlicedBuffer(MaskableRolloutBuffer):
         ]
         size = batch_size or len(columns[0])
         for first in np.random.permutation(range(0, len(columns[0]), size)):
-            yield MaskableRolloutBufferSamples(*(each[first : first + size] for each in columns))
+            yield buffers.MaskableRolloutBufferSamples(*(c[first : first + size] for c in columns))
 
 
-class _Reporter(BaseCallback):
+class _AfterEachUpdate(BaseCallback):
     """Reports each update to the run, lets the entropy bonus fall, and ends `learn`."""
 
-    def __init__(self, run: Run, report: Report) -> None:
+    def __init__(self, run: Run, report: OnUpdate) -> None:
         super().__init__()
         self._run, self._report, self._going_on = run, report, True
         self._wins: list[bool] = []
@@ -84,26 +78,18 @@ def stream_seed(seed: int, steps: int) -> int:
 
 
 def train_policy(run: Run, device: str) -> None:
-    def rate(_: float) -> float:
-        return settings.learning_rate * (1 - run.done)
-
     settings, seed = run.settings, stream_seed(run.settings.seed, run.steps)
-    env = _StaggeredVecEnv(
-        settings.num_envs,
-        reward=settings.reward,
-        deal_pool=settings.deal_pool,
-        **settings.variant.keywords,
-    )
+    keywords = {"reward": settings.reward, "deal_pool": settings.deal_pool}
+    env = _StaggeredVecEnv(settings.num_envs, **keywords, **settings.variant.keywords)
     env.batch.skip_forced = settings.skip_forced
     model: Any = build_model(
         env,
         settings.learner,
         device,
-        learning_rate=rate,
+        learning_rate=lambda _: settings.learning_rate * (1 - run.done),
         policy_kwargs={"optimizer_class": Soap} if settings.optimizer == "soap" else None,
         rollout_buffer_class=_SlicedBuffer,
     )
-    model._update_info_buffer = lambda *_: None  # it reads every row, for a log that is not kept
     model.set_logger(Logger(None, []))
     model.set_random_seed(seed % 2**32)
     env.seed(seed)
@@ -115,4 +101,4 @@ def train_policy(run: Run, device: str) -> None:
         while going_on and lessons and run.done < lessons["share"]:
             going_on = report(*imitation.learn_a_little(run.done / lessons["share"]))
         if going_on:
-            model.learn(2**62, _Reporter(run, report), log_interval=None)
+            model.learn(2**62, _AfterEachUpdate(run, report), log_interval=None)

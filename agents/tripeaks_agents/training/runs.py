@@ -1,7 +1,5 @@
 """What every training run has: checkpoints, a learning curve and a progress bar."""
 
-import csv
-import io
 import math
 import signal
 import threading
@@ -15,12 +13,14 @@ from typing import Any
 from tripeaks_agents import storage
 from tripeaks_agents.ppo.model import load_weights, weights_of
 from tripeaks_agents.progress import progress_bar, stop_signals
-from tripeaks_agents.training.settings import RunSettings
-from tripeaks_env.extras import needs_extra
+from tripeaks_agents.recipes import new_recipe, resumed_recipe
+from tripeaks_env.checks import needs_extra
 from tripeaks_env.files import write_bytes
 
 with needs_extra("train"):
     import torch
+    from torch.nn import Module
+    from torch.optim import Optimizer
     from torch.utils.tensorboard import SummaryWriter
 
 CHECKPOINT_SECONDS = 20
@@ -28,13 +28,13 @@ CURVE_POINTS = 200
 LOCK_FILE = ".lock"
 
 #: Takes an update's steps, win rate and losses, and says whether to go on.
-Report = Callable[[int, float, dict[str, float]], bool]
+OnUpdate = Callable[[int, float, dict[str, float]], bool]
 
 
 @dataclass
 class Run:
     folder: Path
-    settings: RunSettings = field(repr=False)
+    settings: Any = field(repr=False)  # a Recipe
     steps: int = 0
     seconds: float = 0.0
     curve: list[dict[str, float]] = field(default_factory=list, repr=False)
@@ -43,17 +43,16 @@ class Run:
     progress: bool = field(default=False, repr=False)
 
     @classmethod
-    def begin(cls, folder: Path, settings: RunSettings) -> "Run":
-        if folder.is_file() or any(
-            path.suffix != ".partial" and path.name != LOCK_FILE for path in folder.glob("*")
-        ):
+    def begin(cls, folder: Path, given: dict[str, Any]) -> "Run":
+        settings, there = new_recipe(**given), set(folder.glob("*")) - {folder / LOCK_FILE}
+        if folder.is_file() or any(path.suffix != ".partial" for path in there):
             raise FileExistsError(f"{folder} is in use: choose another folder, or pass resume=True")
         return cls(folder, settings)
 
     @classmethod
     def resume(cls, folder: Path, given: dict[str, Any]) -> "Run":
         tensors, saved = storage.read_checkpoint(folder)
-        settings = RunSettings.stored(saved, folder).resumed(**given)
+        settings = resumed_recipe(saved, folder, given)
         return cls(folder, settings, saved["steps"], saved["seconds"], saved["curve"], tensors)
 
     def __fspath__(self) -> str:
@@ -67,9 +66,7 @@ class Run:
         return min(self.seconds / 60 / (self.settings.minutes or 1), 1)
 
     @contextmanager
-    def learning(
-        self, network: torch.nn.Module, optimizer: torch.optim.Optimizer
-    ) -> Iterator[Report]:
+    def learning(self, network: Module, optimizer: Optimizer) -> Iterator[OnUpdate]:
         """Restore the checkpoint, keep it up to date, and give the learner a way to report."""
         self._restore(network, optimizer)
         self._save(network, optimizer)
@@ -106,7 +103,7 @@ class Run:
         if self.done < 1:
             raise KeyboardInterrupt
 
-    def _save(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def _save(self, network: Module, optimizer: Optimizer) -> None:
         weights = weights_of(network)
         moments = {
             f"optimizer.{name}.{key}": tensor.cpu().numpy()
@@ -126,13 +123,11 @@ class Run:
 
     def _publish(self, weights: storage.Tensors) -> None:
         storage.save_model(self.folder, self.settings.kind, weights, self._facts())
-        table = io.StringIO()
-        writer = csv.DictWriter(table, ["steps", "seconds", "win_rate"], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(self.curve)
-        write_bytes(self.folder / "curve.csv", table.getvalue().encode(), overwrite=True)
+        rows = ("{steps},{seconds},{win_rate}\n".format(**point) for point in self.curve)
+        table = "".join(["steps,seconds,win_rate\n", *rows])
+        write_bytes(self.folder / "curve.csv", table.encode(), overwrite=True)
 
-    def _restore(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def _restore(self, network: Module, optimizer: Optimizer) -> None:
         if self.restored is None:
             return
         load_weights(network, self.restored, self.folder)

@@ -3,26 +3,23 @@
 import math
 
 import numpy as np
+import torch
 
 from tripeaks_agents import storage
 from tripeaks_agents.loading import load
+from tripeaks_agents.recipes import SearchRecipe
 from tripeaks_agents.search import inputs, network
 from tripeaks_agents.search.expectimax import MEMORY
 from tripeaks_agents.search.player import SearchAgent
 from tripeaks_agents.training.optimizer import Soap
 from tripeaks_agents.training.runs import Run
-from tripeaks_agents.training.self_play import play_games
-from tripeaks_agents.training.settings import RunSettings
+from tripeaks_agents.training.self_play import Examples, play_games
+from tripeaks_env import Layout
 from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.compiled.simd import WIDTH
 from tripeaks_env.core.cards import RANKS
-from tripeaks_env.core.layouts import Layout
-from tripeaks_env.engine.seen import KNOWLEDGE
-from tripeaks_env.extras import needs_extra
-
-with needs_extra("train"):
-    import torch
+from tripeaks_env.engine.observations import INFO_STATE
 
 # A new network never wins at Golf, and would learn nothing. So for the first part of its run a
 # near miss counts for something.
@@ -47,15 +44,14 @@ class ValueNetwork(torch.nn.ParameterDict):
         ring = (ring + board[:, None, :WIDTH]).view(-1, WIDTH)
         ring = ring.addmm_(places.flatten(0, 1).float(), own["places"]).relu_()
         ring = torch.addmm(own["second_bias"], ring, own["second"]).relu_().view(-1, RANKS, WIDTH)
-        unseen, top = (by_rank[:, at : at + RANKS] for at in (inputs.UNSEEN, inputs.IS_TOP))
+        unseen, top = (by_rank[:, n : n + RANKS] for n in (inputs.UNSEEN, inputs.IS_TOP))
         ways = torch.stack([torch.full_like(top, 0.25), unseen / unseen.sum(1, True), top], 1)
         pooled = torch.cat([(ways @ ring).flatten(1), board[:, WIDTH:].relu()], 1)
         head = (pooled @ own["head"]).relu_()
         return torch.addmm(own["last_bias"], head, own["last"]).relu_() @ own["out"]
 
 
-def blank_examples(layout: Layout, size: int) -> tuple[np.ndarray, ...]:
-    """What the network is told: ranks, places, flags, stage. Then targets, estimates and traces."""
+def blank_examples(layout: Layout, size: int) -> Examples:
     return (
         np.zeros((size, inputs.input_count(layout.hides)), np.float32),
         np.zeros((size, RANKS, layout.size), np.int8),
@@ -65,7 +61,7 @@ def blank_examples(layout: Layout, size: int) -> tuple[np.ndarray, ...]:
     )
 
 
-def first_weights(settings: RunSettings) -> storage.Tensors:
+def first_weights(settings: SearchRecipe) -> storage.Tensors:
     shapes = network.shapes_of(settings.variant.layout, settings.stages)
     if settings.start_from is None:
         rng = np.random.default_rng(settings.seed)
@@ -89,22 +85,18 @@ def train_value(run: Run) -> None:
     else:
         run.restored = network.upgraded(run.restored, layout)
         model = ValueNetwork(network.checked_weights(run.restored, layout, run.folder))
-    optimizer = (
-        Soap(model.parameters(), settings.learning_rate)
-        if settings.optimizer == "soap"
-        else torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
-    )
-    position, memory = np.zeros(1, KNOWLEDGE), np.zeros(1, MEMORY)
+    optimizer: torch.optim.Optimizer = Soap(model.parameters(), settings.learning_rate)
+    if settings.optimizer == "adam":
+        optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
+    position, memory = np.zeros(1, INFO_STATE), np.zeros(1, MEMORY)
 
     def learn_a_little() -> tuple[int, float, dict[str, float]]:
         rng = np.random.default_rng([settings.seed, run.steps])
         packed = network.pack_network({name: model[name].detach().numpy() for name in model})
         if settings.start_from is None:
             memory["consolation"] = _CONSOLATION * max(1 - run.done / _CONSOLED_SHARE, 0)
-        examples = blank_examples(layout, size)
-        made, win_rate = play_games(
-            (rules, position, packed, memory), rng.integers(2**32), examples
-        )
+        examples, workspace = blank_examples(layout, size), (rules, packed, memory)
+        made, win_rate = play_games(workspace, position, rng.integers(2**32), examples)
         *described, stages, targets = map(torch.from_numpy, examples[:5])
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - run.done) ** 2
         for _ in range(settings.epochs):

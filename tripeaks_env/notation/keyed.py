@@ -21,7 +21,7 @@ from tripeaks_env.notation.labels import (
 from tripeaks_env.notation.lines import count_cards, line_pieces
 from tripeaks_env.notation.words import normalise
 
-#: Keys whose number places the record's cards, outermost first.
+#: Keys whose number places the object's cards, outermost first.
 _PLACING = {
     "ROW": Label(BOARD, ROW),
     **dict.fromkeys(("COLUMN", "COL"), Label(BOARD, COLUMN)),
@@ -30,9 +30,12 @@ _PLACING = {
 _PILE_KEYS = {"PILE", "ZONE", "AREA", "LOCATION"}
 #: With this many cards a value was meant as a deck or a pile, whatever its key.
 _MANY = 20
+_NUMBER = re.compile(r"(\d{1,9})(\.0)?")
+
+Context = tuple[tuple[str, str], ...]
 
 
-class Record(list):
+class Pairs(list):
     """Pairs and not a dictionary, since a key may come twice."""
 
 
@@ -59,21 +62,17 @@ def row_pieces(number: int, line: str, separator: str, names: list[str]) -> list
     cells = _cells(line, separator)
     if separator not in line or any(cells[len(names) :]):
         raise InputError(f"line {number} is under a table's header, but does not have its columns")
-    return list(value_pieces(number, Record(zip(names, cells, strict=False)), Label()))
+    return list(value_pieces(number, Pairs(zip(names, cells, strict=False)), Label()))
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    ]
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
 
 
-def value_pieces(
-    line: int, value: Any, label: Label, context: tuple[Any, ...] = ()
-) -> Iterator[Piece]:
-    if isinstance(value, Record):
-        yield from _record_pieces(line, value, label, context)
+def value_pieces(line: int, value: Any, label: Label, context: Context = ()) -> Iterator[Piece]:
+    if isinstance(value, Pairs):
+        yield from _object_pieces(line, value, label, context)
     elif isinstance(value, list) and any(
         isinstance(item, list) or _cards(item) > 1 for item in value
     ):
@@ -90,48 +89,48 @@ def _cards(value: Any) -> int:
     return count_cards(normalise(str(value)))
 
 
-def _record_pieces(
-    line: int, record: Record, label: Label, context: tuple[Any, ...]
-) -> Iterator[Piece]:
-    named = {" ".join(names_in(key)): value for key, value in record}
-    if str(named.get("FORMAT")).startswith("tripeaks-"):
-        raise InputError(
-            f"line {line}: this is a {named['FORMAT']!s:.30} file, not a file of decks"
-        )
+def _object_pieces(line: int, pairs: Pairs, label: Label, context: Context) -> Iterator[Piece]:
+    """Each key holds cards, or says where the object's cards go, or is a remark, such as a name.
+
+    The cards then get one label from all that was said, and carry the remarks as their context.
+    """
+    named = {_name(key): value for key, value in pairs}
+    if (kind := str(named.get("FORMAT"))).startswith("tripeaks-"):
+        raise InputError(f"line {line}: this is a {kind:.30} file, not a file of decks")
     holders, places = [], {}
-    for key, value in record:
-        name, own, cards = " ".join(names_in(key)), label_of(key), _cards(value)
-        number = re.fullmatch(r"(\d{1,9})(\.0)?", str(value))
-        if name == "SUIT" or value in (None, ""):
+    for key, value in pairs:
+        if (name := _name(key)) == "SUIT" or value in (None, ""):
             continue
         if name in ("RANK", "VALUE") and "SUIT" in named:
             holders.append((Label(), f"{value} {named['SUIT']}"))
-        elif number and name in _PLACING:
+        elif name in _PLACING and (number := _NUMBER.fullmatch(str(value))):
             places[name] = int(number[1])
-        elif name in _PILE_KEYS and not cards and (pile := label_of(str(value))):
+        elif name in _PILE_KEYS and not _cards(value) and (pile := label_of(str(value))):
             label = pile.within(label)
-        elif (
-            own
-            and not (number and name == "DECK")
-            and (cards or not speaks_of_order(f"{key} {value}"))
-        ):
+        elif own := _label_for_cards(line, key, value):
             holders.append((own, value))
-        elif (
-            speaks_of_order(key if isinstance(value, list) else f"{key} {value}")
-            or _MANY <= cards < DECK_SIZE - 2
-        ):
-            raise InputError(
-                f"line {line}: {key!r:.40} may say where cards go, and is not understood"
-            )
-        elif cards >= _MANY:
-            holders.append((Label(), value))
         else:
             context += ((key, str(value)),)
-    if sum(_cards(value) for _, value in holders) < DECK_SIZE:  # or the numbers are the deck's own
-        for name in (name for name in _PLACING if name in places):
-            place = Label() if label.unit or label.pile not in ("", BOARD) else _PLACING[name]
-            label = place._replace(numbers=(places[name],)).within(label)
     if not holders and _cards(list(named.values())) >= DECK_SIZE:
         raise InputError(f"line {line}: its cards are under names that are not understood")
+    if sum(_cards(value) for _, value in holders) < DECK_SIZE:  # or the numbers are the deck's own
+        for name in filter(places.__contains__, _PLACING):
+            place = Label() if label.unit or label.pile not in ("", BOARD) else _PLACING[name]
+            label = place._replace(numbers=(places[name],)).within(label)
     for own, value in holders:
         yield from value_pieces(line, value, own.within(label), context)
+
+
+def _label_for_cards(line: int, key: str, value: Any) -> Label | None:
+    """What a key says of the cards that it holds; None if its value is only a remark."""
+    own, cards, both = label_of(key), _cards(value), f"{key} {value}"
+    numbers_the_deck = _name(key) == "DECK" and _NUMBER.fullmatch(str(value))
+    if own and not numbers_the_deck and (cards or not speaks_of_order(both)):
+        return own
+    if speaks_of_order(key if isinstance(value, list) else both) or _MANY <= cards < DECK_SIZE - 2:
+        raise InputError(f"line {line}: {key!r:.40} may say where cards go, and is not understood")
+    return Label() if cards >= _MANY else None
+
+
+def _name(key: str) -> str:
+    return " ".join(names_in(key))

@@ -5,17 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock, Timeout
 
 from tripeaks_agents.ppo.model import check_device
+from tripeaks_agents.training.ppo import train_policy
 from tripeaks_agents.training.runs import LOCK_FILE, Run
-from tripeaks_agents.training.settings import RunSettings
+from tripeaks_agents.training.value import first_weights, train_value
 from tripeaks_env.checks import InputError, whole_number
-from tripeaks_env.extras import needs_extra
 from tripeaks_env.files import PathLike
-
-with needs_extra("train"):
-    import torch
 
 
 def train(
@@ -29,34 +27,25 @@ def train(
 ) -> Run:
     """Train an agent into a folder, which `load` and `evaluate` then take.
 
-    `settings` are `imitate` and the fields of `RunSettings`: `steps` or `minutes`, `seed`, `game`,
+    `settings` are `imitate` and the fields of a `Recipe`: `steps` or `minutes`, `seed`, `game`,
     `wrap`, `play_on_king`, `agent` and the learner's own. With `resume`, a length is the new total.
     """
     folder, given = Path(folder).expanduser(), {k: v for k, v in settings.items() if v is not None}
     threads = whole_number(threads, "threads", 1, 256)
     check_device(device)
-
-    def opened() -> Run:
-        return Run.resume(folder, given) if resume else Run.begin(folder, RunSettings.new(**given))
-
+    opened = Run.resume if resume else Run.begin
     # Checked first, so that bad input leaves no folder behind.
-    if (planned := opened().settings).start_from and not resume:
-        from tripeaks_agents.training.value import first_weights
-
+    if (planned := opened(folder, given).settings).agent == "search" and not resume:
         first_weights(planned)
     with _alone_in(folder), _torch_set_up(threads):
-        run = opened()
+        run = opened(folder, given)
         run.progress = progress
         torch.manual_seed(run.settings.seed)
         if run.done == 1:
             run.publish_checkpoint()  # it may have been killed before it wrote the model
         elif run.settings.agent == "search":
-            from tripeaks_agents.training.value import train_value
-
             train_value(run)
         else:
-            from tripeaks_agents.training.ppo import train_policy
-
             train_policy(run, device)
     return run
 

@@ -1,13 +1,12 @@
 """The arrays that a batch's step fills and returns."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tripeaks_env.core.cards import RANKS
-from tripeaks_env.core.view import View
 from tripeaks_env.engine import kernels
-from tripeaks_env.engine.fields import Info, Observation, info_of, observation_of
+from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, info_of, visible_of
 from tripeaks_env.engine.settings import Settings
 
 _GAP = 40
@@ -20,14 +19,19 @@ class Step(NamedTuple):
     truncated: np.ndarray
     info: Info
 
+    def infos(self, rows: Any = slice(None)) -> list[Info]:
+        """A dictionary for each row, or for some, with arrays of its own."""
+        masks, unseen, *numbers = (self.info[key][rows].copy() for key in INFO_KEYS)
+        return list(map(info_of, masks, unseen, *map(np.ndarray.tolist, numbers)))
+
 
 def _on_cache_lines(shape: tuple[int, int], kind: type) -> np.ndarray:
     """A wide store that straddles two lines takes twice as long."""
-    room = np.empty(shape[0] * shape[1] + 8, kind)
+    room: np.ndarray = np.empty(shape[0] * shape[1] + 8, kind)
     return np.ndarray(shape, kind, room, -room.ctypes.data % 64)
 
 
-class Report:
+class StepArrays:
     """Each step writes all of it and reads none, so its user may do anything with the arrays."""
 
     def __init__(self, size: int, settings: Settings, reused: bool) -> None:
@@ -41,13 +45,10 @@ class Report:
         unseen = np.empty((size, RANKS), np.int8)
         masks = np.empty((size, settings.actions), np.int8)
         self.for_kernel = counts, flags, reward, ranks, face_down, unseen, masks
-        self.view: View = ranks, face_down, unseen
         counts, flags = counts[:, :size], flags[:, :size]
         # By index, since unpacking an array ends in an exception, which is slow.
-        self.top, self.stock = counts[kernels.TOP], counts[kernels.STOCK]
+        observation = visible_of(face_down, ranks, counts[kernels.STOCK], counts[kernels.TOP])
         ends = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
-        won, refused = flags[kernels.WON], flags[kernels.REFUSED]
-        streaks = counts[kernels.STREAK], counts[kernels.LONGEST]
-        info = info_of(masks, unseen, *streaks, counts[kernels.CARDS_LEFT], won, refused)
-        observation = observation_of("visible", self.view, self.top, self.stock, None)
+        numbers = counts[kernels.STREAK], counts[kernels.LONGEST], counts[kernels.CARDS_LEFT]
+        info = info_of(masks, unseen, *numbers, flags[kernels.WON], flags[kernels.REFUSED])
         self.step = Step(observation, reward, *ends, info)

@@ -11,12 +11,14 @@ from tripeaks_env.core.bits import highest
 from tripeaks_env.core.episode import Episode
 from tripeaks_env.core.scoring import reward_for
 from tripeaks_env.engine.fields import Info, Observation
-from tripeaks_env.engine.seen import Seen
+from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.envs.reporter import Reporter, legal_flags
+from tripeaks_env.envs.observer import Observer, legal_flags
+
+__all__ = ["DecklessEnv"]
 
 
-class StandIn(gym.Env):
+class DecklessEnv(gym.Env):
     metadata = {"render_modes": []}  # noqa: RUF012
 
     def __init__(self, settings: Settings) -> None:
@@ -28,13 +30,13 @@ class StandIn(gym.Env):
         self.expected: int | None = None
         self._now, self._reward = Episode(), 0.0
 
-    def follow(self, seen: Seen, row: int) -> bool:
+    def follow(self, observed: Observations, row: int) -> bool:
         """Move on to a position. False if it is not one move on from the last: a new game."""
         tables, now = self.settings.variant.rules, self._now
-        before, ranks = np.array(now.ranks[: tables.size]), seen.ranks[row]
-        now.ranks[: tables.size], now.unseen[1:] = ranks.tolist(), seen.unseen[row].tolist()
-        board = _bits(seen.face_down[row] | (ranks > 0))
-        top, stock = int(seen.waste_top[row]), int(seen.stock_count[row])
+        before, ranks = np.array(now.ranks[: tables.size]), observed.ranks[row]
+        now.ranks[: tables.size], now.unseen[1:] = ranks.tolist(), observed.unseen[row].tolist()
+        board = _bits(observed.face_down[row] | (ranks > 0))
+        top, stock = int(observed.waste_top[row]), int(observed.stock_count[row])
         action = tables.size if board == now.board else highest(board ^ now.board)
         self.move, follows = action, bool(now.legal >> action & 1)
         if follows:
@@ -46,11 +48,11 @@ class StandIn(gym.Env):
         else:
             rules.start_at(tables, now, board, top, stock)
             self._reward = 0.0
-        now.top, now.legal = top, _bits(seen.action_mask[row])
+        now.top, now.legal = top, _bits(observed.action_mask[row])
         return follows
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Info]:
-        return Reporter(self.settings, self._now).report()
+        return Observer(self.settings, self._now).observe()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
         if self.expected is None or action != self.expected:
@@ -58,7 +60,7 @@ class StandIn(gym.Env):
                 "these wrappers change actions or make moves of their own, which cannot be "
                 "followed without the deck: write an object with an act method instead"
             )
-        observation, info = Reporter(self.settings, self._now).report()
+        observation, info = Observer(self.settings, self._now).observe()
         reward, self._reward, self.expected = self._reward, 0.0, None
         return observation, reward, False, False, info
 

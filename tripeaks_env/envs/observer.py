@@ -7,9 +7,13 @@ import numpy as np
 
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.episode import Episode
+from tripeaks_env.core.game import Game
 from tripeaks_env.core.rules import face_up
-from tripeaks_env.engine.fields import Info, Observation, flattened, observation_of
+from tripeaks_env.core.snapshots import Snapshot
+from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.settings import Settings
+
+__all__ = ["observe"]
 
 _INT64 = tuple(np.arange(DECK_SIZE + 1))
 
@@ -25,7 +29,7 @@ def legal_flags(settings: Settings, now: Episode) -> np.ndarray:
     return _flags_of(settings.actions)(-1 if settings.choices else now.legal).astype(np.bool_)
 
 
-class Reporter:
+class Observer:
     """Follows one episode, and redoes only what its moves have changed."""
 
     def __init__(self, settings: Settings, now: Episode) -> None:
@@ -41,9 +45,9 @@ class Reporter:
     def start_again(self) -> None:
         """For a new deal."""
         self._shown.fill(0)
-        self._up, self._board = 0, -1  # no board, so that the next report looks at it
+        self._up, self._board = 0, -1  # no board, so that the next call looks at it
 
-    def report(self) -> tuple[Observation, Info]:
+    def observe(self) -> tuple[Observation, Info]:
         """In new arrays."""
         now = self._now
         board = now.board
@@ -55,7 +59,7 @@ class Reporter:
                 changed ^= (bit := 1 << position)
                 self._write[position] = now.ranks[position] if up & bit else 0
             self._face_down = self._flags_of(board ^ up)
-        # Calling `observation_of` and `info_of` for these would slow a step by 4%.
+        # Calling `visible_of` and `info_of` for these would slow a step by 4%.
         observation = {
             "face_down": self._face_down.copy(),
             "ranks": self._shown.copy(),
@@ -74,14 +78,15 @@ class Reporter:
         return (observation, info) if self._settings.plain else self._as_asked(observation, info)
 
     def _as_asked(self, plain: Observation, info: Info) -> tuple[Observation, Info]:
-        settings, variant = self._settings, self._settings.variant
-        if settings.choices:
-            from tripeaks_env.engine.choices import describe_choices
-            from tripeaks_env.engine.seen import Seen
+        settings = self._settings
+        if not settings.choices:
+            return settings.in_form(plain, info["unseen"], self._now.ranks), info
+        from tripeaks_env.engine.observations import Observations  # it needs the compiler
 
-            described = describe_choices(Seen.of(plain, info, variant), variant)
-            return described[0], info | {"action_mask": np.ones(settings.actions, np.int8)}
-        view = plain["ranks"], plain["face_down"], info["unseen"]
-        numbers = plain["waste_top"], plain["stock_count"]
-        observation = observation_of(settings.observation, view, *numbers, self._now.ranks)
-        return flattened(self._rules, observation) if settings.flatten else observation, info
+        described = Observations.of(plain, info, settings.variant).in_form(settings)
+        return described[0], info | {"action_mask": np.ones(settings.actions, np.int8)}
+
+
+def observe(game: Game) -> tuple[Observation, Info]:
+    """What an agent is shown in this position."""
+    return Observer(Settings(game.variant), Snapshot(game).resume()).observe()

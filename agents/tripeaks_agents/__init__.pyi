@@ -1,0 +1,14 @@
+from .analysis.hints import hint as hint
+from .analysis.review import review as review
+from .evaluation.results import Results as Results
+from .evaluation.tournament import evaluate as evaluate
+from .loading import from_sb3 as from_sb3
+from .loading import load as load
+from .loading import load_sb3 as load_sb3
+from .ppo.model import save as save
+from .ppo.policy import TriPeaksPolicy as TriPeaksPolicy
+from .ppo.vec_env import FeatureVecEnv as FeatureVecEnv
+from .ppo.wrappers import FeatureWrapper as FeatureWrapper
+from .recipes import PPO_SETTINGS as PPO_SETTINGS
+from .training.callback import HeldOutCallback as HeldOutCallback
+from .training.train import train as train
