@@ -7,8 +7,9 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import referee
-from helpers import assert_same, greedy, mostly_legal
+from helpers import assert_same, greedy, mostly_legal, played
 from tripeaks_agents import load
+from tripeaks_env.sb3 import TriPeaksVecEnv
 
 
 def pair(env_id="TriPeaks-v0", size=6, mode=AutoresetMode.NEXT_STEP, **keywords):
@@ -271,3 +272,29 @@ def test_a_state_starts_a_new_time_limit_and_a_finished_row_ignores_its_action()
     obs, reward, terminated, truncated, _ = envs.step([0, 99])
     assert obs["stock_count"].tolist() == [23, 23]
     assert not (reward.any() or terminated.any() or truncated.any())
+
+
+def test_a_game_that_ends_at_its_time_limit_is_terminated_too():
+    moves = played(3)[0].get_replay().actions
+    envs = gym.make_vec("TriPeaks-v0", 1, max_episode_steps=len(moves))
+    vec_env = TriPeaksVecEnv(1, max_episode_steps=len(moves))
+    envs.reset(options={"deal": 3})
+    vec_env.set_options({"deal": 3})
+    vec_env.reset()
+    for move in moves:
+        _, _, terminated, truncated, _ = envs.step([move])
+        _, _, done, (info,) = vec_env.step(np.array([move]))
+    assert terminated.all() and truncated.all() and done.all() and not info["TimeLimit.truncated"]
+
+
+def test_what_a_partial_reset_may_not_leave_or_touch():
+    envs = gym.make_vec("TriPeaks-v0", 2, max_episode_steps=1, autoreset_mode="Disabled")
+    first = {"reset_mask": np.array([True, False])}
+    with pytest.raises(gym.error.ResetNeeded, match="every row"):
+        envs.reset(options=first)
+    envs.reset(options={"deals": [1, 2]})
+    envs.step([28, 28])
+    obs, _ = envs.reset(options=first | {"deals": [3, 4]})
+    assert envs.get_attr("deal") == (3, 2) and obs["stock_count"].tolist() == [23, 22]
+    with pytest.raises(gym.error.ResetNeeded, match="reset_mask"):
+        envs.step([28, 28])

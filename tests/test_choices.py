@@ -10,7 +10,8 @@ from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import referee
 from helpers import assert_same, deck_with, make
-from tripeaks_agents import evaluate, load
+from tripeaks_agents import FeatureVecEnv, FeatureWrapper, evaluate, load
+from tripeaks_env.sb3 import TriPeaksVecEnv
 
 IDS = {"tripeaks": "TriPeaksChoices-v0", "golf": "GolfChoices-v0"}
 
@@ -116,3 +117,21 @@ def test_the_first_choice_is_greedy_and_evaluate_plays_a_models_own_games(game):
 def test_bundled_agents_refuse_the_choices(name):
     with pytest.raises(ValueError, match="choices"):
         load(name).act(*make(choices=True).reset())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **given: gym.make("TriPeaksChoices-v0", **given),
+        lambda **given: gym.make_vec("GolfChoices-v0", 2, **given),
+        lambda **given: TriPeaksVecEnv(2, choices=True, **given),
+        lambda **given: FeatureVecEnv(2, **given),
+        lambda **given: FeatureWrapper(gym.make("TriPeaks-v0", **given)),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_asking_for_no_counts_where_cards_are_always_counted_warns(make):
+    assert make().observation_space == make(observation="counts").observation_space
+    with pytest.warns(UserWarning, match="always count cards") as caught:
+        make(observation="visible")
+    assert len(caught) == 1

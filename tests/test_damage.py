@@ -6,15 +6,19 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
+import time
+import traceback
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from filelock import FileLock
 
-from helpers import COMMAND, ROOT, SAMPLES, assert_same, posix_only, tripeaks
+from helpers import COMMAND, ROOT, SAMPLES, assert_same, played, posix_only, tripeaks
 from tripeaks_agents import Results, evaluate, load, storage, train
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.deals import numbered_deck
@@ -203,3 +207,101 @@ def test_ray_from_a_machine_that_is_no_node(monkeypatch):
         pytest.raises(ValueError, match="ray://"),
     ):
         evaluate("greedy", 2, ray=f"127.0.0.1:{server.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("folder", sorted(storage.BUNDLED.iterdir()), ids=lambda path: path.name)
+def test_every_bundled_agent_notices_zeros_and_anothers_description(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "agent")
+    data = (copy / storage.WEIGHTS_FILE).read_bytes()
+    (copy / storage.WEIGHTS_FILE).write_bytes(data[:-70_000] + bytes(65_536) + data[-4_464:])
+    with pytest.raises(ValueError, match="checksum"):
+        load(copy)
+    for other in set(storage.BUNDLED.iterdir()) - {folder}:
+        shutil.copy(other / storage.WEIGHTS_FILE, copy)
+        with pytest.raises(ValueError, match="same agent"):
+            load(copy)
+
+
+def test_a_description_and_its_weights_are_tied_and_a_kill_between_them_is_survived(
+    tmp_path, monkeypatch
+):
+    folder, replace, whole = tmp_path / "run", os.replace, []
+    train(folder, steps=1, **TINY)
+
+    def replace_and_load(*paths):
+        replace(*paths)
+        whole.append(load(folder))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", replace_and_load)
+        train(folder, steps=2000, resume=True)
+    assert len(whole) > 4
+    shutil.copy(SAMPLES / "policy-v2" / storage.DESCRIPTION_FILE, folder)
+    with pytest.raises(ValueError, match="same agent"):
+        load(folder)
+
+
+def test_training_goes_on_while_its_curve_is_open_in_excel(tmp_path, monkeypatch):
+    def in_use(source, target, replace=os.replace):
+        if str(target).endswith("curve.csv"):
+            raise PermissionError(13, "Permission denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", in_use)
+    with pytest.warns(UserWarning, match=r"curve\.csv is in use"):
+        assert train(tmp_path, steps=2000, **TINY).steps == 2048
+    assert not list(tmp_path.glob("*curve*"))
+
+
+@posix_only
+@pytest.mark.parametrize("how", ["terminate", "kill"])
+def test_workers_end_with_a_parent_that_nobody_has_reaped(how):
+    command = [*COMMAND, "evaluate", "search", "--deals", "100000", "--workers", "2"]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    parent = psutil.Process(process.pid)
+    while sum(child.cpu_times().user > 1.5 for child in parent.children()) < 2:
+        assert process.poll() is None
+        time.sleep(0.2)
+    getattr(process, how)()
+    assert process.communicate(timeout=30)[0] == b""
+
+
+@posix_only
+def test_sigterm_leaves_no_unfinished_file(tmp_path):
+    command = [*COMMAND, "evaluate", "greedy", "--deals", "100000", "--out", "r.csv"]
+    with subprocess.Popen(command, cwd=tmp_path) as process:
+        while not list(tmp_path.glob(".*.partial")):
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == 143 and not list(tmp_path.iterdir())
+
+
+def test_a_long_search_waits_in_short_turns(monkeypatch):
+    timeouts, wait = [], threading.Condition.wait
+    _, obs, info = played(0, 3)
+
+    def watched(condition, timeout=None):
+        caller = traceback.extract_stack()
+        if any(frame.name in ("result", "result_of") for frame in caller):
+            timeouts.append(timeout)
+        return wait(condition, timeout)
+
+    monkeypatch.setattr(threading.Condition, "wait", watched)
+    load("search", nodes=300_000).preferences(obs, info)
+    assert timeouts and None not in timeouts
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("greedy_won", True, r"column greedy_won: greedy's own game contradicts"),
+        ("draws", "many", "line 2, column draws: 'many'"),
+        ("winnable", "yes?", "line 2, column winnable"),
+    ],
+)
+def test_a_bad_column_is_named(column, value, message, tmp_path):
+    evaluate(["greedy", "random"], 20).save(path := tmp_path / "r.csv")
+    pd.read_csv(path).assign(**{column: value}).to_csv(path, index=False)
+    with pytest.raises(ValueError, match=message):
+        Results.load(path)

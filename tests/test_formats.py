@@ -14,7 +14,16 @@ from tripeaks_env.replay import Replay
 
 
 @pytest.mark.parametrize(
-    "name", ["policy-v1", "value-v1", "policy-v2", "policy-v2-no-counts", "value-v2", "value-v3"]
+    "name",
+    [
+        "policy-v2-tied",
+        "policy-v1",
+        "value-v1",
+        "policy-v2",
+        "policy-v2-no-counts",
+        "value-v2",
+        "value-v3",
+    ],
 )
 def test_frozen_agents_rate_moves_as_they_did(name):
     agent = load(SAMPLES / name, **({"nodes": 0} if "value" in name else {}))

@@ -6,6 +6,7 @@ import random
 import re
 import textwrap
 import tracemalloc
+from itertools import compress, product
 
 import pytest
 from hypothesis import given
@@ -16,6 +17,7 @@ from helpers import SHARED, needs_shared, tripeaks
 from tripeaks_env.core.cards import card_name
 from tripeaks_env.core.layouts import GOLF, TRIPEAKS
 from tripeaks_env.notation import parse_deck, read_deck_file
+from tripeaks_env.notation.order import ORDERS
 
 SYMBOLS = str.maketrans("cdhs", "♣♦♥♠")
 SUITS = {"c": "Clubs", "d": "Diamonds", "h": "Hearts", "s": "Spades"}
@@ -121,25 +123,53 @@ def test_lines_wrapped_inside_a_card(deal, width, separator):
 
 
 @pytest.mark.parametrize(
-    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be", "cp1252"]
+    "encoding", ["utf-8-sig", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252"]
 )
 def test_encodings(encoding):
     deck = referee.deck_of(1)
     text = "Café – décembre\r\n" + "\u00a0".join(deck) + "\r\n\x1a"
-    assert list(map(card_name, parse_deck(text.encode(encoding)))) == deck
+    assert (
+        list(map(card_name, parse_deck(("\ufeff" * ("e" in encoding) + text).encode(encoding))))
+        == deck
+    )
 
 
-def test_orders(tmp_path):
+@pytest.mark.parametrize("separator", [" ", "\n"])
+@pytest.mark.parametrize("chosen", list(product([False, True], repeat=4)))
+def test_every_combination_of_orders(chosen, separator, tmp_path):
+    deck, order = referee.deck_of(2), list(compress(ORDERS, chosen))
+    board = rows(deck)[::-1] if "base-first" in order else rows(deck)
+    stock = deck[:28:-1] if "stock-reversed" in order else deck[29:]
+    piles = [" ".join(stock + deck[28:29] if "waste-last" in order else deck[28:29] + stock)]
+    (tmp_path / "deck").write_text(
+        separator.join(piles + board if "board-last" in order else board + piles)
+    )
+    assert [list(map(card_name, d)) for d in read_deck_file(tmp_path / "deck", order=order)] == [
+        deck
+    ]
+
+
+@pytest.mark.parametrize("heading", ["Pile", "Stock", "Drawpile"])
+def test_an_option_and_a_label_that_say_the_same_give_the_same_deck(heading, tmp_path):
     deck, path = referee.deck_of(2), tmp_path / "deck.txt"
-    base_first = " ".join(rows(deck)[::-1]).split()
-    for order, cards in [
-        (["base-first"], base_first + deck[28:]),
-        (["waste-last"], deck[:28] + deck[29:] + deck[28:29]),
-        (["stock-reversed"], deck[:29] + deck[:28:-1]),
-        (["base-first", "waste-last", "stock-reversed"], base_first + deck[:27:-1]),
+    for name, order in [
+        ("Stock, next card last", ""),
+        (heading, "stock-reversed"),
+        (heading, "stock-reversed,board-last"),
     ]:
-        path.write_text(" ".join(cards))
-        assert [list(map(card_name, d)) for d in read_deck_file(path, order=order)] == [deck]
+        path.write_text(f"{name}:\n{' '.join(deck[:27:-1])}\n\nBoard:\n" + "\n".join(rows(deck)))
+        assert [list(map(card_name, d)) for d in read_deck_file(path, order=order or ())] == [deck]
+    path.write_text(f"Board: {' '.join(deck[:28])}\n{heading}: {' '.join(deck[28:])}")
+    with pytest.raises(ValueError, match="contradict the order board-last"):
+        list(read_deck_file(path, order="board-last"))
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["Tri Peaks, Tuesday", "My first TriPeaks game", "# the stock is so unkind", "Top score"],
+)
+def test_a_title_that_names_no_pile_is_passed_over(title):
+    assert parse_deck(f"{title}\n{DECK}") == parse_deck(DECK)
 
 
 @given(
@@ -186,7 +216,19 @@ DECK = " ".join(referee.deck_of(0))
         ("stock waste board\n" + DECK, "'stock waste board' is not"),
         (json.dumps({"game": "Golf", "deck": DECK}), "deck of Golf, not of tripeaks"),
         (DECK + "\n" + "\0" * 156 + DECK, "line 2: NUL"),
-        ("x" * 70_000, "limit of 65,536"),
+        ("x," + "x" * 200_000, "no cards were found"),
+        (DECK.encode("utf-16-le"), "without its byte-order mark"),
+        *(
+            (form(note), "not understood|that is understood")
+            for note in (
+                "Waste card is at the end",
+                "The stock is upside down",
+                "Turn the pile over",
+                "Read right to left",
+                "Typed from the bottom up",
+            )
+            for form in (f"{{}}\n{DECK}".format, lambda x: json.dumps({"note": x, "deck": DECK}))
+        ),
         (DECK + "\n" + DECK, "more than one deck"),
         (b"PK\x03\x04\x14\0\0\0\x08\0\x9c\x81\xff", "not a text file"),
     ],
@@ -196,15 +238,16 @@ def test_messages(text, message):
         parse_deck(text)
 
 
-def test_a_long_file_is_read_in_flat_memory(tmp_path):
+def test_a_long_file_takes_little_more_memory_than_its_text(tmp_path):
     path = tmp_path / "decks.txt"
     path.write_text((DECK + "\n") * 5_000)
+    next(read_deck_file(path))  # imports
     tracemalloc.start()
     count = sum(1 for _ in read_deck_file(path))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 5_000
-    assert peak < 200_000
+    assert peak < 4 * path.stat().st_size
 
 
 @needs_shared
@@ -234,7 +277,13 @@ def test_the_outside_samples():
         "deal-2-winnable.txt": [deal(2)],
         "deal-5-lost.txt": [deal(5)],
     }
-    for path in (SHARED / "refused").iterdir():
+    for name, order in (
+        ("pile-bottom-first", "stock-reversed"),
+        ("stock-before-board", "board-last"),
+        ("stockpile-wastepile", ()),
+    ):
+        assert list(read(f"order/{name}.txt", order=order).values()) == [[deal(3)]]
+    for path in (*SHARED.glob("order/note-*"), *(SHARED / "refused").iterdir()):
         message = tripeaks("solve", path, status=2).stderr
         assert ("line 2: NUL" if "nul" in path.name else "line 1") in message
         assert "zeros" not in path.name or "unknown card, and there are 18" in message

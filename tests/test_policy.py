@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3 import PPO
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
-from helpers import assert_same
+from helpers import assert_same, played
 from tripeaks_agents import (
     PPO_SETTINGS,
     FeatureVecEnv,
@@ -155,3 +156,58 @@ def test_the_best_parameters_do_not_follow_later_training():
     model.learn(256)
     model.set_parameters(callback.best_parameters)
     assert all(weights.equal(best[name]) for name, weights in model.policy.state_dict().items())
+
+
+def test_short_calls_of_learn_each_train():
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(64), **PPO_SETTINGS)
+    for _ in range(3):
+        before = model.policy.parameters_to_vector()
+        model.learn(100, reset_num_timesteps=False)
+        assert abs(model.policy.parameters_to_vector() - before).max() > 1e-4
+
+
+def test_the_note_on_training_deals_outlasts_a_change_of_environment(tmp_path):
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8, deal_pool=range(5)), **SMALL)
+    model.set_env(TriPeaksVecEnv(8, deal_pool=[4, 7, 99]))
+    save(model, tmp_path / "saved")
+    load_sb3(tmp_path / "saved", TriPeaksVecEnv(8)).save(tmp_path / "tuned.zip")
+    agents = {"live": model, "saved": tmp_path / "saved", "tuned": tmp_path / "tuned.zip"}
+    notes = evaluate(agents, 10, trust_pickle=True).notes
+    assert notes == dict.fromkeys(agents, "it was trained on 6 of these deals")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_export_is_refused_on_the_dictionary():
+    class Actor(torch.nn.Module):
+        policy = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8)).policy
+
+        def forward(self, obs):
+            return self.policy(obs, deterministic=True)[0]
+
+    obs = Actor.policy.obs_to_tensor(played(0, 0)[1])[0]
+    for export in (torch.jit.trace, torch.export.export):
+        with pytest.raises(ValueError, match="FeatureWrapper"):
+            export(Actor(), (obs,))
+
+
+@pytest.mark.parametrize(
+    ("net_arch", "actor", "critic"),
+    [({"pi": [8]}, [8], []), ({"vf": [8]}, [], [8]), ({"pi": [], "vf": []}, [], [])],
+)
+def test_layers_that_are_left_out_are_none_as_in_sb3(net_arch, actor, critic, tmp_path):
+    keywords = SMALL | {"policy_kwargs": {"net_arch": net_arch}}
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8), **keywords).learn(1)
+    assert model.policy.layers == {"actor": actor, "critic": critic}
+    save(model, tmp_path)
+    live, saved = evaluate({"live": model, "saved": tmp_path}, 10).outcomes.values()
+    assert (live["actions"] == saved["actions"]).all()
+
+
+def test_what_the_policy_cannot_do_is_named():
+    with pytest.warns(UserWarning, match="empty net_arch gives the default"):
+        MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(2), policy_kwargs={"net_arch": []})
+    with pytest.raises(ValueError, match="MaskablePPO, not for PPO"):
+        PPO(TriPeaksPolicy, TriPeaksVecEnv(2))
+    with pytest.raises(ValueError, match="features_extractor_kwargs"):
+        keywords = {"features_extractor_kwargs": {"features_dim": 8}}
+        MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(2), policy_kwargs=keywords)

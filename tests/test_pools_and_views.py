@@ -201,3 +201,11 @@ def test_snapshots_move_between_a_batch_and_one_environment():
     }
     assert_same(other.step(agent.act(obs, info)), envs.step(agent.act(obs, info)))
     assert other.get_attr("deal") == envs.get_attr("deal")
+
+
+@pytest.mark.parametrize("pool", [range(10, 99, 3), np.array([5, 2**63], np.uint64)])
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_a_spec_with_a_pool_goes_through_json(make, pool):
+    env = make("TriPeaks-v0", deal_pool=pool)
+    again = make(gym.envs.registration.EnvSpec.from_json(env.spec.to_json()))
+    assert list(again.unwrapped.settings.deal_pool) == list(pool)

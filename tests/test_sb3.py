@@ -234,3 +234,29 @@ def test_spread_seeds_survive_the_models_own_seed():
         envs.reset()
         deals |= set(envs.get_attr("deal"))
     assert len(deals) == 16
+
+
+@pytest.mark.parametrize("env_id", ["TriPeaks-v0", "GolfChoices-v0"])
+def test_a_rows_own_reset_deal_and_spec_are_make_vec_envs(env_id):
+    limit, found = {"max_episode_steps": 4}, []
+    ours = TriPeaksVecEnv(2, seed=0, **gym.spec(env_id).kwargs, **limit)
+    for envs in (ours, make_vec_env(env_id, 2, seed=0, env_kwargs=limit)):
+        envs.reset()
+        rows, draws = envs.get_attr("unwrapped"), np.full(2, envs.action_space.n - 1)
+        envs.step(draws)
+        envs.env_method("reset", indices=1)
+        deals = [row.deal for row in rows]
+        infos = [info for _ in range(4) for info in envs.step(draws)[3]]
+        episodes = [info.get("episode", {}) | {"t": 0} for info in infos]
+        found.append((deals, episodes, rows[0].spec.id, envs.get_attr("spec")[1].id))
+    assert found[0] == found[1]
+    assert gym.make(ours.get_attr("spec")[0]).observation_space == ours.observation_space
+
+
+def test_an_agent_says_how_to_play_a_vec_env():
+    agent, envs = agents.load("ppo"), TriPeaksVecEnv(3, seed=0, observation="counts")
+    obs = envs.reset()
+    with pytest.raises(ValueError, match=r"not list.*vec_env.action_masks"):
+        agent.act(obs, envs.reset_infos)
+    expected = agent.act(*gym.make_vec("TriPeaks-v0", 3).reset(seed=0))
+    assert_same(agent.act(obs, {"action_mask": envs.action_masks()}), expected)

@@ -168,3 +168,10 @@ def test_an_agent_rates_by_the_boards_rules():
     assert ratings(load("search"), wrap=False) == ratings(load("search", wrap=False), wrap=False)
     with pytest.warns(UserWarning, match="not shown"):
         assert set(ratings(load("search"), play_on_king=False)) == {None}
+
+
+def test_a_viewer_takes_a_board_and_names_what_it_cannot_take():
+    board = Board(7)
+    assert ReplayViewer(board).replay == board.replay
+    with pytest.raises(ValueError, match="a replay or its file, not int"):
+        ReplayViewer(7)

@@ -10,8 +10,8 @@ from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
-from helpers import assert_same, tripeaks
-from tripeaks_agents import evaluate, from_sb3
+from helpers import assert_same, python, tripeaks
+from tripeaks_agents import Results, evaluate, from_sb3
 from tripeaks_env.sb3 import TriPeaksVecEnv
 from tripeaks_env.wrappers import FlatMaskedObservation
 
@@ -177,3 +177,59 @@ def test_wrappers_must_wrap_what_they_are_given():
         from_sb3(model, wrappers=lambda _: gym.make("TriPeaks-v0", flatten=True))
     with pytest.raises(ValueError, match="must wrap"):
         from_sb3(model, vec_wrappers=lambda _: model.env)
+
+
+OWN_NETWORK = """
+from stable_baselines3.common.torch_layers import FlattenExtractor
+class Mine(FlattenExtractor):
+    pass
+"""
+TRAINING = """
+from network import Mine
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
+from tripeaks_agents import evaluate
+envs = VecNormalize(make_vec_env("TriPeaksChoices-v0"))
+model = PPO("MlpPolicy", envs, n_steps=64, policy_kwargs={"features_extractor_class": Mine}, seed=0)
+model.learn(128).save("model.zip")
+envs.save("statistics.pkl")
+evaluate({"live": model}, 20).save("live.csv")
+"""
+
+
+def test_a_zip_finds_its_own_classes_and_its_statistics(tmp_path):
+    run = tmp_path / "run"
+    (run / "TriPeaksChoices-v0").mkdir(parents=True)
+    (run / "network.py").write_text(OWN_NETWORK)
+    python(TRAINING, cwd=run)
+    live = Results.load(run / "live.csv").outcomes["live"]["actions"]
+    statistics = run / "statistics.pkl"
+    for model, place, workers in [
+        ("TriPeaksChoices-v0.zip", "TriPeaksChoices-v0/vecnormalize.pkl", 2),
+        ("best_model.zip", "TriPeaksChoices-v0/vecnormalize.pkl", 1),
+        ("rl_model_128_steps.zip", "rl_model_vecnormalize_128_steps.pkl", 1),
+    ]:
+        (run / model).write_bytes((run / "model.zip").read_bytes())
+        statistics = statistics.rename(run / place)
+        options = "--trust-pickle", "--deals", 20, "--workers", workers, "--out", "r.csv", "--force"
+        assert "Note" not in tripeaks("evaluate", f"m=run/{model}", *options, cwd=tmp_path).stdout
+        assert (Results.load(tmp_path / "r.csv").outcomes["m"]["actions"] == live).all()
+    (run / "network.py").unlink()
+    refusal = tripeaks("evaluate", "run/model.zip", "--trust-pickle", cwd=tmp_path, status=2)
+    assert "needs the module network" in refusal.stderr
+
+
+def test_a_model_on_a_gpu_reaches_workers_that_have_none():
+    code = """
+import torch
+from sb3_contrib import MaskablePPO
+from tripeaks_agents import TriPeaksPolicy, evaluate
+from tripeaks_env.sb3 import TriPeaksVecEnv
+model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8), n_steps=8, device="cpu").learn(1)
+here = evaluate({"m": model}, 10).to_dict()
+# From now on every tensor is saved as if it were on a GPU.
+torch.serialization.register_package(0, lambda _: "cuda:63", lambda *_: None)
+print(evaluate({"m": model}, 10, workers=2).to_dict() == here)
+"""
+    assert python(code) == "True\n"

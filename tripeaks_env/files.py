@@ -6,12 +6,12 @@ import os
 import re
 import secrets
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
-
-from charset_normalizer import from_bytes
 
 from tripeaks_env.checks import InputError
 
@@ -20,6 +20,7 @@ __all__ = [
     "PathLike",
     "atomic_file",
     "check_free",
+    "decoded",
     "numbered_lines",
     "parse_document",
     "write_bytes",
@@ -27,6 +28,8 @@ __all__ = [
 ]
 
 PathLike = str | os.PathLike[str]
+#: Room for a million decks, even as indented JSON.
+MAX_BYTES = 1_000_000_000
 
 
 def check_free(path: PathLike, overwrite: bool, inputs: Iterable[Any] = ()) -> Path:
@@ -48,30 +51,33 @@ def check_free(path: PathLike, overwrite: bool, inputs: Iterable[Any] = ()) -> P
 
 
 @contextmanager
-def atomic_file(path: PathLike, *, overwrite: bool) -> Iterator[BinaryIO]:
-    """A file that takes its name only when it is complete and on the disk."""
+def atomic_file(path: PathLike, *, overwrite: bool, precious: bool = True) -> Iterator[BinaryIO]:
+    """A file that takes its name only when it is complete and on the disk.
+
+    If the old one is in use, a precious file is kept beside it, and any other is dropped.
+    """
     target = check_free(path, overwrite)
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    unfinished = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
-        with partial.open("wb") as file:
+        with unfinished.open("wb") as file:
             if target.exists():
-                shutil.copymode(target, partial)
+                shutil.copymode(target, unfinished)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        _rename(partial, target)
+        (_rename if precious else Path.replace)(unfinished, target)
     except OSError as error:
         raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
-def _rename(partial: Path, target: Path) -> None:
+def _rename(unfinished: Path, target: Path) -> None:
     try:
-        partial.replace(target)
+        unfinished.replace(target)
     except PermissionError as error:  # as on Windows, while Excel has the target open
-        kept = partial.rename(target.with_stem(f"{target.stem}-{secrets.token_hex(4)}"))
+        kept = unfinished.rename(target.with_stem(f"{target.stem}-{secrets.token_hex(4)}"))
         raise PermissionError(error.errno, f"it is in use, so the new one is {kept}") from error
 
 
@@ -110,44 +116,35 @@ def parse_document(data: bytes | str, source: PathLike, versions: dict[str, int]
     return document
 
 
-MAX_LINE = 65_536
-_SAMPLE = 8_192
-_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "utf_32_le",
-    "utf_32_be",
-    "cp1252",
-]
+def decoded(data: bytes) -> str:
+    """A byte-order mark is obeyed, valid UTF-8 is UTF-8, and anything else is Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    # Latin-1 has the five bytes that Windows-1252 lacks, so the library never comes to guess.
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
-def numbered_lines(file: Any) -> Iterator[tuple[int, str]]:
-    """Each line of a binary file, as soon as it arrives."""
-    file = io.BufferedReader(file, _SAMPLE) if not hasattr(file, "peek") else file
-    sample = file.peek(_SAMPLE)[:_SAMPLE]
-    end = len(sample) if len(sample) < 4096 else len(sample) // 4 * 4 - 4
-    while 0 < end < len(sample) and sample[end] >> 6 == 0b10:  # not in the middle of a character
-        end -= 4
-    if (found := from_bytes(sample[:end], threshold=0.5, cp_isolation=_ENCODINGS).best()) is None:
-        raise InputError("line 1: this is not a text file, or its encoding is unclear: use UTF-8")
-    yield from lines_of(io.TextIOWrapper(file, found.encoding, "surrogateescape"))
+def lines_of_file(file: Any) -> Iterator[tuple[int, str]]:
+    """The lines of a binary file, or of a pipe as soon as each arrives."""
+    if (about := os.fstat(file.fileno())).st_size > MAX_BYTES:
+        raise InputError(f"it has {about.st_size:,} bytes, and the limit is {MAX_BYTES:,}")
+    if stat.S_ISREG(about.st_mode):
+        return numbered_lines(decoded(file.read()))
+    from bs4.dammit import EncodingDetector
+
+    # Whether a pipe is valid UTF-8 shows only at its end. No card needs Windows-1252.
+    marked = EncodingDetector.strip_byte_order_mark(file.peek(4))[1]
+    return numbered_lines(io.TextIOWrapper(file, marked or "utf-8", "replace"))
 
 
-def lines_of(text: TextIO) -> Iterator[tuple[int, str]]:
-    number = 0
-    try:
-        while line := text.readline(MAX_LINE + 1):
-            number, line = number + 1, line.rstrip("\n").lstrip("\ufeff")
-            if len(line) > MAX_LINE:
-                raise InputError(f"line {number}: longer than the limit of {MAX_LINE:,} characters")
-            if re.search("[\0-\6]", line):
-                raise InputError(
-                    f"line {number}: NUL or control bytes: damaged, or not a text file"
-                )
-            line.encode()  # fails on bytes that could not be decoded
-            yield number, line
-    except UnicodeError:
-        raise InputError(f"line {number or 1} or soon after cannot be decoded: use UTF-8") from None
+def numbered_lines(text: str | TextIO) -> Iterator[tuple[int, str]]:
+    """From 1, with any line ends."""
+    if isinstance(text, str):  # StringIO would take four bytes for each character
+        text = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8")
+    for number, line in enumerate(iter(partial(text.readline, MAX_BYTES), ""), 1):
+        if re.search("[\0-\6]", line):
+            cause = "damaged, not a text file, or UTF-16 without its byte-order mark"
+            raise InputError(f"line {number}: NUL or control bytes: {cause}")
+        if len(line) == MAX_BYTES:
+            raise InputError(f"line {number} reaches the limit of {MAX_BYTES:,} bytes")
+        yield number, line.rstrip("\n").lstrip("\ufeff")

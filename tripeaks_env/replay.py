@@ -1,6 +1,6 @@
 """A game in a small JSON file."""
 
-import io
+import os
 from pathlib import Path
 
 from tripeaks_env.checks import InputError
@@ -8,7 +8,7 @@ from tripeaks_env.core.cards import deck_from_text, deck_text
 from tripeaks_env.core.deals import DEAL_COUNT, numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.files import PathLike, numbered_lines, parse_document, write_json
+from tripeaks_env.files import PathLike, decoded, parse_document, write_json
 
 __all__ = ["Replay"]
 
@@ -40,13 +40,10 @@ class Replay(Game):
     @classmethod
     def load(cls, path: PathLike) -> "Replay":
         """Read a replay, and check every move in it."""
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"this needs a replay or its file, not {type(path).__name__}")
         with Path(path).expanduser().open("rb") as file:
-            try:
-                text = "\n".join(
-                    line for _, line in numbered_lines(io.BytesIO(file.read(_MAX_BYTES)))
-                )
-            except InputError as error:
-                raise InputError(f"{path} is not a {FORMAT} file ({error})") from None
+            text = decoded(file.read(_MAX_BYTES))
         document = parse_document(text, path, {FORMAT: VERSION})
         variant = Variant.stored(document.get("rules"), path)
         actions, deal = document.get("actions"), document.get("deal")

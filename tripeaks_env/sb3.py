@@ -47,7 +47,8 @@ class TriPeaksVecEnv(VecEnv):
         self.batch = Batch(num_envs, settings, max_episode_steps, reuse=True)
         self.render_mode = render_mode
         check_choice("spread_seeds", spread_seeds, (False, True))
-        self.settings, self._rows, self._spread = settings, Rows(self.batch), bool(spread_seeds)
+        self.settings, self._spread = settings, bool(spread_seeds)
+        self._rows = Rows(self.batch, self._start_counting)
         super().__init__(self.batch.size, self.space_for(settings), settings.action_space())
         self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
@@ -75,7 +76,7 @@ class TriPeaksVecEnv(VecEnv):
         step = self.batch.deal(None, self._seeds, starts)
         self._reset_seeds()
         self._reset_options()
-        self._returns[:], self._lengths[:] = 0, 0
+        self._start_counting(slice(None))
         self.reset_infos = step.infos()
         return self.observe(step)
 
@@ -160,4 +161,7 @@ class TriPeaksVecEnv(VecEnv):
             info["TimeLimit.truncated"] = cut_short[i]
             info["episode"] = {"r": returns[i], "l": lengths[i], "t": seconds}
             info["terminal_observation"] = rows_of(last, i)
+        self._start_counting(rows)
+
+    def _start_counting(self, rows: Any) -> None:
         self._returns[rows], self._lengths[rows] = 0, 0

@@ -22,8 +22,9 @@ class Agent(ABC):
 
     def __init__(self, variant: Variant, trained: Settings | None = None) -> None:
         self.variant = variant
-        #: The rules and the pool of deals that it learnt on, if they are known.
+        #: The rules and the pools of deals that it learnt on, if they are known.
         self.trained = trained
+        self.deal_pools: list[Any] = []
         #: Reasons to doubt its results, which go under the table.
         self.cautions: list[str] = []
 
@@ -37,14 +38,14 @@ class Agent(ABC):
 
     def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
         """An action, or an array of them for a batch. A finished game gets the draw."""
-        agent, observed = self.read(obs, info)
+        agent, observed = self.read(obs, _checked(info))
         mask = observed.action_mask
         actions = np.where(mask.any(1), agent.choose(observed), mask.shape[1] - 1)
         return actions if np.ndim(info["action_mask"]) > 1 else int(actions[0])
 
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
         """A number from 0 to 1 for each action, higher for one that it likes; NaN if illegal."""
-        agent, observed = self.read(obs, info)
+        agent, observed = self.read(obs, _checked(info))
         liking = np.where(observed.action_mask, agent.prefer(observed), np.nan)
         return liking if np.ndim(info["action_mask"]) > 1 else liking[0]
 
@@ -74,6 +75,17 @@ class Agent(ABC):
 
     def choose(self, observed: Observations) -> np.ndarray:
         return np.where(observed.action_mask, self.prefer(observed), -1).argmax(1)
+
+
+def _checked(info: Any) -> Mapping[str, Any]:
+    # A VecEnv's lists are not stacked here: `infos` has games that have ended, and `reset_infos`
+    # games as they began, so either would give wrong moves.
+    if not isinstance(info, Mapping):
+        raise InputError(
+            f"info must be a dictionary, not {type(info).__name__}. For an SB3 VecEnv, make it "
+            'with observation="counts" and call act(obs, {"action_mask": vec_env.action_masks()})'
+        )
+    return info
 
 
 def blank_rows(info: Mapping[str, Any]) -> np.ndarray:

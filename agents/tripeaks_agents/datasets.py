@@ -17,6 +17,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from tripeaks_agents.evaluation.workers import processes
+from tripeaks_agents.progress import result_of
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
@@ -55,7 +56,7 @@ def write_dataset(
 
         def write(step: Callable[..., None], *arguments: Any) -> None:
             try:
-                submit(cloudpickle.dumps(partial(step, scratch, dataset_id, *arguments))).result()
+                result_of(submit(cloudpickle.dumps(partial(step, scratch, dataset_id, *arguments))))
             except (OSError, RuntimeError) as error:
                 cause = f"is the disk full? ({error!s:.200})"
                 raise OSError(f"could not write {path}: {cause}") from None

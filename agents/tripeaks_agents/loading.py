@@ -128,8 +128,7 @@ def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Ag
     if description["format"] == storage.VALUE:
         return SearchAgent(folder, settings.pop("nodes", None), (tensors, description))
     variant, learner = Variant.stored(description["rules"], folder), description["settings"]
-    trained = Settings(variant, deal_pool=learner.get("deal_pool"))
-    return PolicyAgent(trained, tensors, learner, folder)
+    return PolicyAgent(Settings(variant), tensors, learner, folder)
 
 
 @contextmanager

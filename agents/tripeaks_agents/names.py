@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unicodedata import category
+from unicodedata import category, normalize
 
 _NOTE = "Raised by agent"
 
@@ -27,4 +27,5 @@ def raised_by_an_agent(error: BaseException) -> bool:
 def printable(name: object) -> str:
     """Control characters as escapes, which neither a terminal nor a spreadsheet obeys."""
     text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
+    text = normalize("NFC", text)  # as a file that has been through a Mac is read
     return "".join(c if c.isprintable() or category(c) == "Zs" else ascii(c)[1:-1] for c in text)

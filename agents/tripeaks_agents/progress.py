@@ -4,7 +4,9 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from typing import Any
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -41,3 +43,10 @@ def stop_signals() -> list[int]:
     """Those that ask a program to end, less any that it was told to ignore, as by nohup."""
     numbers = (getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP"))
     return [number for number in numbers if number and signal.getsignal(number) != signal.SIG_IGN]
+
+
+def result_of(future: Future) -> Any:
+    """On Windows, Ctrl-C does not reach a wait that has no timeout."""
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()

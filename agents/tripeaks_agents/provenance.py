@@ -25,6 +25,13 @@ def trained_on(model: Any) -> Settings | None:
     return attached or Settings.on_label(model.observation_space)
 
 
+def pools_of(model: Any) -> list[Any]:
+    """The pools of deals that it is known to have met: at its making, and in its environment."""
+    known = Settings.on_label(model.observation_space), trained_on(model)
+    pools = [*getattr(model, "deal_pools", ()), *(each and each.deal_pool for each in known)]
+    return [pool for index, pool in enumerate(pools) if pool and pool not in pools[:index]]
+
+
 def lost_statistics(model: Any) -> str | None:
     """Why a model seems to have been trained under `VecNormalize`, if it does.
 
@@ -49,11 +56,12 @@ def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:
     forms: list[Any] = [{"observation": kind, "flatten": flat} for kind, flat in kinds]
     forms.append({"choices": True})
     if known := trained_on(model):
-        forms.insert(0, {key: getattr(known, key) for key in ("observation", "flatten", "choices")})
+        own = {"observation": known.observation, "flatten": known.flatten}
+        forms.insert(0, {"choices": True} if known.choices else own)
         given.setdefault("reward", known.reward)
         if given.get("game", known.variant.layout.name) == known.variant.layout.name:
             given = known.variant.keywords | given
     if given.get("choices"):
-        forms = [form for form in forms if form.get("observation") != "full"]
+        forms = [{}]
     games = [given["game"]] if "game" in given else LAYOUTS
     return [Settings.of(**form | given | {"game": game}) for game in games for form in forms]

@@ -11,6 +11,7 @@ import numpy as np
 
 from tripeaks_agents import storage
 from tripeaks_env.checks import InputError, check_choice, needs_extra, whole_number
+from tripeaks_env.core.deals import pool_as_json
 from tripeaks_env.core.variants import Variant
 
 with needs_extra("train"):
@@ -28,8 +29,9 @@ PPO_KEYWORDS = {
     "gae_lambda": 0.7,
     "ent_coef": 0.03,
 }
-#: For a user's script, with about 1,024 environments. The rate falls to 0 over a call of `learn`.
-PPO_SETTINGS: dict[str, Any] = PPO_KEYWORDS | {"learning_rate": LinearSchedule(1.5e-3, 0, 1)}
+#: For a user's script, with about 1,024 environments. The rate falls over a call of `learn`, but
+#: not to 0: a call's last update has the last rate, and in a short call it is the only one.
+PPO_SETTINGS: dict[str, Any] = PPO_KEYWORDS | {"learning_rate": LinearSchedule(1.5e-3, 3e-4, 1)}
 #: For `load_sb3`. A finished policy is better than its critic, so it learns from real outcomes
 #: alone, slowly, and with no bonus for trying other moves.
 FINE_TUNING = {"learning_rate": 1e-5, "ent_coef": 0.0, "gae_lambda": 1.0}
@@ -100,7 +102,7 @@ class PpoRecipe(Recipe):
         super().__post_init__()
         check_choice("skip_forced", self.skip_forced, (False, True))
         self.ppo = PPO_KEYWORDS | self.usual_ppo | self.ppo
-        self.deal_pool = storage.pool_as_json(self.deal_pool)
+        self.deal_pool = pool_as_json(self.deal_pool)
 
 
 #: `share` is of the run; PPO has the rest. `nodes` are the teacher's.

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ POLICY, VALUE, CHECKPOINT = "tripeaks-policy", "tripeaks-value", "tripeaks-check
 VERSIONS = {POLICY: 2, VALUE: 3, CHECKPOINT: 3}
 MOST_STAGES = 4  # of a value network
 WEIGHTS_FILE, DESCRIPTION_FILE = "model.safetensors", "model.json"
+_TIE = "weights_sha256"  # in a description: which weights it describes
 CHECKPOINT_FILE = "checkpoint.safetensors"
 BUNDLED = Path(__file__).parent / "weights"
 #: The bundled value networks.
@@ -40,8 +42,15 @@ def _header(kind: str) -> dict[str, Any]:
 def save_model(folder: Path, kind: str, tensors: Tensors, description: dict[str, Any]) -> None:
     libraries = ("tripeaks-env", "gymnasium", "numpy", "numba", "torch", "sb3-contrib")
     versions = {"libraries": {name: version(name) for name in libraries}}
-    write_bytes(folder / WEIGHTS_FILE, _packed(tensors, {}), overwrite=True)
-    write_json(folder / DESCRIPTION_FILE, _header(kind) | description | versions, overwrite=True)
+    document, path = _header(kind) | description | versions, folder / DESCRIPTION_FILE
+    checksums = [_checksum(tensors, {})]
+    # Until the new weights are in place the description allows the old too, so that a kill at any
+    # moment leaves a pair that loads.
+    with suppress(InputError):
+        before = _checksum(*_read_tensors(folder / WEIGHTS_FILE))
+        write_json(path, document | {_TIE: [*checksums, before]}, overwrite=True)
+    write_bytes(folder / WEIGHTS_FILE, _packed(tensors, {_TIE: "described"}), overwrite=True)
+    write_json(path, document | {_TIE: checksums}, overwrite=True)
 
 
 def read_model(folder: Path) -> Model:
@@ -53,6 +62,9 @@ def read_model(folder: Path) -> Model:
     _check_keys(description, path, settings=dict, rules=dict)
     tensors, metadata = _read_tensors(folder / WEIGHTS_FILE)
     _require_checksum(description, metadata, folder / WEIGHTS_FILE)
+    tied = _TIE in description or _TIE in metadata  # unless both are from before there was a tie
+    if tied and _checksum(tensors, metadata) not in str(description.get(_TIE)):
+        raise InputError(f"{path} and {WEIGHTS_FILE} do not belong to the same agent")
     return tensors, description
 
 
@@ -75,12 +87,10 @@ def read_checkpoint(folder: Path) -> Model:
     return tensors, description
 
 
-def pool_as_json(pool: Any) -> str | list[int] | None:
-    """What `deal_pool=` takes, in a form that it takes again."""
-    deals = None if pool is None else deal_numbers(pool, "deal_pool")
-    if isinstance(deals, range):
-        return f"{deals.start}:{deals.stop}:{deals.step}"
-    return None if deals is None else list(deals)
+def pools_in(settings: dict[str, Any]) -> list[Any]:
+    """Every pool of deals that a stored policy was trained on."""
+    pools = *settings.get("earlier_deal_pools", ()), settings.get("deal_pool")
+    return [deal_numbers(pool, "deal_pool") for pool in pools if pool is not None]
 
 
 def check_shapes(tensors: Tensors, shapes: dict[str, tuple[int, ...]], source: Path) -> None:

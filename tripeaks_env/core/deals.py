@@ -19,6 +19,7 @@ __all__ = [
     "deal_numbers",
     "mix",
     "numbered_deck",
+    "pool_as_json",
     "stream_for",
 ]
 
@@ -138,3 +139,11 @@ def pool_of(deals: "range | array[int] | None") -> Pool:
         last = deals.index(deals[-1])  # len() stops at 2⁶³
         return Pool(deals[0], u64(deals.step) or 1, last, (1 << last.bit_length()) - 1)
     return Pool(0, 1, len(deals) - 1, (1 << (len(deals) - 1).bit_length()) - 1, deals)
+
+
+def pool_as_json(pool: Any) -> str | list[int] | None:
+    """What `deal_pool=` takes, in a form that it takes again."""
+    deals = None if pool is None else deal_numbers(pool, "deal_pool")
+    if isinstance(deals, range):
+        return f"{deals.start}:{deals.stop}:{deals.step}"
+    return None if deals is None else list(deals)

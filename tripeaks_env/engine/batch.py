@@ -76,6 +76,11 @@ class Batch:
     def streams(self) -> np.ndarray:
         return self._games["stream"]
 
+    @property
+    def steps(self) -> np.ndarray:
+        """Towards the time limit, if there is one."""
+        return self._games["steps"]
+
     def deal(
         self,
         which: np.ndarray | None = None,
@@ -176,7 +181,7 @@ class Batch:
             return kernels.FROM_VIEW
         if isinstance(opening, Snapshot):
             self.restore(rows, opening)
-            self._games["steps"][rows] = 0
+            self.steps[rows] = 0
             return kernels.KEEP
         if isinstance(opening, int | np.integer):
             self._games["deal"][rows] = opening

@@ -1,12 +1,13 @@
 """The keywords and spaces that all the environments share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from gymnasium import error, spaces
 
-from tripeaks_env.checks import InputError, check_choice
+from tripeaks_env.checks import InputError, check_choice, warn
 from tripeaks_env.core.bits import members
 from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.deals import deal_numbers, pool_of
@@ -22,7 +23,7 @@ from tripeaks_env.engine.fields import (
     with_more,
 )
 
-__all__ = ["OBSERVATIONS", "Info", "Observation", "Settings"]
+__all__ = ["OBSERVATIONS", "Info", "Observation", "Settings", "warn_that_cards_are_counted"]
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 4
@@ -65,6 +66,8 @@ class Settings:
     @classmethod
     def of(cls, **keywords: Any) -> "Settings":
         """From an environment's keywords."""
+        if keywords.get("choices"):
+            warn_that_cards_are_counted("the choices", keywords)
         given = {key: keywords.pop(key) for key in Variant.of().keywords if key in keywords}
         return cls(Variant.of(**given), **keywords)
 
@@ -77,6 +80,8 @@ class Settings:
     def keywords(self) -> dict[str, Any]:
         """What an environment takes to have these settings."""
         own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        if self.choices:  # they have one observation
+            del own["observation"]
         return self.variant.keywords | {"game": self.variant.layout} | own
 
     def refusal(self, action: Any, legal: int, where: str = "") -> InputError:
@@ -115,3 +120,11 @@ class Settings:
         if not (label := getattr(space, "tripeaks", None)):
             return None
         return cls(Variant.stored(label["rules"], "this model"), deal_pool=label["deal_pool"])
+
+
+def warn_that_cards_are_counted(what: str, keywords: Mapping[str, Any]) -> None:
+    if keywords.get("observation") == "visible":
+        warn(
+            f'{what} always count cards, so observation="visible" does not take that memory away: '
+            'to compare "visible" with "counts", use the dictionary of TriPeaks-v0'
+        )

@@ -1,20 +1,22 @@
 """The attributes and methods of a batch's rows, for `call`, `get_attr` and `set_attr`."""
 
 import inspect
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tripeaks_env.engine.batch import Batch
+from tripeaks_env.envs.registration import spec_for
 from tripeaks_env.envs.single import TriPeaksEnv
 
 
 class Rows:
     """A row is lent to a single environment for each call, so it can do whatever that can."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
+    def __init__(self, batch: Batch, on_reset: Callable[[int], None] | None = None) -> None:
+        self._batch, self._on_reset = batch, on_reset
         self._envs: dict[int, TriPeaksEnv] = {}
         self.seeded = False  # by a generator that was set
 
@@ -24,6 +26,8 @@ class Rows:
             return self._batch.deal_of(row)
         if name == "np_random_seed":
             return int(self._batch.seeds[row])
+        if name == "unwrapped":
+            return _Row(self, row)
         value = getattr(self._env(row), name)
         return partial(self._call, row, name) if inspect.ismethod(value) else value
 
@@ -41,9 +45,14 @@ class Rows:
     def _env(self, row: int) -> TriPeaksEnv:
         if row not in self._envs:
             self._envs[row] = TriPeaksEnv(**self._batch.settings.keywords)
+            self._envs[row].spec = spec_for(self._batch.settings)
         return self._envs[row]
 
     def _call(self, row: int, name: str, *arguments: Any, **keywords: Any) -> Any:
+        if name == "reset" and not self._batch.started:  # the other rows need games too
+            streams = self._batch.streams.copy()
+            self._batch.deal()
+            self._batch.streams[:] = streams
         env, before = self._env(row), self._batch.snapshot(row)
         env._resume(before)
         env._stream = int(self._batch.streams[row])
@@ -51,4 +60,23 @@ class Rows:
         self._batch.streams[row] = env._stream
         if (after := env.get_state()) != before:
             self._batch.restore(row, after)
+        if name == "reset":
+            self._batch.steps[row] = 0
+            if self._on_reset:
+                self._on_reset(row)
         return result
+
+
+class _Row:
+    """A row as an environment: what it shows follows the batch, and what it does reaches it."""
+
+    def __init__(self, rows: Rows, row: int) -> None:
+        vars(self).update(rows=rows, row=row)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # as pickle asks for, before there are any rows
+            raise AttributeError(name)
+        return self.rows.get(self.row, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.rows.set(self.row, name, value)

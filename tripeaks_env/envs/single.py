@@ -18,15 +18,22 @@ from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.options import opening
-from tripeaks_env.engine.settings import RENDER_FPS, RENDER_MODES, ResetNeededError, Settings
+from tripeaks_env.engine.settings import (
+    RENDER_FPS,
+    RENDER_MODES,
+    ResetNeededError,
+    Settings,
+    warn_that_cards_are_counted,
+)
 from tripeaks_env.envs.observer import Observer, legal_flags
+from tripeaks_env.envs.registration import KeepsItsSpecAsJson
 from tripeaks_env.render import render_game
 
 _PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
 _DEALS_AHEAD = 23
 
 
-class TriPeaksEnv(gym.Env[Observation, Any]):
+class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
     """TriPeaks solitaire, or another layout of the same game; docs/environment.md has it all.
 
     Actions 0-27 play that position and 28 draws. The observation has `ranks`, `face_down`,
@@ -48,7 +55,7 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         game: str = "tripeaks",
         wrap: bool | None = None,
         play_on_king: bool = True,
-        observation: str = "visible",
+        observation: str | None = None,  # "visible"
         reward: str = "progress",
         illegal_action: str = "penalize",
         flatten: bool = False,
@@ -56,6 +63,9 @@ class TriPeaksEnv(gym.Env[Observation, Any]):
         deal_pool: Any = None,
     ) -> None:
         variant = Variant.of(game, wrap, play_on_king)
+        if choices:
+            warn_that_cards_are_counted("the choices", {"observation": observation})
+        observation = "visible" if observation is None else observation
         self.settings = Settings(
             variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
         )

@@ -14,6 +14,7 @@ from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, rows_of
 from tripeaks_env.engine.options import openings
 from tripeaks_env.engine.outputs import Step
 from tripeaks_env.engine.settings import RENDER_FPS, ResetNeededError, Settings
+from tripeaks_env.envs.registration import KeepsItsSpecAsJson
 from tripeaks_env.envs.rows import Rows
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
@@ -21,7 +22,7 @@ _NEXT_STEP = AutoresetMode.NEXT_STEP  # an enum is slow to look into
 _PRESENT = [f"_{key}" for key in INFO_KEYS]
 
 
-class TriPeaksVectorEnv(VectorEnv):
+class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
     """Matches `SyncVectorEnv` over `TriPeaksEnv`, step for step, and takes the same keywords."""
 
     metadata = {  # noqa: RUF012

@@ -1,6 +1,5 @@
 """Decks as people type them. One reader serves files, `reset(options={"deck": …})` and `solve`."""
 
-import io
 import json
 import os
 import sys
@@ -12,7 +11,7 @@ from typing import Any
 from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.cards import Deck, make_card
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
-from tripeaks_env.files import PathLike, lines_of, numbered_lines
+from tripeaks_env.files import PathLike, decoded, lines_of_file, numbered_lines
 from tripeaks_env.notation.decks import assemble
 from tripeaks_env.notation.order import ORDERS
 from tripeaks_env.notation.sources import pieces
@@ -38,7 +37,7 @@ def read_deck_file(
         else open(os.path.expanduser(path), "rb") as file
     ):
         try:
-            yield from assemble(pieces(numbered_lines(file)), layout, names)
+            yield from assemble(pieces(lines_of_file(file)), layout, names)
         except InputError as error:
             raise InputError(f"{'standard input' if path == '-' else path}: {error}") from None
 
@@ -51,11 +50,7 @@ def parse_deck(deck: Any, *, layout: Layout = TRIPEAKS) -> Deck:
         raise InputError(f"a deck is text or a list of cards, not {deck!r}")
     elif not isinstance(deck, str | bytes):
         deck = " ".join(map(str, deck))
-    lines = (
-        numbered_lines(io.BytesIO(deck))
-        if isinstance(deck, bytes)
-        else lines_of(io.StringIO(deck, None))
-    )
+    lines = numbered_lines(decoded(deck) if isinstance(deck, bytes) else deck)
     first, *others = islice(assemble(pieces(lines), layout, set()), 2)
     if others:
         raise InputError("this holds more than one deck")

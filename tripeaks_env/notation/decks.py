@@ -19,15 +19,7 @@ from tripeaks_env.core.cards import (
     suit_of,
 )
 from tripeaks_env.core.layouts import LAYOUTS, Layout
-from tripeaks_env.notation.labels import (
-    BOARD,
-    STOCK,
-    WASTE,
-    Label,
-    Piece,
-    piles_in,
-    speaks_of_order,
-)
+from tripeaks_env.notation.labels import BOARD, STOCK, WASTE, Label, Piece, may_place_cards
 from tripeaks_env.notation.order import Group, in_deal_order
 from tripeaks_env.notation.words import ONE_ZERO, ZERO
 
@@ -72,7 +64,7 @@ class _Gathering:
         self.is_new, (line, cards, label, unread, context) = False, piece
         if unread:
             misspelt_deck = sum(len(word) < 3 for word in unread.split()) > DECK_SIZE // 2
-            if self.held or speaks_of_order(unread) or unread[0] == "?" or misspelt_deck:
+            if self.held or may_place_cards(unread) or unread[0] == "?" or misspelt_deck:
                 raise _not_understood(line, self.held, unread)
             self.title = f"; line {line} ({unread[:30]!r}) was read as a title"
         elif cards:
@@ -134,7 +126,7 @@ def _not_understood(line: int, held: int, words: str) -> InputError:
     cause = "not a card, nor a heading that is understood"
     if not words.split()[0].upper().strip("?X"):
         cause = "an unknown card: every card must be given, face-down ones too"
-    shown = words if speaks_of_order(words) or piles_in(words) else words.split()[0]
+    shown = words if may_place_cards(words) else words.split()[0]
     return InputError(f"line {line}, card {held + 1}: {shown[:60]!r} is {cause}")
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -15,6 +16,7 @@ from tripeaks_env.notation.labels import (
     Label,
     Piece,
     label_of,
+    may_place_cards,
     names_in,
     speaks_of_order,
 )
@@ -66,8 +68,10 @@ def row_pieces(number: int, line: str, separator: str, names: list[str]) -> list
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    with suppress(csv.Error):  # a cell of over 128 KB is no table's
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return [cell.strip() for cell in cells]
+    return [line]
 
 
 def value_pieces(line: int, value: Any, label: Label, context: Context = ()) -> Iterator[Piece]:
@@ -127,7 +131,9 @@ def _label_for_cards(line: int, key: str, value: Any) -> Label | None:
     numbers_the_deck = _name(key) == "DECK" and _NUMBER.fullmatch(str(value))
     if own and not numbers_the_deck and (cards or not speaks_of_order(both)):
         return own
-    if speaks_of_order(key if isinstance(value, list) else both) or _MANY <= cards < DECK_SIZE - 2:
+    telling = speaks_of_order(key if isinstance(value, list) else both)
+    telling |= isinstance(value, str) and cards < _MANY and may_place_cards(value)
+    if telling or _MANY <= cards < DECK_SIZE - 2:
         raise InputError(f"line {line}: {key!r:.40} may say where cards go, and is not understood")
     return Label() if cards >= _MANY else None
 

@@ -11,7 +11,7 @@ UNITS = dict.fromkeys(("ROW", "LEVEL", "BASE"), ROW) | dict.fromkeys(("COLUMN", 
 _PILES = {
     **dict.fromkeys(("BOARD", "TABLEAU", "PEAK", "LAYOUT", *UNITS), BOARD),
     **dict.fromkeys(("WASTE", "DISCARD", "FOUNDATION", "HOLE"), WASTE),
-    **dict.fromkeys(("STOCK", "DRAW", "TALON", "STOCKPILE", "RESERVE"), STOCK),
+    **dict.fromkeys(("STOCK", "DRAW", "TALON", "RESERVE"), STOCK),
 }
 COUNTED = {"PILE", "CARD", "POSITION", "POS", "INDEX"}
 _FILLERS = {"THE", "MY", "OF", "TO", "IN", "DECK", "C", "RANK", "START", "STARTING", *COUNTED}
@@ -22,6 +22,11 @@ _BACKWARDS = {
     BOARD: dict.fromkeys(("TOP FIRST", "TOP BOTTOM", "TOP DOWN"), False)
     | dict.fromkeys(("FIRST", "BOTTOM FIRST", "BOTTOM TOP", "BOTTOM UP"), True),
 }
+_DIRECTION = re.compile(
+    r"\b(piles?|upside|invert|flipp|mirror|opposite|(right|left|top|back|end) to (?!be)|bottom"
+    r"|top (down|first|last)|(from|at) the (end|back|right|top)|last (one )?first)",
+    re.IGNORECASE,
+)
 
 
 class Label(NamedTuple):
@@ -53,6 +58,7 @@ class Label(NamedTuple):
 
 def names_in(text: str) -> list[str]:
     """Words and numbers, in the singular: `stockCards2` gives STOCK, CARD and 2."""
+    text = re.sub("(?i)(?<=[a-z]{4})(?=pile)", " ", text)  # as in "Wastepile"
     words = re.findall(r"\d{1,30}|[A-Z]?[a-z]+|[^\W\d_a-z]+(?![a-z])", text)
     return [word.upper().removesuffix("S" * (len(word) > 3)) for word in words]
 
@@ -70,6 +76,12 @@ def speaks_of_order(text: str) -> bool:
         names & {"REVERSE", "REVERSED", "BACKWARD"}
         or (of_cards and names & {"FIRST", "LAST", "BOTTOM"})
     )
+
+
+def may_place_cards(text: str) -> bool:
+    """Whether words that were not understood name a pile or a direction, and so may matter."""
+    text = re.sub(r"(?i)(tri|three|triple|3)[\W_]*peaks?", "", text)  # the game's name is no pile
+    return bool(speaks_of_order(text) or piles_in(text) or _DIRECTION.search(text))
 
 
 @lru_cache(1024)

@@ -1,6 +1,7 @@
 """The grammar of text: a line is labels and groups of cards, perhaps with a title or a comment."""
 
 import re
+from itertools import chain
 
 from tripeaks_env.checks import warn
 from tripeaks_env.core.cards import DECK_SIZE, Deck, card_name
@@ -117,7 +118,7 @@ def _part(number: int, match: re.Match[str], tokens: list[str]) -> list[Piece]:
         return [_words(number, " ".join(words))]
     groups = list(map(cards_in, words))
     packed = min(map(len, groups)) > 1 or max(map(len, groups)) > 2  # each word is then a group
-    return [Piece(number, cards) for cards in (groups if packed else [sum(groups, ())])]
+    return [Piece(number, cards) for cards in (groups if packed else [tuple(chain(*groups))])]
 
 
 def _words(number: int, text: str) -> Piece:

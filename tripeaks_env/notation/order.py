@@ -9,7 +9,7 @@ from tripeaks_env.core.cards import DECK_SIZE, Deck
 from tripeaks_env.core.layouts import Layout
 from tripeaks_env.notation.labels import BOARD, COLUMN, DECK, ROW, STOCK, WASTE, Label
 
-ORDERS = ("base-first", "waste-last", "stock-reversed")
+ORDERS = ("base-first", "waste-last", "stock-reversed", "board-last")
 
 Parts = list[list[int]]
 
@@ -36,6 +36,13 @@ def _arranged(groups: list[Group], layout: Layout, order: set[str]) -> Deck:
         for piles in ([BOARD], [WASTE], [STOCK], ["", DECK])
     )
     base_first, backwards = _said(board, "base-first", order), _said(stock, "stock-reversed", order)
+    # A pile of its own that is listed backwards ends with its top card, which is the waste's.
+    ends_with_waste = bool(backwards and (stock or 0 < len(_cards(board)) < DECK_SIZE))
+    if "board-last" in order:
+        if groups[-1] not in (board or loose):
+            raise InputError("its labels contradict the order board-last")
+        if len(_cards(board)) in (0, DECK_SIZE):
+            loose, board = _split(board or loose, len(_cards(board or loose)) - layout.size)
     if backwards is None:
         backwards = any(group.label.solvitaire for group in board)
     if 0 < len(_cards(board)) < DECK_SIZE:
@@ -50,20 +57,29 @@ def _arranged(groups: list[Group], layout: Layout, order: set[str]) -> Deck:
         )
     top, pile = (others, pile) if pile and others else (top, pile or others)
     if not top:
-        said_last = any(group.label.backwards for group in stock)
-        last = _waste_is_last(list(_groupings(stock)) if stock else [rest], order) or said_last
+        last = _waste_is_last(list(_groupings(stock)) if stock else [rest], order, ends_with_waste)
         top = [pile.pop(-1 if last else 0)]
     return (*cards, *top, *(pile[::-1] if backwards else pile))
 
 
-def _waste_is_last(groupings: list[Parts], order: set[str]) -> bool:
+def _split(groups: list[Group], cards: int) -> tuple[list[Group], list[Group]]:
+    """After so many cards."""
+    before, after = [], []
+    for group in groups:
+        before.append(group._replace(cards=group.cards[: max(cards, 0)]))
+        after.append(group._replace(cards=group.cards[max(cards, 0) :]))
+        cards -= len(group.cards)
+    return [group for group in before if group.cards], [group for group in after if group.cards]
+
+
+def _waste_is_last(groupings: list[Parts], order: set[str], usually: bool) -> bool:
     """For a waste card that is among the stock's."""
     alone = {len(parts[1]) == 1 for parts in groupings if len(parts) == 2 and 1 in map(len, parts)}
     if alone == {False} and "waste-last" in order:
         raise InputError("the waste card comes before the stock, against the order waste-last")
-    if not alone and not order and len(groupings[0][-1]) == 1 < len(groupings[0][0]):
+    if not (alone or order or usually) and len(groupings[0][-1]) == 1 < len(groupings[0][0]):
         raise InputError("the last card stands alone: label it, or join it to the stock")
-    return True in alone or "waste-last" in order
+    return "waste-last" in order or (True in alone if alone else usually)
 
 
 def _cards(groups: list[Group]) -> list[int]:
@@ -71,9 +87,8 @@ def _cards(groups: list[Group]) -> list[int]:
 
 
 def _said(groups: list[Group], name: str, order: set[str]) -> bool | None:
-    said = {group.label.backwards for group in groups} - {None} | (
-        {True} if name in order else set()
-    )
+    said = {group.label.backwards for group in groups} - {None}
+    said |= {True} if name in order else set()
     if len(said) > 1:
         raise InputError(f"its labels contradict each other, or the order {name}")
     return said.pop() if said else None

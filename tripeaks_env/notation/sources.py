@@ -14,7 +14,7 @@ from tripeaks_env.notation.labels import Label, Piece
 from tripeaks_env.notation.lines import count_cards, line_pieces, plain_cards
 from tripeaks_env.notation.words import cards_in, is_suited, normalise, split_words
 
-MAX_JSON_LINES, MAX_DEPTH = 10_000_000, 20
+MAX_JSON_LINES, MAX_DEPTH = 100_000_000, 20
 _JSON_START = re.compile(r'\s*[\[{]\s*($|["\[{\d])')
 _PILE_SIZES = 16, 17, 23, 24, 28, 35
 

@@ -132,13 +132,14 @@ class Board(_Table):
 
 
 class ReplayViewer(_Table):
-    """A slider through a replay or a replay file. Given a review, it also charts that."""
+    """A slider through a replay, its file or a board's game. It also charts a review."""
 
     move = traitlets.Int(0).tag(sync=True)
     _last_move = traitlets.Int(0).tag(sync=True)
     _chart = traitlets.Dict().tag(sync=True)
 
     def __init__(self, replay: Any, *, agent: Any = None) -> None:
+        replay = replay.replay if isinstance(replay, _Table) else replay
         review, self._marks = replay if hasattr(replay, "notable_cards") else None, []
         if review:
             replay, self._marks = review.game, _marks_of(review)

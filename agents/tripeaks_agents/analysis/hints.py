@@ -124,7 +124,7 @@ def _read(typed: Any, what: str) -> list[int]:
 
 def _read_board(board: Any, variant: Variant) -> list[int]:
     layout = variant.layout
-    lines = re.split(r"[\n/|]", board) if isinstance(board, str) else [board]
+    lines = re.split(r"[\r\n/|]", board) if isinstance(board, str) else [board]
     rows = [row for line in lines if (row := _read(line, "board"))]
     lengths = [len(row) for row in layout.rows]
     if [len(row) for row in rows[::-1]] == lengths != lengths[::-1]:

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,6 +16,7 @@ import typer
 from tripeaks_agents.cli import dataset, evaluate, hint, play, review, solve, train, watch
 from tripeaks_agents.evaluation.workers import WorkerError
 from tripeaks_agents.names import printable, raised_by_an_agent
+from tripeaks_agents.progress import stop_signals
 from tripeaks_env.checks import InputError, MissingExtraError
 
 _BAD_PATH = FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError
@@ -89,6 +91,8 @@ def main() -> None:
     # Imports make many objects that are never garbage, and looking at them is a fifth of a start.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    for number in set(stop_signals()) - {signal.SIGINT}:  # so that unfinished files are removed
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         app()
     except (InputError, OSError, MissingExtraError, WorkerError) as error:

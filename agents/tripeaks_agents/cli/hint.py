@@ -1,13 +1,13 @@
 import json
 import sys
-from itertools import islice
 from typing import Annotated
 
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
-from tripeaks_env.files import numbered_lines
+from tripeaks_env.files import decoded
 
+_MAX_BYTES = 100_000  # far more than any board, so that an endless pipe is refused too
 _BOARD_HELP = (
     "The positions from the top row down, in quotes: a card, ? for face down, "
     ". for gone. - reads them from standard input."
@@ -28,7 +28,7 @@ def hint(
     from tripeaks_agents.analysis import hints
 
     if board == "-":
-        board = "\n".join(line for _, line in islice(numbered_lines(sys.stdin.buffer), 1_000))
+        board = decoded(sys.stdin.buffer.read(_MAX_BYTES))
     budget = hints.HINT_NODES if nodes is None else nodes
     moves = hints.hint(board, waste, stock, seen, game=game, wrap=wrap, nodes=budget)
     if as_json:

@@ -23,10 +23,8 @@ AnyPlayOnKing = Annotated[bool | None, _ON_KING]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Workers = Annotated[int, Option(help="Processes to use.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Use this running Ray cluster.")]
-Order = Annotated[
-    list[str] | None,
-    Option(help="base-first, waste-last or stock-reversed, for decks typed so; may be repeated."),
-]
+_ORDER_HELP = "base-first, waste-last, stock-reversed or board-last, for decks typed so."
+Order = Annotated[list[str] | None, Option(help=_ORDER_HELP)]
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Open SB3 zip files, which can run any code.")
 ]

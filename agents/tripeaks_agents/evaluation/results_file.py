@@ -10,10 +10,10 @@ from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 
+from tripeaks_agents.baselines import greedy_actions
 from tripeaks_agents.evaluation.games import OUTCOME, Deals, is_legal, play_out, run_names
 from tripeaks_agents.names import printable
 from tripeaks_env.checks import InputError
@@ -21,14 +21,14 @@ from tripeaks_env.core.cards import deck_from_text, deck_text
 from tripeaks_env.core.deals import DEAL_COUNT
 from tripeaks_env.core.variants import LAYOUTS, Variant
 from tripeaks_env.engine.batch import Step
-from tripeaks_env.files import PathLike, numbered_lines
+from tripeaks_env.files import PathLike, decoded, numbered_lines
 
 VERSION = 2
 COUNTS = "cards_cleared", "longest_streak", "draws"
 _SINCE_VERSION_2 = "score", "run", "luck", "greedy_luck", "note", "row", "rows"
 _GAMES_A_BATCH, _MOST_MOVES = 10_000, OUTCOME["actions"].shape[0]
-# A spreadsheet would run a cell that starts so; an apostrophe keeps it text.
-_NEEDS_GUARD = re.compile(r"\s*[=+\-@']")
+# A spreadsheet would run or trim a cell that starts so; an apostrophe keeps it text.
+_NEEDS_GUARD = re.compile(r"[\s=+\-@']")
 
 
 def _whole(cell: str, most: int = DEAL_COUNT - 1) -> int:
@@ -67,7 +67,7 @@ def _or_empty(parse: Callable[[str], Any]) -> Callable[[str], Any]:
 #: Each column, and how its cells are read. `row` of `rows` restores the order of a sorted file,
 #: and shows whether any is missing.
 COLUMNS: dict[str, Callable[[str], Any]] = {
-    "agent": lambda cell: printable(normalize("NFC", cell).removeprefix("'")),
+    "agent": lambda cell: printable(cell.removeprefix("'")),
     "deal": _whole,
     "won": _flag,
     **dict.fromkeys(COUNTS, partial(_whole, most=_MOST_MOVES)),
@@ -128,8 +128,8 @@ def write(results: Any, text: Any) -> None:
 def read(path: PathLike) -> dict[str, Any]:
     """The fields of a `Results`. The file may have been sorted and saved by a spreadsheet."""
     try:
-        with Path(path).expanduser().open("rb") as file:
-            return _gathered(list(_parsed(_cells(numbered_lines(file)))))
+        lines = numbered_lines(decoded(Path(path).expanduser().read_bytes()))
+        return _gathered(_with_tidy_names(list(_parsed(_cells(lines)))))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -146,9 +146,12 @@ def _cells(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
             raise InputError(f"it is not a file of results: it has no column {missing[0]!r}")
         number = first + 1
         for cells in reader:
-            row = dict(zip(names, map(str.strip, cells), strict=False))
-            if any((ordered := [row.get(column, "") for column in COLUMNS])[1:]):
-                yield number, ordered
+            row = dict(zip(names, cells, strict=False))
+            ordered = [row.get(column, "").strip() for column in COLUMNS]
+            if any(ordered[1:]):
+                # Spaces at the end of a name are its own, unless other cells are padded too.
+                padded = row.get("deal") != ordered[1]
+                yield number, ordered if padded else [row.get("agent", ""), *ordered[1:]]
             number = first + reader.line_num
     except csv.Error as error:
         raise InputError(f"line {number} has a stray quote ({error})") from None
@@ -172,6 +175,13 @@ def _parsed(table: Iterator[tuple[int, list[str]]]) -> Iterator[Any]:
         if None in due or (row.luck is None and row.greedy_luck is not None):
             raise InputError(f"line {line}: its score, run, luck, row or rows is empty")
         yield row
+
+
+def _with_tidy_names(table: list[Any]) -> list[Any]:
+    """A name that only some of a run's rows have got its spaces by a slip."""
+    if len(set(Counter((row.agent, row.run) for row in table).values())) == 1:
+        return table
+    return [row._replace(agent=row.agent.rstrip()) for row in table]
 
 
 def _shared(row: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -204,10 +214,15 @@ def _gathered(table: list[Any]) -> dict[str, Any]:
     runs = Counter(agent for agent, _ in games)
     names = [run for agent in runs for run in run_names(agent, runs[agent])]
     by_run = dict(zip(names, ([own[n] for n in numbers] for own in games.values()), strict=True))
+    outcomes = {name: _replayed(variant, deals, by_run[name]) for name in names}
+    greedy = _played(variant, deals, lambda _, step, *__: greedy_actions(step.info["action_mask"]))
+    for index in np.flatnonzero(greedy["won"] != greedy_won):
+        line = by_run[names[0]][index].line
+        raise InputError(f"line {line}, column greedy_won: greedy's own game contradicts it")
     return {
         "variant": variant,
         "deals": deals,
-        "outcomes": {name: _replayed(variant, deals, by_run[name]) for name in names},
+        "outcomes": outcomes,
         "greedy_won": np.array(greedy_won),
         "winnable": None if first.winnable is None else np.array(winnable),
         "seconds": {name: by_run[name][0].seconds_a_game * len(numbers) for name in names},
@@ -215,6 +230,11 @@ def _gathered(table: list[Any]) -> dict[str, Any]:
         "notes": {name: by_run[name][0].note for name in names if by_run[name][0].note},
         "greedy_luck": None if first.greedy_luck is None else np.array(greedy_luck, np.float32),
     }
+
+
+def _played(variant: Variant, deals: Deals, ask: Callable[..., np.ndarray]) -> np.ndarray:
+    parts = deals.slices(_GAMES_A_BATCH)
+    return np.concatenate([play_out(variant, deals.part(p), partial(ask, p)) for p in parts])
 
 
 def _replayed(variant: Variant, deals: Deals, table: list[Any]) -> np.ndarray:
@@ -228,8 +248,7 @@ def _replayed(variant: Variant, deals: Deals, table: list[Any]) -> np.ndarray:
             raise InputError(f"line {line}: move {move + 1} is illegal or missing")
         return actions
 
-    parts = deals.slices(_GAMES_A_BATCH)
-    true = np.concatenate([play_out(variant, deals.part(p), partial(recorded, p)) for p in parts])
+    true = _played(variant, deals, recorded)
     for column in ("won", *COUNTS, "score"):
         for row, value in zip(table, true[column].tolist(), strict=True):
             if getattr(row, column) not in (value, None):

@@ -138,10 +138,10 @@ def _note_on(agent: Any, variant: Variant, deals: Deals) -> str:
     notes, trained = list(agent.cautions), agent.trained
     if trained and trained.variant != variant:
         notes.append(f"it was trained for {trained.variant}")
-    if trained and trained.deal_pool and deals.decks is None:
-        pool = trained.deal_pool if isinstance(trained.deal_pool, range) else set(trained.deal_pool)
-        if met := sum(deal in pool for deal in deals.numbers):
-            notes.append(f"it was trained on {met:,} of these deals")
+    pools = [pool if isinstance(pool, range) else set(pool) for pool in agent.deal_pools]
+    numbers = deals.numbers if pools and deals.decks is None else ()
+    if met := sum(any(deal in pool for pool in pools) for deal in numbers):
+        notes.append(f"it was trained on {met:,} of these deals")
     return "; ".join(notes)
 
 

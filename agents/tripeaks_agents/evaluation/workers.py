@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
@@ -15,6 +16,7 @@ import cloudpickle
 import psutil
 
 from tripeaks_agents.names import raised_by_an_agent
+from tripeaks_agents.progress import result_of
 from tripeaks_env.checks import InputError, needs_extra, whole_number
 
 #: Starts a pickled task; and how many can run at once.
@@ -74,7 +76,7 @@ def _run(pickled: bytes) -> Any:
 
 
 def _result(future: Future) -> Any:
-    if isinstance(result := future.result(), InputError):
+    if isinstance(result := result_of(future), InputError):
         raise result
     return result
 
@@ -97,7 +99,10 @@ def _follow(parent: int) -> None:
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
+            process = psutil.Process(parent)
+            # A dead parent is a zombie until its caller reaps it, who may be waiting for our pipes.
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

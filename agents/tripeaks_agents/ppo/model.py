@@ -8,9 +8,10 @@ import numpy as np
 from tripeaks_agents import storage
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
-from tripeaks_agents.provenance import trained_on
+from tripeaks_agents.provenance import pools_of, trained_on
 from tripeaks_agents.recipes import FINE_TUNING, PPO_KEYWORDS
 from tripeaks_env.checks import InputError, needs_extra, warn
+from tripeaks_env.core.deals import pool_as_json
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike, check_free
 from tripeaks_env.sb3 import TriPeaksVecEnv
@@ -53,6 +54,7 @@ def rebuild_model(folder: Path, env: Any, device: str, keywords: dict[str, Any])
             f'worse otherwise: give it an environment with observation="{observation}"'
         )
     load_weights(policy, tensors, folder)
+    vars(model)["deal_pools"] = storage.pools_in(settings)  # SB3 saves it with the rest
     return model
 
 
@@ -67,13 +69,15 @@ def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
     check_free(folder / storage.WEIGHTS_FILE, overwrite)
     if (folder / storage.CHECKPOINT_FILE).exists():
         raise FileExistsError(f"{folder} holds a run of `train`: choose another folder")
-    settings = policy.layers | {
+    settings: dict[str, Any] = policy.layers | {
         "counts": policy.counts,
         "reward": trained.reward,
         "num_envs": model.n_envs,
         "ppo": {key: np.asarray(getattr(model, key)).item() for key in PPO_KEYWORDS},
-        "deal_pool": storage.pool_as_json(trained.deal_pool),
+        "deal_pool": pool_as_json(trained.deal_pool),
     }
+    if earlier := [pool for pool in pools_of(model) if pool != trained.deal_pool]:
+        settings["earlier_deal_pools"] = list(map(pool_as_json, earlier))
     facts = {"rules": trained.variant.keywords, "settings": settings, "steps": model.num_timesteps}
     storage.save_model(folder, storage.POLICY, weights_of(policy), facts)
 

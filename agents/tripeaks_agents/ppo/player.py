@@ -22,6 +22,7 @@ class PolicyAgent(Agent):
     ) -> None:
         super().__init__(trained.variant, trained)
         width, sizes = feature_shape(trained.variant)[1], settings.get("actor")
+        self.deal_pools = storage.pools_in(settings)
         self._counts = settings.get("counts", True)
         if not isinstance(sizes, list):
             raise InputError(f"{source} is damaged: its settings do not give the actor's layers")

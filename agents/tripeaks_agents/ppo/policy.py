@@ -39,10 +39,11 @@ class _Networks(nn.Module):
 
     def __init__(self, width: int, actions: int, actor: Sequence[int], critic: Sequence[int]):
         super().__init__()
-        self.latent_dim_pi, self.latent_dim_vf = actions, critic[-1]
+        self.latent_dim_pi, self.latent_dim_vf = actions, [width, *critic][-1]
         scales = 1 / torch.tensor(features.usual_sizes(width))
         self.register_buffer("scales", scales, persistent=False)
-        self.actor = nn.Sequential(*_layers(width, actor), nn.Linear(actor[-1], 1, bias=False))
+        score = [width, *actor][-1], 1
+        self.actor = nn.Sequential(*_layers(width, actor), nn.Linear(*score, bias=False))
         self.critic = nn.Sequential(*_layers(width, critic))
         # With wrap these inputs are always 0 and never trained: they must not be noise without it.
         edges = [features.EDGE_AHEAD, features.EDGE_BEHIND]
@@ -86,6 +87,10 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
     def __init__(
         self, observation_space: Any, action_space: Any, *args: Any, **keywords: Any
     ) -> None:
+        if "use_sde" in keywords:  # which SB3's own algorithms pass, and MaskablePPO does not
+            raise InputError("TriPeaksPolicy is for sb3_contrib.MaskablePPO, not for PPO or A2C")
+        if keywords.get("features_extractor_kwargs"):
+            raise InputError("TriPeaksPolicy takes no features_extractor_kwargs, only net_arch")
         self.trained = Settings.on_label(observation_space)
         keys = getattr(observation_space, "spaces", None)
         if keys and "stock" in keys:
@@ -100,21 +105,23 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
         # Saved models name these and were trained without them, so they cannot take effect now.
         if ignored := [key for key in _FIXED if keywords.get(key, _FIXED[key]) != _FIXED[key]]:
             warn(f"TriPeaksPolicy ignores {', '.join(ignored)}: net_arch alone shapes its network")
+        if keywords.get("net_arch") in ([], (), {}):
+            warn('an empty net_arch gives the default: for no layers, write {"pi": [], "vf": []}')
         keywords["net_arch"] = keywords.get("net_arch") or {"pi": [128, 64], "vf": [128, 64]}
         super().__init__(observation_space, action_space, *args, **keywords | _FIXED)
 
     @property
     def layers(self) -> dict[str, list[int]]:
         sizes: Any = self.net_arch
-        actor, critic = (sizes["pi"], sizes["vf"]) if isinstance(sizes, dict) else (sizes, sizes)
-        return {"actor": list(actor), "critic": list(critic)}
+        sizes = sizes if isinstance(sizes, dict) else {"pi": sizes, "vf": sizes}
+        return {"actor": list(sizes.get("pi", [])), "critic": list(sizes.get("vf", []))}
 
     def _build(self, lr_schedule: Any) -> None:
         actions = int(getattr(self.action_space, "n", 0))
         width = (self.observation_space.shape or (0, features.BY_POSITION + actions - 1))[1]
         self.mlp_extractor = _Networks(width, actions, **self.layers)
         self.action_dist, self.action_net = QuickCategorical(), nn.Identity()
-        self.value_net = nn.Linear(self.layers["critic"][-1], 1)
+        self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
         settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
@@ -164,6 +171,11 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
         return self.features_of(observed, shown)
 
     def _observed(self, obs: Any, variant: Variant, masks: Any = None) -> Observations:
+        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+            raise InputError(
+                "on the dictionary, TriPeaksPolicy computes its features outside torch, so it "
+                "cannot be traced or exported: export it on the observations of FeatureWrapper(env)"
+            )
         arrays = {key: values.cpu().numpy() for key, values in obs.items()}
         rows, actions = len(arrays["ranks"]), variant.layout.size + 1
         masks = np.zeros((rows, actions), np.int8) if masks is None else masks

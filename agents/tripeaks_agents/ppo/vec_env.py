@@ -7,12 +7,16 @@ from gymnasium import spaces
 
 from tripeaks_agents.ppo.wrappers import feature_space
 from tripeaks_env.engine.batch import Step
-from tripeaks_env.engine.settings import Info, Settings
+from tripeaks_env.engine.settings import Info, Settings, warn_that_cards_are_counted
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 
 class FeatureVecEnv(TriPeaksVecEnv):
     """`TriPeaksVecEnv` for `TriPeaksPolicy`. For speed, an info is empty until its episode ends."""
+
+    def __init__(self, num_envs: int, seed: int | None = None, **keywords: Any) -> None:
+        super().__init__(num_envs, seed, **keywords)
+        warn_that_cards_are_counted("the features", keywords)
 
     def space_for(self, settings: Settings) -> spaces.Space:
         return feature_space(settings)

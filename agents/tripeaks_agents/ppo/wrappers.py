@@ -7,7 +7,7 @@ import numpy as np
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.engine.observations import Observations, feature_shape
-from tripeaks_env.engine.settings import Info, Settings
+from tripeaks_env.engine.settings import Info, Settings, warn_that_cards_are_counted
 
 
 def feature_space(settings: Settings) -> gym.spaces.Box:
@@ -24,6 +24,7 @@ class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: gym.Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
+        warn_that_cards_are_counted("the features", getattr(env.unwrapped.spec, "kwargs", {}))
         settings = env.get_wrapper_attr("settings")
         self._variant, self.observation_space = settings.variant, feature_space(settings)
 

@@ -1,15 +1,16 @@
 """A user's Stable-Baselines3 model as an agent."""
 
-import copy
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import torch
 
 from tripeaks_agents.agent import Agent
-from tripeaks_agents.provenance import candidates_for, trained_on
+from tripeaks_agents.provenance import candidates_for, pools_of, trained_on
 from tripeaks_agents.sb3.inputs import Inputs, Wrap
 from tripeaks_env.checks import warn
 from tripeaks_env.core.variants import Variant
@@ -51,6 +52,7 @@ class Sb3Agent(Agent):
         self._inputs = Inputs(model, candidates_for(model, keywords), wrappers, vec_wrappers)
         super().__init__(self._inputs.settings.variant, trained_on(model))
         self._policy, self.cautions = model.policy, self._inputs.cautions
+        self.deal_pools = pools_of(model)
         self._recurrent = hasattr(self._policy, "lstm_actor")
         self._games: dict[int, _Game] = {}
         if self._inputs.wrapped or self._recurrent:
@@ -85,10 +87,20 @@ class Sb3Agent(Agent):
             scores = _by_move(scores, observed, self.variant)
         return torch.from_numpy(np.where(masks, scores, _FAR_BEHIND)).softmax(1).numpy()
 
+    def __copy__(self) -> "Sb3Agent":
+        agent = object.__new__(type(self))
+        vars(agent).update(vars(self))
+        return agent
+
     def __getstate__(self) -> dict[str, Any]:
-        on_cpu = self._policy.device.type == "cpu"  # a worker may have no GPU
-        policy = self._policy if on_cpu else copy.deepcopy(self._policy).cpu()
-        return self.__dict__ | {"_policy": policy, "_games": {}}
+        """A worker may have no GPU. torch's own format can move every tensor off one."""
+        saved = io.BytesIO()
+        torch.save(self._policy, saved, pickle_module=cloudpickle)
+        return vars(self) | {"_policy": saved.getvalue(), "_games": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._policy = torch.load(io.BytesIO(state["_policy"]), "cpu", weights_only=False)
 
     def _tensor(self, obs: Observation) -> Any:
         return self._policy.obs_to_tensor(self._inputs.normalised(obs))[0]

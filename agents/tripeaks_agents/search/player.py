@@ -8,6 +8,7 @@ import numpy as np
 
 from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
+from tripeaks_agents.progress import result_of
 from tripeaks_agents.search.expectimax import MEMORY, Workspace, search_rows
 from tripeaks_agents.search.network import checked_weights, pack_network
 from tripeaks_env.checks import InputError, whole_number
@@ -83,7 +84,7 @@ class SearchAgent(Agent):
         search(0)
         with ThreadPoolExecutor(1) as thread:
             try:
-                thread.submit(search, len(choices)).result()
+                result_of(thread.submit(search, len(choices)))
             finally:
                 workspace[2]["stop"] = 1
         return chances, choices

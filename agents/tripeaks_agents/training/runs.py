@@ -14,8 +14,8 @@ from tripeaks_agents import storage
 from tripeaks_agents.ppo.model import load_weights, weights_of
 from tripeaks_agents.progress import progress_bar, stop_signals
 from tripeaks_agents.recipes import new_recipe, resumed_recipe
-from tripeaks_env.checks import needs_extra
-from tripeaks_env.files import write_bytes
+from tripeaks_env.checks import needs_extra, warn
+from tripeaks_env.files import atomic_file
 
 with needs_extra("train"):
     import torch
@@ -125,7 +125,11 @@ class Run:
         storage.save_model(self.folder, self.settings.kind, weights, self._facts())
         rows = ("{steps},{seconds},{win_rate}\n".format(**point) for point in self.curve)
         table = "".join(["steps,seconds,win_rate\n", *rows])
-        write_bytes(self.folder / "curve.csv", table.encode(), overwrite=True)
+        try:
+            with atomic_file(self.folder / "curve.csv", overwrite=True, precious=False) as file:
+                file.write(table.encode())
+        except PermissionError:  # as on Windows, while Excel has it open
+            warn("curve.csv is in use, so it is out of date; the checkpoint has the whole curve")
 
     def _restore(self, network: Module, optimizer: Optimizer) -> None:
         if self.restored is None:
