@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
 #: What a call does: deal as each row's order says, or take each row's action. A row whose episode
 #: is over is then left alone, or dealt again.
 DEAL, STEP, STEP_OR_DEAL = range(3)
-_BLOCK = 12  # rows
+_BLOCK, _AHEAD = 12, 8  # rows: how many go through each loop at once, and how early one is fetched
 _UNSHUFFLED = np.array([rank_of(card) for card in range(DECK_SIZE)], np.uint8)
 
 
@@ -74,7 +75,7 @@ def _deal(tables: Struct, game: Struct, pool: Pool, source: int) -> None:
 
 @helper
 def _act(
-    tables: Struct, game: Struct, action: int, skip_forced: bool, settings: tuple[int, int, int]
+    tables: Struct, game: Struct, action: Any, skip_forced: bool, settings: tuple[int, int, int]
 ) -> tuple[float, bool, bool]:
     reward_kind, illegal_mode, step_limit = settings
     if skip_forced:
@@ -141,13 +142,13 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
         for first in range(0, len(games), _BLOCK):
             rows = range(u64(first), u64(min(first + _BLOCK, len(games))))
             for row in rows:
-                prefetch(games, row + _BLOCK)
-                prefetch(ranks, row + _BLOCK)
+                prefetch(games, row + _AHEAD)
+                prefetch(ranks, row + _AHEAD)
                 game, order, rewards[row] = games[row], orders[row], 0
                 if task != DEAL and not game.over:
                     action = move_of(tables, game.legal, order) if choices else order
                     rewards[row], terminated, truncated = _act(
-                        tables, game, action, skip_forced, settings
+                        tables, game, np.uint8(action), skip_forced, settings
                     )
                     if game.over:
                         flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated

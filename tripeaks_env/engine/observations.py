@@ -9,7 +9,7 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import kernel, pack_rules, struct_of
 from tripeaks_env.compiled.primitives import borrowed
 from tripeaks_env.core import features
-from tripeaks_env.core.cards import ACE, KING, RANKS
+from tripeaks_env.core.cards import ACE, DECK_SIZE, KING, RANKS
 from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.rules import legal_actions
@@ -71,10 +71,9 @@ class Observations(NamedTuple):
 
     def without_counts(self) -> "Observations":
         """For a player who remembers nothing: every card that is out of sight counts as unseen."""
-        slots = np.arange(len(self.ranks) * (RANKS + 1)).reshape(-1, RANKS + 1)  # by row and rank
-        in_sight = np.column_stack([self.ranks, self.waste_top]) + slots[:, :1]
-        copies = np.bincount(in_sight.ravel(), minlength=slots.size).reshape(slots.shape)
-        return self._replace(unseen=np.maximum(4 - copies[:, 1:], 0).astype(np.int8))
+        unseen = np.full((len(self.ranks), RANKS), DECK_SIZE // RANKS, np.int8)
+        _cross_off_rows(self.ranks, self.waste_top, unseen)
+        return self._replace(unseen=unseen)
 
     def guessed_counts(self) -> np.ndarray:
         """As many unseen cards as are hidden, spread evenly over those that are out of sight."""
@@ -128,3 +127,12 @@ def _describe_rows(
 ) -> None:
     for row in range(len(states)):
         features.describe_actions(packed_rules[0], states[row], trail[0], borrowed(out)[row])
+
+
+@kernel
+def _cross_off_rows(ranks: np.ndarray, tops: np.ndarray, unseen: np.ndarray) -> None:
+    for row in range(len(ranks)):
+        for place in range(ranks.shape[1] + 1):
+            rank = ranks[row, place] if place < ranks.shape[1] else tops[row]
+            if rank:
+                unseen[row, rank - 1] = max(unseen[row, rank - 1] - 1, 0)
