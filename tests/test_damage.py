@@ -62,7 +62,7 @@ def test_a_row_that_its_actions_contradict(version, column, change, message, tmp
     frame = pd.read_csv(SAMPLES / f"results-v{version}.csv")
     frame.loc[1, column] = change(frame.loc[1, column])
     frame.to_csv(tmp_path / "r.csv", index=False)
-    with pytest.raises(ValueError, match=f"line 3: .*{message}"):
+    with pytest.raises(ValueError, match=f"line 3, column .*{message}"):
         Results.load(tmp_path / "r.csv")
 
 

@@ -21,7 +21,6 @@ __all__ = [
     "atomic_file",
     "check_free",
     "decoded",
-    "numbered_lines",
     "parse_document",
     "write_bytes",
     "write_json",
@@ -30,6 +29,7 @@ __all__ = [
 PathLike = str | os.PathLike[str]
 #: Room for a million decks, even as indented JSON.
 MAX_BYTES = 1_000_000_000
+_CONTROL = re.compile("[\0-\6]")
 
 
 def check_free(path: PathLike, overwrite: bool, inputs: Iterable[Any] = ()) -> Path:
@@ -142,9 +142,9 @@ def numbered_lines(text: str | TextIO) -> Iterator[tuple[int, str]]:
     if isinstance(text, str):  # StringIO would take four bytes for each character
         text = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8")
     for number, line in enumerate(iter(partial(text.readline, MAX_BYTES), ""), 1):
-        if re.search("[\0-\6]", line):
+        if not (line := line.rstrip("\n")).isprintable() and _CONTROL.search(line):
             cause = "damaged, not a text file, or UTF-16 without its byte-order mark"
             raise InputError(f"line {number}: NUL or control bytes: {cause}")
         if len(line) == MAX_BYTES:
             raise InputError(f"line {number} reaches the limit of {MAX_BYTES:,} bytes")
-        yield number, line.rstrip("\n").lstrip("\ufeff")
+        yield number, line.lstrip("\ufeff")

@@ -45,7 +45,7 @@ class TriPeaksVecEnv(VecEnv):
     ) -> None:
         settings = Settings.of(render_mode=render_mode, **keywords)
         self.batch = Batch(num_envs, settings, max_episode_steps, reuse=True)
-        self.render_mode = render_mode
+        self.render_mode, self.layout = render_mode, settings.variant.layout
         check_choice("spread_seeds", spread_seeds, (False, True))
         self.settings, self._spread = settings, bool(spread_seeds)
         self._rows = Rows(self.batch, self._start_counting)

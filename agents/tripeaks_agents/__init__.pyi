@@ -11,4 +11,5 @@ from .ppo.vec_env import FeatureVecEnv as FeatureVecEnv
 from .ppo.wrappers import FeatureWrapper as FeatureWrapper
 from .recipes import PPO_SETTINGS as PPO_SETTINGS
 from .training.callback import HeldOutCallback as HeldOutCallback
+from .training.optimizer import Soap as Soap
 from .training.train import train as train

@@ -17,10 +17,11 @@ from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import parse_document, write_bytes, write_json
 
 POLICY, VALUE, CHECKPOINT = "tripeaks-policy", "tripeaks-value", "tripeaks-checkpoint"
-VERSIONS = {POLICY: 2, VALUE: 3, CHECKPOINT: 3}
+VERSIONS = {POLICY: 3, VALUE: 4, CHECKPOINT: 3}
 MOST_STAGES = 4  # of a value network
 WEIGHTS_FILE, DESCRIPTION_FILE = "model.safetensors", "model.json"
-_TIE = "weights_sha256"  # in a description: which weights it describes
+#: The checksum's name in a description, and in weights that must have such a description.
+_TIE = "weights_sha256"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 BUNDLED = Path(__file__).parent / "weights"
 #: The bundled value networks.
@@ -49,7 +50,7 @@ def save_model(folder: Path, kind: str, tensors: Tensors, description: dict[str,
     with suppress(InputError):
         before = _checksum(*_read_tensors(folder / WEIGHTS_FILE))
         write_json(path, document | {_TIE: [*checksums, before]}, overwrite=True)
-    write_bytes(folder / WEIGHTS_FILE, _packed(tensors, {_TIE: "described"}), overwrite=True)
+    write_bytes(folder / WEIGHTS_FILE, _packed(tensors, {}, _TIE), overwrite=True)
     write_json(path, document | {_TIE: checksums}, overwrite=True)
 
 
@@ -105,9 +106,9 @@ def _check_keys(description: dict[str, Any], path: Path, **types: Any) -> None:
             raise InputError(f"{path} is damaged: it has no proper {key!r}")
 
 
-def _packed(tensors: Tensors, metadata: dict[str, str]) -> bytes:
+def _packed(tensors: Tensors, metadata: dict[str, str], key: str = "sha256") -> bytes:
     tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
-    return safetensors.numpy.save(tensors, metadata | {"sha256": _checksum(tensors, metadata)})
+    return safetensors.numpy.save(tensors, metadata | {key: _checksum(tensors, metadata)})
 
 
 def _checksum(tensors: Tensors, metadata: dict[str, str]) -> str:
@@ -118,7 +119,7 @@ def _checksum(tensors: Tensors, metadata: dict[str, str]) -> str:
 
 
 def _require_checksum(description: dict[str, Any], metadata: dict[str, str], path: Path) -> None:
-    if description["version"] > 1 and "sha256" not in metadata:
+    if description["version"] > 1 and not metadata.keys() & {"sha256", _TIE}:
         raise InputError(f"{path} is damaged, or is another agent's: it has no checksum")
 
 
@@ -132,7 +133,7 @@ def _read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
             metadata = file.metadata() or {}
     except (safetensors.SafetensorError, TypeError) as error:
         raise InputError(f"{path} is cut short, or is not a weights file ({error})") from None
-    if metadata.get("sha256") not in (None, _checksum(tensors, metadata)):
+    if metadata.get("sha256", metadata.get(_TIE)) not in (None, _checksum(tensors, metadata)):
         raise InputError(f"{path} is damaged: its contents do not match its checksum")
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise InputError(f"{path} is damaged: some of its weights are not numbers")

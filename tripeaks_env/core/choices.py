@@ -1,6 +1,7 @@
-"""An episode in which every action is legal, and moves with no alternative are made unasked.
+"""Episodes in which moves with no alternative are made unasked.
 
-Choices 0 to 7 are the cards that fit, the highest position first, and 8 is the draw.
+With the choices, every action is legal too. Choices 0 to 7 are the cards that fit, the highest
+position first, and 8 is the draw.
 """
 
 from tripeaks_env.core.bits import count, highest
@@ -27,22 +28,18 @@ def go_to_first_choice(rules: Rules, episode: Episode, reward_kind: int) -> None
     episode.over = was_over
 
 
-def choose(
-    rules: Rules, episode: Episode, choice: int, reward_kind: int
-) -> tuple[float, bool, bool]:
-    return go_to_next_choice(rules, episode, move_of(rules, episode.legal, choice), reward_kind)
-
-
 def go_to_next_choice(
-    rules: Rules, episode: Episode, action: int, reward_kind: int
+    rules: Rules, episode: Episode, action: int, reward_kind: int, illegal_mode: int
 ) -> tuple[float, bool, bool]:
-    """Take a legal action, and then those that have no alternative."""
-    reward, episode.owed = episode.owed, 0.0
-    if episode.legal:
-        reward += step(rules, episode, action, reward_kind, PENALIZE)[0]
-        reward += _make_forced_moves(rules, episode, reward_kind)
-    episode.over = episode.legal == 0
-    return reward, episode.over, False
+    """A step, and then the moves that have no alternative."""
+    owed, episode.owed = episode.owed, 0.0
+    if not episode.legal:  # the game played itself out at the reset
+        episode.over = True
+        return owed, True, False
+    reward, terminated, truncated = step(rules, episode, action, reward_kind, illegal_mode)
+    if episode.refused:
+        return owed + reward, terminated, truncated
+    return owed + reward + _make_forced_moves(rules, episode, reward_kind), episode.over, False
 
 
 def _make_forced_moves(rules: Rules, episode: Episode, reward_kind: int) -> float:

@@ -46,6 +46,11 @@ class Layout:
     def size(self) -> int:
         return len(self.covered_by)
 
+    @property
+    def cover_matrix(self) -> tuple[tuple[int, ...], ...]:
+        """`[i][j]` is 1 if position j lies on position i."""
+        return tuple(tuple(int(j in on_it) for j in range(self.size)) for on_it in self.covered_by)
+
     @cached_property
     def blocked(self) -> tuple[int, ...]:
         """For each position, how many cards cannot be played before it has gone."""

@@ -53,9 +53,6 @@ class Batch:
         self.streams[:] = self.seeds
         self.started, self._reuses = False, reuse
         self._arrays: StepArrays | None = None
-        #: Whether moves with no alternative are made unasked. Every action must then be legal.
-        #: It is fixed at the first deal.
-        self.skip_forced = bool(settings.choices)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_advance_rows"}
@@ -66,7 +63,7 @@ class Batch:
     @cached_property
     def _advance_rows(self) -> Callable[..., int]:
         settings = self.settings
-        return kernels.kernel_for(settings.variant.rules, settings.choices, self.skip_forced)
+        return kernels.kernel_for(settings.variant.rules, settings.choices, settings.skip_forced)
 
     @property
     def over(self) -> np.ndarray:
@@ -99,6 +96,9 @@ class Batch:
             self._seed(which, seeds)
         if len(openings) == 1:
             sources = which * np.int64(self._prepare(which, openings[0]))
+        elif set(map(type, openings)) == {int}:  # as for every batch of an evaluation
+            self._games["deal"][which] = np.array(openings, np.uint64)[which]
+            sources = which * np.int64(kernels.FROM_NUMBER)
         else:
             sources = np.zeros(self.size, np.int64)
             for row in np.flatnonzero(which).tolist():
@@ -148,7 +148,7 @@ class Batch:
     def restore(self, rows: Any, snapshot: Snapshot, settle: bool = True) -> None:
         """Put these rows at a sound snapshot; with `settle`, at the first choice from there."""
         game, now = snapshot.game, snapshot.resume()
-        if settle and self.settings.choices:
+        if settle and self.settings.skip_forced:
             go_to_first_choice(game.variant.rules, now, self.settings.reward_kind)
         source = kernels.FROM_DECK if game.deal is None else kernels.FROM_NUMBER
         if game.start:

@@ -77,13 +77,11 @@ def _deal(tables: Struct, game: Struct, pool: Pool, source: int) -> None:
 def _act(
     tables: Struct, game: Struct, action: Any, skip_forced: bool, settings: tuple[int, int, int]
 ) -> tuple[float, bool, bool]:
-    reward_kind, illegal_mode, step_limit = settings
+    kind, mode, step_limit = settings
     if skip_forced:
-        reward, terminated, truncated = go_to_next_choice(tables, game, action, reward_kind)
+        reward, terminated, truncated = go_to_next_choice(tables, game, action, kind, mode)
     else:
-        reward, terminated, truncated = episode.step(
-            tables, game, action, reward_kind, illegal_mode
-        )
+        reward, terminated, truncated = episode.step(tables, game, action, kind, mode)
     if step_limit:  # a single game leaves this to TimeLimit
         game.steps += 1
         if game.steps == step_limit:
@@ -98,7 +96,8 @@ def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: 
         signs |= orders[row] | actions - 1 - orders[row]
     for row in range(len(games) if strict or signs < 0 else 0):
         action, game = orders[row], games[row]
-        if not game.over and (not 0 <= action < actions or (strict and ~game.legal >> action & 1)):
+        illegal = strict and game.legal != 0 and ~game.legal >> (action & 63) & 1 == 1
+        if not game.over and (not 0 <= action < actions or illegal):
             return row
     return -1
 

@@ -44,14 +44,16 @@ class Settings:
     flatten: bool = False
     choices: bool = False
     deal_pool: Any = None
+    skip_forced: bool = False
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, OBSERVATIONS)
         check_choice("reward", self.reward, REWARDS)
         check_choice("illegal_action", self.illegal_action, ILLEGAL_MODES)
         check_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
-        check_choice("flatten", self.flatten, (False, True))
-        check_choice("choices", self.choices, (False, True))
+        for flag in ("flatten", "choices", "skip_forced"):
+            check_choice(flag, getattr(self, flag), (False, True))
+        self.skip_forced = bool(self.skip_forced or self.choices)
         if self.choices and self.observation == "full":
             raise InputError('the choices show what a player knows: leave out observation="full"')
         if self.deal_pool is not None:
@@ -66,6 +68,8 @@ class Settings:
     @classmethod
     def of(cls, **keywords: Any) -> "Settings":
         """From an environment's keywords."""
+        if keywords.get("observation") is None:
+            keywords.pop("observation", None)
         if keywords.get("choices"):
             warn_that_cards_are_counted("the choices", keywords)
         given = {key: keywords.pop(key) for key in Variant.of().keywords if key in keywords}
@@ -112,14 +116,16 @@ class Settings:
 
         So it carries the rules, in plain values that any release can unpickle.
         """
-        space.tripeaks = {"rules": self.variant.keywords, "deal_pool": self.deal_pool}
+        others = {"deal_pool": self.deal_pool, "skip_forced": self.skip_forced}
+        space.tripeaks = {"rules": self.variant.keywords, **others}
         return space
 
     @classmethod
     def on_label(cls, space: Any) -> "Settings | None":
         if not (label := getattr(space, "tripeaks", None)):
             return None
-        return cls(Variant.stored(label["rules"], "this model"), deal_pool=label["deal_pool"])
+        others = {key: label[key] for key in ("deal_pool", "skip_forced") if key in label}
+        return cls(Variant.stored(label["rules"], "this model"), **others)
 
 
 def warn_that_cards_are_counted(what: str, keywords: Mapping[str, Any]) -> None:

@@ -22,7 +22,7 @@ class DecklessEnv(gym.Env):
     metadata = {"render_modes": []}  # noqa: RUF012
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.layout = settings, settings.variant.layout
         self.observation_space = settings.observation_space()
         self.action_space = settings.action_space()
         #: The last move, and the one action that the next step must bring.

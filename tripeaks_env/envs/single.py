@@ -11,20 +11,13 @@ import numpy as np
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import episode, rules, snapshots
 from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
-from tripeaks_env.core.choices import choose, go_to_first_choice
+from tripeaks_env.core.choices import go_to_first_choice, go_to_next_choice, move_of
 from tripeaks_env.core.deals import draw_deal, next_deal, partner, shuffled_deck, stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.snapshots import Snapshot, Undealt
-from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.options import opening
-from tripeaks_env.engine.settings import (
-    RENDER_FPS,
-    RENDER_MODES,
-    ResetNeededError,
-    Settings,
-    warn_that_cards_are_counted,
-)
+from tripeaks_env.engine.settings import RENDER_FPS, RENDER_MODES, ResetNeededError, Settings
 from tripeaks_env.envs.observer import Observer, legal_flags
 from tripeaks_env.envs.registration import KeepsItsSpecAsJson
 from tripeaks_env.render import render_game
@@ -42,8 +35,8 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
 
     Keywords, default first: `observation` ("visible", "counts", "full"), `reward` ("progress",
     "win", "score", "scaled_score"), `illegal_action` ("penalize", "terminate", "raise"), `wrap`,
-    `play_on_king`, `flatten`, `choices`, `deal_pool` and `render_mode`. `reset(options=…)` takes
-    a "deal" number, a "deck", a "state" or a "view".
+    `play_on_king`, `flatten`, `choices`, `skip_forced`, `deal_pool` and `render_mode`.
+    `reset(options=…)` takes a "deal" number, a "deck", a "state" or a "view".
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -61,15 +54,12 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         flatten: bool = False,
         choices: bool = False,
         deal_pool: Any = None,
+        skip_forced: bool = False,
     ) -> None:
-        variant = Variant.of(game, wrap, play_on_king)
-        if choices:
-            warn_that_cards_are_counted("the choices", {"observation": observation})
-        observation = "visible" if observation is None else observation
-        self.settings = Settings(
-            variant, observation, reward, illegal_action, render_mode, flatten, choices, deal_pool
-        )
-        self._rules, self.render_mode = variant.rules, render_mode
+        given = {key: value for key, value in locals().items() if key != "self"}
+        self.settings = Settings.of(**given)
+        self._rules, self.render_mode = self.settings.variant.rules, render_mode
+        self.layout = self.settings.variant.layout
         self.action_space = self.settings.action_space()
         self.observation_space = self.settings.observation_space()
         #: The number of the deal in play; None for a deck that was given.
@@ -120,13 +110,13 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         if not 0 <= number < settings.actions or action.__class__ is bool:
             raise settings.refusal(action, now.legal)
         if settings.choices:
-            reward, terminated, truncated = choose(tables, now, number, settings.reward_kind)
-        elif settings.illegal_mode == episode.RAISE and not now.legal >> number & 1:
+            number = move_of(tables, now.legal, number)
+        elif settings.illegal_mode == episode.RAISE and now.legal and not now.legal >> number & 1:
             raise settings.refusal(number, now.legal)
-        else:
-            reward, terminated, truncated = episode.step(
-                tables, now, number, settings.reward_kind, settings.illegal_mode
-            )
+        step = go_to_next_choice if settings.skip_forced else episode.step
+        reward, terminated, truncated = step(
+            tables, now, number, settings.reward_kind, settings.illegal_mode
+        )
         if self.render_mode == "human":
             self.render()
         observation, info = self._observer.observe()
@@ -141,7 +131,7 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         snapshot = self.get_state()
         for moves in reversed(range(len(snapshot.game.actions))):
             game = snapshot.game.rewound(moves)
-            if not self.settings.choices or len(game.legal_actions) > 1:
+            if not self.settings.skip_forced or len(game.legal_actions) > 1:
                 illegal = min(snapshot.illegal_actions, episode.ILLEGAL_LIMIT - 1)
                 return self._resume(Snapshot(game, illegal))
         raise InputError("there is no move to undo: the game is at its start")
@@ -223,7 +213,7 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         return self._first_observation()
 
     def _first_observation(self) -> tuple[Observation, Info]:
-        if self.settings.choices:
+        if self.settings.skip_forced:
             go_to_first_choice(self._rules, self._episode, self.settings.reward_kind)
         if self.render_mode == "human":
             self.render()

@@ -53,6 +53,7 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         self._batch, self.copy = Batch(num_envs, settings, max_episode_steps, reuse), bool(copy)
         self.num_envs, self.render_mode = self._batch.size, render_mode
         self.autoreset_mode, self.settings = _MODES[mode], settings
+        self.layout = settings.variant.layout
         self._rows, self._spread = Rows(self._batch), bool(spread_seeds)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_action_space = settings.action_space()

@@ -106,12 +106,13 @@ def play_out(
     variant: Variant, deals: Deals, ask: Callable[[Step, np.ndarray, int], np.ndarray]
 ) -> np.ndarray:
     """`ask` gets the step, the live rows and the move's index, and gives legal actions."""
-    batch, draw = Batch(len(deals), Settings(variant, reward="score")), variant.layout.size
+    batch = Batch(len(deals), Settings(variant, reward="score"), reuse=True)
+    draw = variant.layout.size
     step, outcomes, move = batch.deal(openings=deals.openings()), np.zeros(len(deals), OUTCOME), 0
     outcomes["actions"] = -1
     while (live := ~batch.over).any():
         actions = ask(step, live, move)
-        outcomes["actions"][live, move] = actions[live]
+        outcomes["actions"][:, move] = np.where(live, actions.astype(np.int8), -1)
         step, move = batch.step(actions), move + 1
         outcomes["score"] += step.reward.astype(np.int32)
     outcomes["won"] = step.info["is_success"]
@@ -137,7 +138,8 @@ def stored_verdicts(variant: Variant) -> np.ndarray:
 
 
 def is_legal(actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    return ((actions[:, None] == np.arange(masks.shape[1])) & (masks != 0)).any(1)
+    in_range = actions.clip(0, masks.shape[1] - 1)
+    return (actions == in_range) & (masks[np.arange(len(masks)), in_range] != 0)
 
 
 def _ask(name: str, agent: Any, method: str, *arguments: Any) -> Any:

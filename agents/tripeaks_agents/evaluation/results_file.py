@@ -3,11 +3,12 @@
 import csv
 import math
 import re
-from collections import Counter, namedtuple
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,20 +22,24 @@ from tripeaks_env.core.cards import deck_from_text, deck_text
 from tripeaks_env.core.deals import DEAL_COUNT
 from tripeaks_env.core.variants import LAYOUTS, Variant
 from tripeaks_env.engine.batch import Step
-from tripeaks_env.files import PathLike, decoded, numbered_lines
+from tripeaks_env.files import PathLike, decoded
 
 VERSION = 2
 COUNTS = "cards_cleared", "longest_streak", "draws"
 _SINCE_VERSION_2 = "score", "run", "luck", "greedy_luck", "note", "row", "rows"
-_GAMES_A_BATCH, _MOST_MOVES = 10_000, OUTCOME["actions"].shape[0]
+_GAMES_A_BATCH, _MOST_MOVES = 2_000, OUTCOME["actions"].shape[0]
 # A spreadsheet would run or trim a cell that starts so; an apostrophe keeps it text.
 _NEEDS_GUARD = re.compile(r"[\s=+\-@']")
 
+#: The values of each column, and under "line" where each row is in the file.
+Table = dict[str, list[Any]]
+
 
 def _whole(cell: str, most: int = DEAL_COUNT - 1) -> int:
-    if not (match := re.fullmatch(r"(\d{1,30})(?:[.,]00?)?", cell)) or int(match[1]) > most:
+    digits = cell if cell.isdecimal() else re.sub("[.,]00?$", "", cell)  # a spreadsheet's 8.0
+    if not digits.isdecimal() or len(digits) > 30 or (number := int(digits)) > most:
         raise InputError(f"{cell!r:.40} is not a whole number from 0 to {most:,}")
-    return int(match[1])
+    return number
 
 
 def _real(cell: str) -> float:
@@ -50,14 +55,28 @@ def _flag(cell: str) -> bool:
     return cell.lower() in ("true", "1")
 
 
-_action = lru_cache(256)(partial(_whole, most=_MOST_MOVES))
+def _actions(cell: str) -> str:
+    """Only checked here, since `_padded` reads a whole column several times faster."""
+    if not cell.encode().translate(None, b" ").isdigit():
+        return str(_whole(cell)) if cell else ""  # a spreadsheet makes a lone action a number
+    return cell
 
 
-def _actions(cell: str) -> bytes:
-    """Padded with -1, as an outcome has them."""
-    if len(actions := bytes(map(_action, cell.split()))) > _MOST_MOVES:
-        raise InputError("it has more moves than any game")
-    return actions.ljust(_MOST_MOVES, b"\xff")
+def _padded(actions: list[str]) -> np.ndarray:
+    """A row for each game, filled up with -1, with room for one move too many."""
+    numbers = np.fromstring(" -1 ".join([*actions, ""]), np.int64, sep=" ")
+    ends = np.flatnonzero(numbers < 0)[:, None]
+    places = np.vstack([0, ends[:-1] + 1]) + np.arange(_MOST_MOVES + 1)
+    small = numbers.clip(-1, 99, out=numbers).astype(np.int8)  # 99 is as illegal as any larger
+    return small[np.minimum(places, ends, out=places)]
+
+
+def _version(cell: str) -> int:
+    if not cell:
+        raise InputError("this row is cut short")
+    if _whole(cell) > VERSION:
+        raise InputError("a later release wrote this: upgrade tripeaks-env")
+    return _whole(cell)
 
 
 def _or_empty(parse: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -82,9 +101,8 @@ COLUMNS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("luck", "greedy_luck"), _or_empty(_real)),
     "note": printable,
     **dict.fromkeys(("row", "rows"), _or_empty(_whole)),
-    "format_version": _whole,
+    "format_version": _version,
 }
-_Row = namedtuple("_Row", ["line", *COLUMNS])  # type: ignore[misc]
 
 
 def rows(results: Any) -> Iterator[dict[str, Any]]:
@@ -128,107 +146,127 @@ def write(results: Any, text: Any) -> None:
 def read(path: PathLike) -> dict[str, Any]:
     """The fields of a `Results`. The file may have been sorted and saved by a spreadsheet."""
     try:
-        lines = numbered_lines(decoded(Path(path).expanduser().read_bytes()))
-        return _gathered(_with_tidy_names(list(_parsed(_cells(lines)))))
+        text = decoded(Path(path).expanduser().read_bytes())
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise InputError(f"line {line}: NUL bytes: damaged, or not a text file")
+        return _gathered(_parsed(_cells(iter(text.splitlines(keepends=True)))))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _cells(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line, and its cells in the order of COLUMNS. A title above them is skipped."""
-    first, header = next((x for x in lines if re.search("format.version", x[1], re.I)), (0, ""))
-    texts = chain([header], (line + "\n" for _, line in lines))
+def _cells(lines: Iterator[str]) -> Table:
+    """A title and empty rows are skipped."""
+    headers = (each for each in enumerate(lines, 1) if re.search("format.version", each[1], re.I))
+    first, header = next(headers, (0, ""))
+    texts = chain([header], lines)
     delimiter, number = max(",;\t|", key=header.count), first
     reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
+    keys, flat = ["line", *COLUMNS], list[Any]()
     try:
         names = [name.strip().lower().replace(" ", "_") for name in next(reader, [])]
         if missing := [column for column in COLUMNS if column not in (*names, *_SINCE_VERSION_2)]:
             raise InputError(f"it is not a file of results: it has no column {missing[0]!r}")
-        number = first + 1
+        # A column that is not there, or a cell after a row's end, is taken from the padding.
+        places = [names.index(column) if column in names else -1 for column in COLUMNS]
+        in_order, padding, number = itemgetter(*places), [""] * len(names), first + 1
         for cells in reader:
-            row = dict(zip(names, cells, strict=False))
-            ordered = [row.get(column, "").strip() for column in COLUMNS]
-            if any(ordered[1:]):
-                # Spaces at the end of a name are its own, unless other cells are padded too.
-                padded = row.get("deal") != ordered[1]
-                yield number, ordered if padded else [row.get("agent", ""), *ordered[1:]]
+            row = in_order(cells + padding)
+            if row[1].strip() or any(map(str.strip, row[2:])):
+                flat += number, *row
             number = first + reader.line_num
     except csv.Error as error:
         raise InputError(f"line {number} has a stray quote ({error})") from None
-
-
-def _parsed(table: Iterator[tuple[int, list[str]]]) -> Iterator[Any]:
-    parsers = {column: lru_cache(256)(parse) for column, parse in COLUMNS.items()}
-    for line, cells in table:
-        values, column = [], "format_version"
-        try:
-            if not cells[-1]:
-                raise InputError("this row is cut short")
-            if parsers[column](cells[-1]) > VERSION:
-                raise InputError("a later release wrote this: upgrade tripeaks-env")
-            for column, cell in zip(parsers, cells, strict=True):
-                values.append(parsers[column](cell))
-        except InputError as error:
-            raise InputError(f"line {line}, column {column}: {error}") from None
-        row: Any = _Row._make([line, *values])
-        due = (row.score, row.run, row.row, row.rows) if row.format_version > 1 else ()
-        if None in due or (row.luck is None and row.greedy_luck is not None):
-            raise InputError(f"line {line}: its score, run, luck, row or rows is empty")
-        yield row
-
-
-def _with_tidy_names(table: list[Any]) -> list[Any]:
-    """A name that only some of a run's rows have got its spaces by a slip."""
-    if len(set(Counter((row.agent, row.run) for row in table).values())) == 1:
-        return table
-    return [row._replace(agent=row.agent.rstrip()) for row in table]
-
-
-def _shared(row: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """What must be the same in every row of one deal, and in every row of the file."""
-    of_deal = row.greedy_won, row.winnable, row.greedy_luck, row.deck
-    return of_deal, (row.game, row.wrap, row.play_on_king, row.rows, *(x is None for x in of_deal))
-
-
-def _gathered(table: list[Any]) -> dict[str, Any]:
-    if not table:
+    if not flat:
         raise InputError("it has no results in it")
-    games: dict[tuple[str, int], dict[int, Any]] = {}
-    facts: dict[int, tuple[Any, ...]] = {}
-    first, of_file = table[0], _shared(table[0])[1]
-    for row in sorted(table, key=lambda row: row.row or 0):
-        if games.setdefault((row.agent, row.run), {}).setdefault(row.deal, row) is not row:
-            raise InputError(f"line {row.line}: agent {row.agent} has deal {row.deal} twice")
-        if (shared := _shared(row)) != (facts.setdefault(row.deal, shared[0]), of_file):
-            raise InputError(f"line {row.line}: this row is from another evaluation than the rest")
+    return {key: flat[index :: len(keys)] for index, key in enumerate(keys)}
+
+
+def _parsed(cells: Table) -> Table:
+    # Spaces at the end of a name are its own, unless numbers have them too, or only some rows do.
+    uneven = len(set(Counter(zip(cells["agent"], cells["run"], strict=True)).values())) > 1
+    padded, table = uneven or cells["deal"][0].endswith(" "), {"line": cells["line"]}
+    for column in reversed(COLUMNS):  # the version first, since it may explain all else
+        parse, texts = COLUMNS[column], cells[column]
+        read = dict.fromkeys(texts)  # most columns have few different cells
+        for cell in read:
+            try:
+                read[cell] = parse(cell.strip() if padded or column != "agent" else cell)
+            except InputError as error:
+                raise _fault(cells, column, texts.index(cell), error) from None
+        table[column] = list(map(read.get, texts) if len(read) < len(texts) else read.values())
+    due = ["score", "run", "row", "rows"] if max(table["format_version"]) > 1 else []
+    for column in due + (["luck"] if table["greedy_luck"][0] is not None else []):
+        if None in table[column]:
+            raise _fault(table, column, table[column].index(None), "it is empty")
+    return table
+
+
+def _fault(table: Table, column: str, row: int, cause: object) -> InputError:
+    return InputError(f"line {table['line'][row]}, column {column}: {cause}")
+
+
+def _require(table: Table, column: str, expected: list[Any], cause: str) -> None:
+    if table[column] != expected:
+        row = next(row for row, value in enumerate(table[column]) if value != expected[row])
+        raise _fault(table, column, row, cause)
+
+
+def _part(table: Table, rows: list[int]) -> Table:
+    if rows == list(range(rows[0], rows[0] + len(rows))):  # as they were written
+        return {column: values[rows[0] : rows[-1] + 1] for column, values in table.items()}
+    return {column: [values[row] for row in rows] for column, values in table.items()}
+
+
+def _by_run(table: Table) -> dict[tuple[str, int], Table]:
+    """Each run's rows, with the deals in the same order."""
+    games: dict[tuple[str, int], dict[int, int]] = {}
+    total, size, deals = table["rows"][0], len(table["line"]), dict[int, None]()
+    for row in sorted(range(size), key=table["row"].__getitem__) if total else range(size):
+        agent, deal = table["agent"][row], table["deal"][row]
+        if games.setdefault((agent, table["run"][row]), {}).setdefault(deal, row) != row:
+            raise _fault(table, "deal", row, f"agent {agent} has deal {deal} twice")
+        deals[deal] = None
     for (agent, _), found in games.items():
-        if missing := facts.keys() - found.keys():
+        if missing := deals.keys() - found.keys():
             raise InputError(f"agent {agent} has no row for deal {min(missing)}")
-    if first.rows not in (None, len(table)):
-        share = f"{len(table):,} of its {first.rows:,} rows"
-        raise InputError(f"it has {share}: it is cut short, or was filtered")
-    numbers = list(facts) if first.rows else sorted(facts)
-    greedy_won, winnable, greedy_luck, decks = zip(*(facts[deal] for deal in numbers), strict=True)
-    deals = Deals(numbers, None if first.deck is None else np.array(decks, np.int8))
-    variant = Variant.of(first.game, first.wrap, first.play_on_king)
-    runs = Counter(agent for agent, _ in games)
+    if total not in (None, size):
+        raise InputError(f"it has {size:,} of its {total:,} rows: it is cut short, or was filtered")
+    order = list(deals) if total else sorted(deals)
+    return {run: _part(table, [found[deal] for deal in order]) for run, found in games.items()}
+
+
+def _gathered(table: Table) -> dict[str, Any]:
+    head, mixed = {key: table[key][0] for key in table}, "this row is from another evaluation"
+    for column in ("game", "wrap", "play_on_king", "rows"):
+        _require(table, column, [head[column]] * len(table[column]), mixed)
+    games = _by_run(table)
+    first, runs = next(iter(games.values())), Counter(agent for agent, _ in games)
+    for column in ("greedy_won", "winnable", "greedy_luck", "deck"):  # each is of the deal
+        if 0 < table[column].count(None) < len(table[column]):
+            raise _fault(table, column, table[column].index(None), mixed)
+        for own in games.values():
+            _require(own, column, first[column], mixed)
+
+    variant = Variant.of(head["game"], head["wrap"], head["play_on_king"])
+    deals = Deals(first["deal"], None if head["deck"] is None else np.array(first["deck"], np.int8))
     names = [run for agent in runs for run in run_names(agent, runs[agent])]
-    by_run = dict(zip(names, ([own[n] for n in numbers] for own in games.values()), strict=True))
-    outcomes = {name: _replayed(variant, deals, by_run[name]) for name in names}
-    greedy = _played(variant, deals, lambda _, step, *__: greedy_actions(step.info["action_mask"]))
-    for index in np.flatnonzero(greedy["won"] != greedy_won):
-        line = by_run[names[0]][index].line
-        raise InputError(f"line {line}, column greedy_won: greedy's own game contradicts it")
+    named = dict(zip(names, games.values(), strict=True))
+    outcomes = {name: _replayed(variant, deals, own) for name, own in named.items()}
+    # A user's own agent may be called greedy, so where the two differ the real one decides.
+    if "greedy" in named and named["greedy"]["won"] != first["greedy_won"]:
+        real = _played(variant, deals, lambda _, s, *__: greedy_actions(s.info["action_mask"]))
+        _require(first, "greedy_won", real["won"].tolist(), "greedy's own game contradicts it")
     return {
         "variant": variant,
         "deals": deals,
         "outcomes": outcomes,
-        "greedy_won": np.array(greedy_won),
-        "winnable": None if first.winnable is None else np.array(winnable),
-        "seconds": {name: by_run[name][0].seconds_a_game * len(numbers) for name in names},
+        "greedy_won": np.array(first["greedy_won"]),
+        "winnable": None if head["winnable"] is None else np.array(first["winnable"]),
+        "seconds": {name: own["seconds_a_game"][0] * len(deals) for name, own in named.items()},
         "runs": dict(runs),
-        "notes": {name: by_run[name][0].note for name in names if by_run[name][0].note},
-        "greedy_luck": None if first.greedy_luck is None else np.array(greedy_luck, np.float32),
+        "notes": {name: own["note"][0] for name, own in named.items() if own["note"][0]},
+        "greedy_luck": None if head["greedy_luck"] is None else np.array(first["greedy_luck"], "f"),
     }
 
 
@@ -237,26 +275,22 @@ def _played(variant: Variant, deals: Deals, ask: Callable[..., np.ndarray]) -> n
     return np.concatenate([play_out(variant, deals.part(p), partial(ask, p)) for p in parts])
 
 
-def _replayed(variant: Variant, deals: Deals, table: list[Any]) -> np.ndarray:
-    """The outcomes, once playing each row's actions has borne them out."""
-    claimed = np.frombuffer(b"".join(row.actions for row in table), np.int8).reshape(len(table), -1)
+def _replayed(variant: Variant, deals: Deals, table: Table) -> np.ndarray:
+    """One run's outcomes, once playing each row's actions has borne them out."""
+    claimed = _padded(table["actions"])
 
     def recorded(rows: slice, step: Step, live: np.ndarray, move: int) -> np.ndarray:
-        actions, masks = claimed[rows, move], step.info["action_mask"]
-        for index in np.flatnonzero(live & ~is_legal(actions, masks)):
-            line = table[rows][index].line
-            raise InputError(f"line {line}: move {move + 1} is illegal or missing")
-        return actions
+        for row in np.flatnonzero(live & ~is_legal(claimed[rows, move], step.info["action_mask"])):
+            cause = f"move {move + 1} is illegal or missing"
+            raise _fault(table, "actions", rows.start + row, cause)
+        return claimed[rows, move]
 
     true = _played(variant, deals, recorded)
-    for column in ("won", *COUNTS, "score"):
-        for row, value in zip(table, true[column].tolist(), strict=True):
-            if getattr(row, column) not in (value, None):
-                raise InputError(f"line {row.line}: its actions and its {column} do not agree")
-    for row, actions in zip(table, true["actions"], strict=True):
-        if actions.tobytes() != row.actions:
-            raise InputError(f"line {row.line}: its actions and the game's end do not agree")
-        if row.won and row.winnable is False:
-            raise InputError(f"line {row.line}: its deal is won, and yet marked as not winnable")
-    true["luck"] = [row.luck or 0 for row in table]
+    for column in ("won", *COUNTS, *(["score"] if table["rows"][0] else [])):
+        _require(table, column, true[column].tolist(), f"its actions and its {column} do not agree")
+    for row in np.flatnonzero((claimed >= 0).sum(1) != (true["actions"] >= 0).sum(1)).tolist():
+        raise _fault(table, "actions", row, "its actions and the game's end do not agree")
+    for row in np.flatnonzero(true["won"] & [each is False for each in table["winnable"]]).tolist():
+        raise _fault(table, "winnable", row, "its deal is won, and yet marked as not winnable")
+    true["luck"] = [luck or 0 for luck in table["luck"]]
     return true

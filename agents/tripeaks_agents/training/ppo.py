@@ -79,9 +79,8 @@ def stream_seed(seed: int, steps: int) -> int:
 
 def train_policy(run: Run, device: str) -> None:
     settings, seed = run.settings, stream_seed(run.settings.seed, run.steps)
-    keywords = {"reward": settings.reward, "deal_pool": settings.deal_pool}
+    keywords = {key: getattr(settings, key) for key in ("reward", "deal_pool", "skip_forced")}
     env = _StaggeredVecEnv(settings.num_envs, **keywords, **settings.variant.keywords)
-    env.batch.skip_forced = settings.skip_forced
     model: Any = build_model(
         env,
         settings.learner,
