@@ -1,34 +1,49 @@
-"""The table of baselines: python benchmarks/baselines.py FOLDER [WORKERS]
+"""The table of baselines: python benchmarks/baselines.py FOLDER [WORD…]
 
 Trains each method on three seeds, keeps the models in FOLDER, and plays them on the benchmark.
-Run it again to go on after a stop. It rewrites notebooks/baseline-curves.csv.
+Run it again to go on after a stop. Words choose the rows whose names have them. It rewrites the
+methods' rows of notebooks/baseline-curves.csv.
 """
 
 import csv
-import json
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from pathlib import Path
+from runpy import run_path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import torch
 from loky import ProcessPoolExecutor
 from sb3_contrib import QRDQN, MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.utils import LinearSchedule
 
 from common import print_table
 from fixed_order import FixedOrder, best_order, frozen
-from tripeaks_agents import PPO_SETTINGS, HeldOutCallback, TriPeaksPolicy, evaluate, load
-from tripeaks_env.files import write_json
+from tripeaks_agents import (
+    PPO_SETTINGS,
+    SOAP_SETTINGS,
+    FallingEntropy,
+    HeldOutCallback,
+    TriPeaksPolicy,
+    evaluate,
+    from_sb3,
+    load,
+    train,
+)
+from tripeaks_env.files import write_bytes
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 SEEDS, DEALS = range(3), 50_000
-CURVES = Path(__file__).parent.parent / "notebooks" / "baseline-curves.csv"
+README_STEPS = 3_500_000
+ROOT = Path(__file__).parent.parent
+CURVES = ROOT / "notebooks" / "baseline-curves.csv"
 PLAIN = '`"MultiInputPolicy"`'
 
 
@@ -57,8 +72,43 @@ METHODS: dict[str, tuple[int, Callable[..., Any]]] = {
     ),
     PLAIN: (
         4_000_000,
-        partial(masked, "MultiInputPolicy", policy_kwargs={"activation_fn": torch.nn.ReLU}),
+        partial(
+            masked,
+            "MultiInputPolicy",
+            policy_kwargs={"activation_fn": torch.nn.ReLU},
+            learning_rate=LinearSchedule(1.5e-3, 0, 1),
+        ),
     ),
+}
+
+
+def readme(seed: int, observation: str) -> Any:
+    env = TriPeaksVecEnv(
+        2048, observation=observation, skip_forced=True, stagger=True, spread_seeds=True
+    )
+    model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
+    return model.learn(README_STEPS, FallingEntropy())
+
+
+def example(name: str, seed: int) -> Any:
+    return run_path(str(ROOT / "examples" / f"{name}.py"))["trained"](seed=seed)
+
+
+def command(seed: int, **length: Any) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        return load(train(folder, seed=seed, device="cpu", **length))
+
+
+#: Those that train by themselves, from a seed to an agent.
+SCRIPTS: dict[str, Callable[[int], Any]] = {
+    "the README's script": partial(readme, observation="counts"),
+    "the README's script, visible": partial(readme, observation="visible"),
+    "`train_script.py`": partial(example, "train_script"),
+    "`train --steps 4000000`": partial(command, steps=4_000_000),
+    "`own_network.py`": partial(example, "own_network"),
+    "`imitation.py`": partial(example, "imitation"),
+    "`train --minutes 1`": partial(command, minutes=1),
+    "`train --minutes 5`": partial(command, minutes=5),
 }
 
 
@@ -73,55 +123,67 @@ class Timed(HeldOutCallback):
 
 def trained(folder: Path, method: str, seed: int) -> dict[str, Any]:
     """The last model of a run, not its best, with its curve and its CPU minutes."""
-    stem = folder / f"{re.sub('[^A-Za-z0-9]+', '-', method).strip('-')}-{seed}"
-    if not stem.with_suffix(".json").exists():
+    path = folder / f"{re.sub('[^A-Za-z0-9]+', '-', method).strip('-')}-{seed}.pickle"
+    if not path.exists():
         torch.set_num_threads(1)
-        torch.set_flush_denormal(True)
-        steps, make = METHODS[method]
-        model, callback = make(seed), Timed(deals=2_000, every=steps // 10)
-        started = time.process_time()
-        model.learn(steps, callback).save(stem)
-        minutes = (time.process_time() - started - callback.seconds) / 60
-        facts = {"model": f"{stem}.zip", "minutes": minutes, "curve": callback.curve}
-        write_json(stem.with_suffix(".json"), facts, overwrite=False)
-    return json.loads(stem.with_suffix(".json").read_text())
+        torch.set_flush_denormal(method in METHODS)  # a script is run as it is written
+        started, curve = time.process_time(), {}
+        if method in SCRIPTS:
+            agent = SCRIPTS[method](seed)
+        else:
+            steps, make = METHODS[method]
+            callback = Timed(deals=2_000, every=steps // 10)
+            agent = make(seed).learn(steps, callback)
+            started, curve = started + callback.seconds, callback.curve
+        minutes = (time.process_time() - started) / 60
+        run = {"agent": agent if hasattr(agent, "act") else from_sb3(agent), "minutes": minutes}
+        write_bytes(path, cloudpickle.dumps(run | {"curve": curve}), overwrite=False)
+    return cloudpickle.loads(path.read_bytes())
 
 
-def main(folder: Path, workers: int) -> None:
-    with ProcessPoolExecutor(workers) as pool:
-        jobs = {
-            name: [pool.submit(trained, folder, name, seed) for seed in SEEDS] for name in METHODS
-        }
-        order = pool.submit(best_order).result()
-        runs = {name: [job.result() for job in jobs[name]] for name in jobs}
+def write_curves(runs: dict[str, list[dict[str, Any]]]) -> None:
+    header, *rows = csv.reader(CURVES.read_text().splitlines())
+    for name in runs.keys() & METHODS:
+        plain = re.sub('[`"]', "", name)
+        rows = [row for row in rows if row[0] != plain]
+        for seed, run in enumerate(runs[name]):
+            rows += [[plain, seed, *point] for point in zip(*run["curve"].values(), strict=True)]
+    order = [re.sub('[`"]', "", name) for name in METHODS]
     with CURVES.open("w", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["method", "seed", "steps", "win_rate"])
-        for name, seed in product(runs, SEEDS):
-            points = zip(*runs[name][seed]["curve"].values(), strict=True)
-            writer.writerows([re.sub('[`"]', "", name), seed, *point] for point in points)
+        rows.sort(key=lambda row: order.index(row[0]))
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
-    agents: dict[str, Any] = {
-        name: [load(run["model"], trust_pickle=True) for run in runs[name]] for name in runs
-    }
-    agents[f"{PLAIN}, frozen"] = list(map(frozen, agents[PLAIN]))
-    agents["PPO on the choices, untrained"] = [on_choices(PPO, seed) for seed in SEEDS]
-    agents |= {"the best fixed order": FixedOrder(order), "greedy": "greedy"}
-    results = evaluate(agents, DEALS, ceiling=False, workers=workers)
+
+def main(folder: Path, words: list[str]) -> None:
+    names = [name for name in SCRIPTS | METHODS if not words or any(w in name for w in words)]
+    with ProcessPoolExecutor(2) as pool:
+        jobs = {
+            name: [pool.submit(trained, folder, name, seed) for seed in SEEDS] for name in names
+        }
+        runs = {name: [job.result() for job in jobs[name]] for name in jobs}
+    write_curves(runs)
+
+    agents: dict[str, Any] = {name: [run["agent"] for run in runs[name]] for name in runs}
+    if not words:
+        agents[f"{PLAIN}, frozen"] = list(map(frozen, agents[PLAIN]))
+        agents["PPO on the choices, untrained"] = [on_choices(PPO, seed) for seed in SEEDS]
+        agents["the best fixed order"] = FixedOrder(order := best_order())
+    results = evaluate(agents, DEALS, ceiling=False, workers=2)
     rows = [
         [
             name,
-            f"{METHODS[name][0]:,}" if name in runs else "",
             f"{np.mean([run['minutes'] for run in runs[name]]):.1f}" if name in runs else "",
             results.win_rate(name).as_rate(),
-            "" if name == "greedy" else results.difference(name).as_points(),
+            results.difference(name).as_points(),
             ", ".join(
                 f"{100 * results.difference(run).value:+.1f}" for run in results.runs_of(name)
             ),
         ]
         for name in agents
     ]
-    print_table(["method", "steps", "CPU minutes", "win rate", "vs greedy", "each seed"], rows)
+    print_table(["method", "CPU minutes", "win rate", "vs greedy", "each seed"], rows)
+    if words:
+        return
     games = results.games("the best fixed order")
     returns = games["cards_cleared"] / 28 + games["won"]
     print(f"The best fixed order is {np.argsort(-order).tolist()}.")
@@ -129,4 +191,4 @@ def main(folder: Path, workers: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 2)
+    main(Path(sys.argv[1]), sys.argv[2:])

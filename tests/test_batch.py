@@ -34,6 +34,8 @@ def pair(env_id="TriPeaks-v0", size=6, mode=AutoresetMode.NEXT_STEP, **keywords)
         ),
         ("TriPeaksChoices-v0", {"reward": "scaled_score", "deal_pool": "10:1000"}, 0),
         ("GolfChoices-v0", {"max_episode_steps": 9}, 0),
+        ("TriPeaks-v0", {"skip_forced": True, "reward": "score"}, 0.1),
+        ("Golf-v0", {"skip_forced": True, "illegal_action": "terminate"}, 0.05),
     ],
 )
 def test_matches_sync_vector_env(env_id, keywords, slips, mode):

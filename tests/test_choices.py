@@ -9,7 +9,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import referee
-from helpers import assert_same, deck_with, make
+from helpers import assert_same, deck_with, make, played
 from tripeaks_agents import FeatureVecEnv, FeatureWrapper, evaluate, load
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
@@ -135,3 +135,37 @@ def test_asking_for_no_counts_where_cards_are_always_counted_warns(make):
     with pytest.warns(UserWarning, match="always count cards") as caught:
         make(observation="visible")
     assert len(caught) == 1
+
+
+@given(st.integers(0, 10**6), st.sampled_from(list(IDS)), st.randoms(use_true_random=False))
+def test_skipping_forced_moves_is_the_referees_game(deal, game, random):
+    env, judge = (
+        make(game=game, skip_forced=True, reward="score"),
+        referee.Referee(referee.deck_of(deal), game=game),
+    )
+    (_, info), owed = env.reset(options={"deal": deal}), forced(judge)
+    while judge.legal():
+        assert info["action_mask"].nonzero()[0].tolist() == judge.legal() and len(judge.legal()) > 1
+        state, illegal = env.get_state().game, int(info["action_mask"].argmin())
+        if random.random() < 0.1:
+            assert (
+                env.step(illegal)[1] == pytest.approx(owed - 0.1) and env.get_state().game == state
+            )
+            owed = 0
+        action = random.choice(judge.legal())
+        _, reward, terminated, _, info = env.step(action)
+        assert reward == owed + judge.step(action)["score"] + forced(judge)
+        assert terminated == (not judge.legal())
+        owed = 0
+    env.undo()
+    assert env.get_state().game == state
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_game_with_no_choice_left_ends_at_its_first_step(batch):
+    env = played(3)[0]
+    env.undo()
+    keywords = {"skip_forced": True, "illegal_action": "raise"}
+    other = gym.make_vec("TriPeaks-v0", 1, **keywords) if batch else make(**keywords)
+    assert not other.reset(options={"state": env.get_state()})[1]["action_mask"].any()
+    assert other.step([5] if batch else 5)[2]

@@ -21,7 +21,12 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.stem)
 def test_python_examples(page, tmp_path):
-    output = python("\n".join(blocks(page, "python")), cwd=tmp_path)
+    code = blocks(page, "python")
+    if page.stem == "own-network":  # a file, and then each step in a process of its own
+        (tmp_path / "network.py").write_text(code[0])
+        output = "".join(python(step, cwd=tmp_path) for step in code[1:])
+    else:
+        output = python("\n".join(code), cwd=tmp_path)
     assert output.strip()
     if page.stem == "README":
         (shown,) = blocks(page, "text")
@@ -29,7 +34,7 @@ def test_python_examples(page, tmp_path):
             float(re.search(r"^mine .*?\) +([+-][\d.]+)", table, re.M)[1])
             for table in (output, shown)
         )
-        assert lead > 3.5 and abs(lead - claimed) < 2  # another processor rounds otherwise
+        assert lead > 9 and abs(lead - claimed) < 2  # another processor rounds otherwise
         assert re.search(r"^greedy +4,993 ", shown, re.M) and re.search(
             r"^greedy +4,993 ", output, re.M
         )
@@ -58,16 +63,19 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    ("script", "arguments", "name"),
-    [("rollout_planner", [120, 48], "planner"), ("torch_ppo", [400_000, 0, 2000], "mine")],
+    ("script", "arguments", "name", "least"),
+    [
+        ("rollout_planner", [120, 48], "planner", 0),
+        ("torch_ppo", [400_000, 0, 2000], "mine", -8),
+        ("train_script", [500_000], "mine", 3),
+        ("own_network", [400_000, 0, 4000], "mine", 0),
+        ("imitation", [300_000, 0, 4000], "mine", 6),
+    ],
 )
-def test_the_examples_play_well_even_when_small(script, arguments, name):
+def test_the_examples_play_well_even_when_small(script, arguments, name, least):
     command = [sys.executable, ROOT / "examples" / f"{script}.py", *map(str, arguments)]
     table = subprocess.check_output(command, text=True)
-    assert (
-        float(re.findall(rf"^{name} .*?\) +([+-][\d.]+)", table, re.M)[-1])
-        > {"planner": 0, "mine": -8}[name]
-    )
+    assert float(re.findall(rf"^{name} .*?\) +([+-][\d.]+)", table, re.M)[-1]) > least
 
 
 def test_the_version_is_the_same_everywhere():

@@ -16,7 +16,8 @@ from tripeaks_env.replay import Replay
 @pytest.mark.parametrize(
     "name",
     [
-        "policy-v3", "value-v4",
+        "policy-v3",
+        "value-v4",
         "policy-v1",
         "value-v1",
         "policy-v2",

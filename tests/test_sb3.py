@@ -60,6 +60,7 @@ def test_evaluate_policy_ends_for_an_agent_that_is_always_wrong(kind):
         ({}, 0.1),
         ({"observation": "full", "reward": "score"}, 0.9),
         ({"choices": True}, 0),
+        ({"skip_forced": True}, 0.1),
         ({"flatten": True, "deal_pool": range(9), "max_episode_steps": 30}, 0.1),
     ],
 )
@@ -260,3 +261,20 @@ def test_an_agent_says_how_to_play_a_vec_env():
         agent.act(obs, envs.reset_infos)
     expected = agent.act(*gym.make_vec("TriPeaks-v0", 3).reset(seed=0))
     assert_same(agent.act(obs, {"action_mask": envs.action_masks()}), expected)
+
+
+def test_staggered_rows_start_part_way_and_report_whole_episodes():
+    envs = TriPeaksVecEnv(72, seed=0, stagger=True)
+    assert len(set(envs.reset()["stock_count"])) > 12
+    ended = []
+    for _ in range(20):
+        infos = envs.step(envs.action_masks().argmax(1))[3]
+        ended += [info for info in infos if "episode" in info]
+    assert len(ended) > 5
+    for info in ended:
+        cards, draws = 28 - info["cards_left"], 23 - info["terminal_observation"]["stock_count"]
+        assert info["episode"]["l"] == cards + draws
+        assert info["episode"]["r"] == pytest.approx(cards / 28 + info["is_success"], abs=1e-5)
+    envs.set_options({"deal": 3})
+    with pytest.raises(ValueError, match="stagger"):
+        envs.reset()

@@ -16,7 +16,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import tripeaks_agents
 from helpers import COMMAND, played, posix_only, tripeaks
 from tripeaks_agents import evaluate, load, load_sb3, storage
-from tripeaks_agents.training.optimizer import Soap
+from tripeaks_agents.soap import Soap
 from tripeaks_agents.training.ppo import stream_seed
 
 TINY = {"num_envs": 128, "actor": [8], "critic": [8]}

@@ -83,6 +83,12 @@ CASES = {
         WithLastReward,
         stacked_and_normalised,
     ),
+    "forced moves skipped": (
+        MaskablePPO,
+        {"flatten": True, "skip_forced": True, "reward": "score"},
+        WithLastReward,
+        stacked_and_normalised,
+    ),
     "recurrent": (RecurrentPPO, {"choices": True}, None, None),
 }
 

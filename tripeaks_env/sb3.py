@@ -23,6 +23,7 @@ with needs_extra("train"):
 __all__ = ["TriPeaksVecEnv"]
 
 _SHARED = "render_mode", "observation_space", "action_space", "settings", "num_envs"
+_LONGEST_WAIT = 36  # about the steps in a game
 
 
 class TriPeaksVecEnv(VecEnv):
@@ -30,6 +31,9 @@ class TriPeaksVecEnv(VecEnv):
 
     A finished game is replaced in the same step: its info describes the old game, and
     `reset_infos` the new one.
+
+    Games are all about as long, so rows that start together stay in step, and a short rollout holds
+    only openings or only endings. With `stagger`, a reset leaves each row part-way through a game.
     """
 
     def __init__(
@@ -38,6 +42,7 @@ class TriPeaksVecEnv(VecEnv):
         seed: int | None = None,
         *,
         spread_seeds: bool = False,
+        stagger: bool = False,
         disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
         max_episode_steps: int | None = None,
         render_mode: str | None = "rgb_array",
@@ -47,7 +52,8 @@ class TriPeaksVecEnv(VecEnv):
         self.batch = Batch(num_envs, settings, max_episode_steps, reuse=True)
         self.render_mode, self.layout = render_mode, settings.variant.layout
         check_choice("spread_seeds", spread_seeds, (False, True))
-        self.settings, self._spread = settings, bool(spread_seeds)
+        check_choice("stagger", stagger, (False, True))
+        self.settings, self._spread, self._stagger = settings, bool(spread_seeds), bool(stagger)
         self._rows = Rows(self.batch, self._start_counting)
         super().__init__(self.batch.size, self.space_for(settings), settings.action_space())
         self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
@@ -73,10 +79,14 @@ class TriPeaksVecEnv(VecEnv):
             starts = openings(first, variant, self.num_envs)
         else:
             starts = [opening(options, variant) for options in self._options]
+        if self._stagger and any(start is not None for start in starts):
+            raise InputError("stagger would play on from the deals of set_options: leave it out")
         step = self.batch.deal(None, self._seeds, starts)
         self._reset_seeds()
         self._reset_options()
         self._start_counting(slice(None))
+        if self._stagger:
+            step = self._play_part_way()
         self.reset_infos = step.infos()
         return self.observe(step)
 
@@ -151,6 +161,16 @@ class TriPeaksVecEnv(VecEnv):
         for info in infos:
             info["TimeLimit.truncated"] = False
         return infos
+
+    def _play_part_way(self) -> Step:
+        """Each row takes its first legal action so many times, and these count in its episode."""
+        for turn in range(_LONGEST_WAIT):
+            self._returns += self.batch.step(self.batch.masks().argmax(1)).reward
+            self._lengths += 1
+            again = self.batch.over | (np.arange(self.num_envs) % _LONGEST_WAIT == turn)
+            step = self.batch.deal(again)
+            self._start_counting(again)
+        return step
 
     def _close_episodes(self, step: Step, rows: np.ndarray, infos: list[Info]) -> None:
         last, seconds = self.observe(step, rows), round(time.time() - self._created, 6)

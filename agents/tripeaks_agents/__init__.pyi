@@ -2,6 +2,9 @@ from .analysis.hints import hint as hint
 from .analysis.review import review as review
 from .evaluation.results import Results as Results
 from .evaluation.tournament import evaluate as evaluate
+from .kit import feature_names as feature_names
+from .kit import feature_rows as feature_rows
+from .kit import features as features
 from .loading import from_sb3 as from_sb3
 from .loading import load as load
 from .loading import load_sb3 as load_sb3
@@ -10,6 +13,8 @@ from .ppo.policy import TriPeaksPolicy as TriPeaksPolicy
 from .ppo.vec_env import FeatureVecEnv as FeatureVecEnv
 from .ppo.wrappers import FeatureWrapper as FeatureWrapper
 from .recipes import PPO_SETTINGS as PPO_SETTINGS
+from .recipes import SOAP_SETTINGS as SOAP_SETTINGS
+from .soap import Soap as Soap
+from .training.callback import FallingEntropy as FallingEntropy
 from .training.callback import HeldOutCallback as HeldOutCallback
-from .training.optimizer import Soap as Soap
 from .training.train import train as train

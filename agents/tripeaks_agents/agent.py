@@ -49,6 +49,9 @@ class Agent(ABC):
         liking = np.where(observed.action_mask, agent.prefer(observed), np.nan)
         return liking if np.ndim(info["action_mask"]) > 1 else liking[0]
 
+    def value(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
+        raise InputError('only a search agent rates positions: use load("search").value')
+
     def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple["Agent", Observations]:
         """The positions, and this agent under the rules that their masks show."""
         observed = Observations.of(obs, info, self.variant)

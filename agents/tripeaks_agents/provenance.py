@@ -58,7 +58,7 @@ def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:
     if known := trained_on(model):
         own = {"observation": known.observation, "flatten": known.flatten}
         forms.insert(0, {"choices": True} if known.choices else own)
-        given.setdefault("reward", known.reward)
+        given = {"reward": known.reward, "skip_forced": known.skip_forced} | given
         if given.get("game", known.variant.layout.name) == known.variant.layout.name:
             given = known.variant.keywords | given
     if given.get("choices"):

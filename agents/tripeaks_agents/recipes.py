@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tripeaks_agents import storage
+from tripeaks_agents.soap import Soap
 from tripeaks_env.checks import InputError, check_choice, needs_extra, whole_number
 from tripeaks_env.core.deals import pool_as_json
 from tripeaks_env.core.variants import Variant
@@ -104,6 +105,15 @@ class PpoRecipe(Recipe):
         self.ppo = PPO_KEYWORDS | self.usual_ppo | self.ppo
         self.deal_pool = pool_as_json(self.deal_pool)
 
+
+#: The same for a user's script, with `TriPeaksPolicy`, 2,048 environments and `FallingEntropy`.
+SOAP_SETTINGS: dict[str, Any] = PpoRecipe().ppo | {
+    "learning_rate": LinearSchedule(PpoRecipe.learning_rate, 2e-4, 1),
+    "policy_kwargs": {
+        "optimizer_class": Soap,
+        "net_arch": {"pi": list(PpoRecipe.actor), "vf": list(PpoRecipe.critic)},
+    },
+}
 
 #: `share` is of the run; PPO has the rest. `nodes` are the teacher's.
 _LESSONS = {"share": 0.9, "nodes": 0, "temperature": 0.01, "learning_rate": 2e-3, "batch_size": 512}

@@ -14,7 +14,16 @@ from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS
 from tripeaks_env.core.information import InfoState
 from tripeaks_env.core.rules import Rules, playable, remove, uncovered, zeros
 
-__all__ = ["ACTION", "BY_POSITION", "EDGE_AHEAD", "EDGE_BEHIND", "ROWS", "STOCK", "usual_sizes"]
+__all__ = [
+    "ACTION",
+    "BY_POSITION",
+    "EDGE_AHEAD",
+    "EDGE_BEHIND",
+    "ROWS",
+    "STOCK",
+    "column_names",
+    "usual_sizes",
+]
 
 ROWS = 9  # the draw, and four suits of two ranks
 (
@@ -56,6 +65,18 @@ class Trail:
     exposeds: list[int] = zeros(DECK_SIZE)
     untried: list[int] = zeros(DECK_SIZE)
     blocked: list[int] = zeros(DECK_SIZE)
+
+
+def column_names(size: int) -> list[str]:
+    """For a board of this size. docs/own-network.md says what each column means."""
+    singles = (
+        "action_plus_1 is_draw stock cards_left exposed turning frees loosens blocked hits "
+        "stranded edge_ahead edge_behind run_longest run_length run_frees run_blocked run_hits "
+        "run_stranded run_onward"
+    )
+    groups = "exposed", "unseen", "frees", "blocked", "later"
+    by_rank = [f"{group}_{steps}" for group in groups for steps in range(RANKS)]
+    return [*singles.split(), *by_rank, *(f"position_{position}" for position in range(size))]
 
 
 def usual_sizes(width: int) -> list[float]:

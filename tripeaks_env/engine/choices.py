@@ -29,6 +29,17 @@ def choices_space(variant: Variant) -> spaces.Box:
     return spaces.Box(low, 127, dtype=np.float32)
 
 
+def choices_names(variant: Variant) -> list[str]:
+    """A name for each number that `describe_choices` gives."""
+    names = features.column_names(variant.layout.size)
+    rows = "now", "choice_0", *(f"choice_{choice}_less_0" for choice in range(1, CHOICES - 1))
+    return [
+        *(f"choice_{choice}_in_use" for choice in range(CHOICES)),
+        *(f"now_{names[column]}" for column in _by_rank(variant)),
+        *(f"{row}_{name}" for row in rows for name in names[_SUMMARY]),
+    ]
+
+
 def describe_choices(observed: Any, variant: Variant) -> np.ndarray:
     """Which choices are in use; the face-up cards by rank; a summary of the board as it is, and
     after the first card; and how the other cards' summaries differ from the first's.

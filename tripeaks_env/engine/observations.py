@@ -14,11 +14,11 @@ from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.rules import legal_actions
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.choices import describe_choices
+from tripeaks_env.engine.choices import choices_names, describe_choices
 from tripeaks_env.engine.fields import Observation, checked_field, visible_of
 from tripeaks_env.engine.settings import Settings
 
-__all__ = ["INFO_STATE", "Observations", "feature_shape", "unpacked"]
+__all__ = ["INFO_STATE", "Observations", "choices_names", "feature_shape", "unpacked"]
 
 INFO_STATE = struct_of(InfoState, legal=np.int64)
 _TRAIL = struct_of(features.Trail)
@@ -35,8 +35,11 @@ class Observations(NamedTuple):
     action_mask: np.ndarray  # rows × actions
 
     @classmethod
-    def of(cls, obs: Mapping[str, Any], info: Mapping[str, Any], variant: Variant) -> Self:
-        """From what an environment returned, for one game or a batch."""
+    def of(cls, obs: Any, info: Mapping[str, Any], variant: Variant, partly: bool = False) -> Self:
+        """From what an environment returned, for one game or a batch.
+
+        With `partly`, the masks may be missing; and so may `unseen`, as for `without_counts`.
+        """
         if not isinstance(obs, Mapping):
             raise InputError("this needs the dictionary, without flatten, choices or a wrapper")
         if "stock" in obs:
@@ -45,7 +48,10 @@ class Observations(NamedTuple):
         if np.shape(obs.get("ranks", ()))[-1:] != (layout.size,):
             raise InputError(f"this agent plays {layout.name}, on {layout.size} positions")
         given, rows = {**obs, **info}, np.size(obs["waste_top"])
-        return cls(*(checked_field(variant.rules, key, given, rows) for key in cls._fields))
+        widths = {"unseen": RANKS, "action_mask": layout.size + 1} if partly else {}
+        filled = {key: np.zeros((rows, width), np.int8) for key, width in widths.items()} | given
+        made = cls(*(checked_field(variant.rules, key, filled, rows) for key in cls._fields))
+        return made if "unseen" in given else made.without_counts()
 
     def rows(self, which: Any) -> "Observations":
         return Observations(*(values[which] for values in self))
@@ -69,7 +75,7 @@ class Observations(NamedTuple):
         agreeing = (v for v in variant.relatives if (edge.legal(v) == edge.action_mask).all())
         return next(agreeing, variant)
 
-    def without_counts(self) -> "Observations":
+    def without_counts(self) -> Self:
         """For a player who remembers nothing: every card that is out of sight counts as unseen."""
         unseen = np.full((len(self.ranks), RANKS), DECK_SIZE // RANKS, np.int8)
         _cross_off_rows(self.ranks, self.waste_top, unseen)

@@ -25,7 +25,7 @@ class DecklessEnv(gym.Env):
         self.settings, self.layout = settings, settings.variant.layout
         self.observation_space = settings.observation_space()
         self.action_space = settings.action_space()
-        #: The last move, and the one action that the next step must bring.
+        #: The last move that was not skipped, and the one action that the next step must bring.
         self.move = 0
         self.expected: int | None = None
         self._now, self._reward = Episode(), 0.0
@@ -38,7 +38,9 @@ class DecklessEnv(gym.Env):
         board = _bits(observed.face_down[row] | (ranks > 0))
         top, stock = int(observed.waste_top[row]), int(observed.stock_count[row])
         action = tables.size if board == now.board else highest(board ^ now.board)
-        self.move, follows = action, bool(now.legal >> action & 1)
+        follows = bool(now.legal >> action & 1)
+        if now.legal.bit_count() > self.settings.skip_forced:
+            self.move = action
         if follows:
             rules.advance(tables, now, action)
             kept = (before == ranks) | (before == 0) | (ranks == 0)

@@ -33,6 +33,8 @@ def evaluate(
     remove_luck: Annotated[
         bool, Option("--remove-luck", help="Add figures with the luck of the cards taken out.")
     ] = False,
+    observation: Annotated[str, Option(help="For your own act: visible or counts.")] = "visible",
+    flatten: Annotated[bool, Option("--flatten", help="For your own act: one flat Box.")] = False,
     trust_pickle: options.TrustPickle = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,

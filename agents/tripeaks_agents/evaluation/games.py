@@ -73,28 +73,32 @@ class Deals:
 
 
 def play(
-    name: str, agent: Any, variant: Variant, deals: Deals, seed: int, judge: Any = None
+    name: str, agent: Any, form: Settings, deals: Deals, seed: int, judge: Any = None
 ) -> tuple[np.ndarray, float]:
-    """Each game's outcome, and the seconds that the agent took in all. A judge measures luck."""
+    """Each game's outcome, and the seconds that the agent took in all. A judge measures luck.
+
+    `form` has the rules, and the observation that a user's own agent gets.
+    """
     everyone, seconds = np.arange(len(deals)), 0.0
+    form = Settings(form.variant) if isinstance(agent, Agent) else form
 
     def ask(step: Step, live: np.ndarray, move: int) -> np.ndarray:
         nonlocal seconds
         if isinstance(agent, Agent) and type(agent) not in _warmed_up:  # compiling is not playing
             _warmed_up.add(type(agent))
-            _ask(name, agent, "act", *_shown(step, everyone[:1]))
+            _ask(name, agent, "act", *_shown(step, form, everyone[:1]))
         if move == 0 and hasattr(agent, "reseed"):
             _ask(name, agent, "reseed", seed)
         # Rows keep their places. A user's agent is spared finished games: it sees a live one.
         rows = everyone if isinstance(agent, Agent) else np.where(live, everyone, live.argmax())
-        shown, started = _shown(step, rows), time.perf_counter()
+        shown, started = _shown(step, form, rows), time.perf_counter()
         actions = _ask(name, agent, "act", *shown)
         seconds += time.perf_counter() - started
         return _checked(name, actions, step.info["action_mask"], live, deals, move)
 
     # One thread, so that sums are rounded alike whatever the number of workers.
     with threadpool_limits(1):
-        outcomes = play_out(variant, deals, ask)
+        outcomes = play_out(form.variant, deals, ask)
     if judge:
         ranks = [ranks_of(deals.deck(index)) for index in range(len(deals))]
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
@@ -147,9 +151,10 @@ def _ask(name: str, agent: Any, method: str, *arguments: Any) -> Any:
         return getattr(agent, method)(*arguments)
 
 
-def _shown(step: Step, rows: np.ndarray) -> tuple[dict[str, Any], dict[str, Any]]:
+def _shown(step: Step, form: Settings, rows: np.ndarray) -> tuple[Any, dict[str, Any]]:
     obs = {key: values[rows] for key, values in step.observation.items()}
-    return obs, {key: step.info[key][rows] for key in ("action_mask", "unseen")}
+    info = {key: step.info[key][rows] for key in ("action_mask", "unseen")}
+    return form.in_form(obs, info["unseen"]), info
 
 
 def _checked(

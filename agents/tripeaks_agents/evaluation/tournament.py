@@ -23,6 +23,7 @@ from tripeaks_agents.progress import progress_bar
 from tripeaks_env.checks import InputError, warn, whole_number
 from tripeaks_env.core.deals import DEAL_COUNT, deal_number, deal_numbers, stream_for
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 from tripeaks_env.notation import read_deck_file
 
@@ -51,13 +52,18 @@ def evaluate(
     game: str = "tripeaks",
     wrap: bool | None = None,
     play_on_king: bool = True,
+    observation: str = "visible",
+    flatten: bool = False,
 ) -> Results:
     """Play every agent on the same deals: by default the benchmark's first 10,000.
 
     An agent is a name, a folder, "module:attribute", an SB3 model or an object with a batched
     `act`; or, under a name, a list of runs of one method. `deals` is how many, or which.
+    `observation` and `flatten` are for agents with their own `act`; the others know their form.
     """
     variant, seed = Variant.of(game, wrap, play_on_king), stream_for(seed)
+    if (form := Settings(variant, observation, flatten=flatten)).observation == "full":
+        raise InputError('observation="full" shows hidden cards, and agents do not peek')
     judge = judge_for(variant, "remove_luck") if remove_luck else None
     chosen, named = _choose_deals(deals, first_deal, deal_file, order, variant), _named_runs(agents)
     players, seeds = {}, {}
@@ -76,7 +82,7 @@ def evaluate(
     for run, agent in everyone.items():
         for rows in chosen.slices((agent if isinstance(agent, Agent) else Agent).batch_size):
             own_seed = int(SeedSequence([seeds.get(run, 0), rows.start]).generate_state(1)[0])
-            task = partial(games.play, run, agent, variant, chosen.part(rows), own_seed, judge)
+            task = partial(games.play, run, agent, form, chosen.part(rows), own_seed, judge)
             tasks.append((run, rows, task))
     for rows in chosen.slices(_SOLVER_BATCH_SIZE) if ceiling else ():
         tasks.append((_CEILING, rows, partial(games.winnable, variant, chosen.part(rows))))

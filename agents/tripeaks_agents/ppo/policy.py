@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from tripeaks_agents.ppo.distribution import QuickCategorical
 from tripeaks_env.checks import InputError, needs_extra, warn
 from tripeaks_env.core import features
-from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
@@ -177,7 +174,5 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
                 "cannot be traced or exported: export it on the observations of FeatureWrapper(env)"
             )
         arrays = {key: values.cpu().numpy() for key, values in obs.items()}
-        rows, actions = len(arrays["ranks"]), variant.layout.size + 1
-        masks = np.zeros((rows, actions), np.int8) if masks is None else masks
-        unseen = arrays.get("unseen", np.zeros((rows, RANKS), np.int8))
-        return Observations.of(arrays, {"unseen": unseen, "action_mask": masks}, variant)
+        info = {} if masks is None else {"action_mask": masks}
+        return Observations.of(arrays, info, variant, partly=True)

@@ -71,7 +71,7 @@ class Sb3Agent(Agent):
 
     def prefer(self, observed: Observations) -> np.ndarray:
         choices, masks = self._inputs.settings.choices, observed.action_mask
-        asked = masks.sum(1) > choices  # among choices, a model never sees a forced move
+        asked = masks.sum(1) > self._inputs.settings.skip_forced  # as it was in training
         scores = np.zeros((len(masks), self._inputs.settings.actions))
         self._policy.set_training_mode(False)
         with torch.no_grad():

@@ -3,6 +3,7 @@
 import copy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,15 @@ class SearchAgent(Agent):
         """The rules, the network and room to work: new for each call, so threads can share it."""
         network = pack_network(self.tensors, self._legacy)
         return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
+
+    def value(self, obs: Any, info: Any) -> Any:
+        """The chance of winning with the best move: a number, or an array for a batch.
+
+        A finished game has 1 if it was won, and 0 if it was lost.
+        """
+        best = np.nan_to_num(self.preferences(obs, info)).max(-1)
+        won = ~np.any(np.add(obs["ranks"], obs["face_down"]), -1)
+        return np.maximum(best, won) if best.ndim else float(max(best, won))
 
     def choose(self, observed: Observations) -> np.ndarray:
         choices, masks = self._search(observed, every=False)[1], observed.action_mask

@@ -1,9 +1,10 @@
-"""An SB3 callback that measures the real win rate as training goes."""
+"""SB3 callbacks: the real win rate as training goes, and a schedule for the entropy bonus."""
 
 import copy
 import io
 import math
 import pickle
+from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -88,3 +89,29 @@ class HeldOutCallback(BaseCallback):
         write_bytes(folder / "best_model.zip", zipped.getvalue(), overwrite=True)
         if normaliser := self.model.get_vec_normalize_env():
             write_bytes(folder / "vecnormalize.pkl", pickle.dumps(normaliser), overwrite=True)
+
+
+class FallingEntropy(BaseCallback):
+    """Lowers the model's `ent_coef` to 0 over a call of `learn`, and then puts it back.
+
+    For another schedule, give `done`: a function that says what share of training is over.
+    """
+
+    model: Any
+
+    def __init__(self, done: Callable[[], float] | None = None) -> None:
+        super().__init__()
+        self._done = done
+
+    def _on_training_start(self) -> None:
+        self._bonus = self.model.ent_coef
+
+    def _on_rollout_start(self) -> None:
+        steps = self.model.num_timesteps / self.locals["total_timesteps"]
+        self.model.ent_coef = self._bonus * (1 - (self._done() if self._done else steps))
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_training_end(self) -> None:
+        self.model.ent_coef = self._bonus

@@ -11,7 +11,7 @@ from tripeaks_agents.recipes import SearchRecipe
 from tripeaks_agents.search import inputs, network
 from tripeaks_agents.search.expectimax import MEMORY
 from tripeaks_agents.search.player import SearchAgent
-from tripeaks_agents.training.optimizer import Soap
+from tripeaks_agents.soap import Soap
 from tripeaks_agents.training.runs import Run
 from tripeaks_agents.training.self_play import Examples, play_games
 from tripeaks_env import Layout

@@ -6,7 +6,10 @@ The features are strongly correlated, which plain Adam learns from slowly.
 from collections.abc import Iterable
 from typing import Any
 
-import torch
+from tripeaks_env.checks import needs_extra
+
+with needs_extra("train"):
+    import torch
 
 _MOMENTUM, _MEMORY, _AXES_MEMORY = 0.9, 0.99, 0.99
 _NEW_AXES_EVERY = 32  # steps
@@ -15,11 +18,18 @@ _EPSILON = 1e-8
 
 
 class Soap(torch.optim.Optimizer):
-    def __init__(self, parameters: Iterable[torch.Tensor], lr: float) -> None:
+    """For SB3, give `policy_kwargs={"optimizer_class": Soap}`. A good rate is about 0.005."""
+
+    def __init__(self, parameters: Iterable[torch.Tensor], lr: float = 5e-3) -> None:
         super().__init__(parameters, {"lr": lr})
 
-    @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        loss = closure() if closure else None
+        self._descend()
+        return loss
+
+    @torch.no_grad()
+    def _descend(self) -> None:
         for group in self.param_groups:
             for weights in group["params"]:
                 if weights.grad is not None:
