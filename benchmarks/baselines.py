@@ -41,7 +41,7 @@ from tripeaks_env.files import write_bytes
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 SEEDS, DEALS = range(3), 50_000
-README_STEPS = 3_500_000
+README_STEPS = 3_000_000
 ROOT = Path(__file__).parent.parent
 CURVES = ROOT / "notebooks" / "baseline-curves.csv"
 PLAIN = '`"MultiInputPolicy"`'

@@ -102,10 +102,10 @@ class ScorerPolicy(MaskableMultiInputActorCriticPolicy):
 def trained(steps: int = 4_000_000, seed: int = 0) -> MaskablePPO:
     torch.set_num_threads(1)
     env = TriPeaksVecEnv(
-        1024, observation="counts", skip_forced=True, stagger=True, spread_seeds=True
+        2048, observation="counts", skip_forced=True, stagger=True, spread_seeds=True
     )
     network = {"features_extractor_kwargs": {"cover_matrix": env.layout.cover_matrix}}
-    settings = SOAP_SETTINGS | {"n_steps": 16, "policy_kwargs": network | {"optimizer_class": Soap}}
+    settings = SOAP_SETTINGS | {"policy_kwargs": network | {"optimizer_class": Soap}}
     return MaskablePPO(ScorerPolicy, env, seed=seed, **settings).learn(steps, FallingEntropy())
 
 

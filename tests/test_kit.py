@@ -160,7 +160,7 @@ def test_a_model_with_soap_saves_loads_and_goes_on(tmp_path):
     model.save(tmp_path / "model.zip", exclude=["train"])
     again = MaskablePPO.load(tmp_path / "model.zip", FeatureVecEnv(256)).learn(1)
     assert type(again.policy.optimizer) is Soap
-    assert {float(each["step"]) for each in again.policy.optimizer.state.values()} == {5}
+    assert {float(each["step"]) for each in again.policy.optimizer.state.values()} == {10}
     save(model, tmp_path / "folder")
     assert load_sb3(tmp_path / "folder").learn(1).num_timesteps
 

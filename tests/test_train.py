@@ -77,7 +77,7 @@ def test_a_stopped_run_resumes(how, tmp_path):
     assert after["steps"] == before["steps"] + 16_384
     assert after["curve"][: len(before["curve"])] == before["curve"]
     updates = "optimizer.value_net.bias.step"
-    assert resumed[updates] == tensors[updates] + 8
+    assert resumed[updates] == tensors[updates] + 16
     assert abs(resumed["value_net.weight"] - tensors["value_net.weight"]).max() < 0.03
 
 
@@ -204,7 +204,7 @@ def test_the_rate_and_the_entropy_bonus_fall_and_every_step_is_a_choice(tmp_path
     monkeypatch.setattr(MaskablePPO, "train", watched)
     train(tmp_path, steps=4096)
     rates, bonuses, choices = np.transpose(updates)
-    assert rates == pytest.approx(0.005 * np.array([1, 0.75, 0.5, 0.25]))
+    assert rates == pytest.approx(0.007 * np.array([1, 0.75, 0.5, 0.25]))
     assert bonuses == pytest.approx(0.045 * np.array([1, 0.75, 0.5, 0.25]))
     assert choices.min() > 0.99
 

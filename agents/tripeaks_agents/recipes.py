@@ -86,13 +86,13 @@ class PpoRecipe(Recipe):
     """`tripeaks train`."""
 
     agent, kind = "ppo", storage.POLICY
-    usual_ppo = {"n_steps": 8, "batch_size": 2048, "gae_lambda": 0.8, "ent_coef": 0.045}  # noqa: RUF012
+    usual_ppo = {"n_steps": 8, "batch_size": 1024, "gae_lambda": 0.8, "ent_coef": 0.045}  # noqa: RUF012
 
     actor: Sequence[int] = (96, 64)
     critic: Sequence[int] = (64, 64)
     reward: str = "progress"
     num_envs: int = 2048
-    learning_rate: float = 5e-3  # it falls to 0 over the run; at 0.01, a policy can collapse
+    learning_rate: float = 7e-3  # it falls to 0 over the run; at 0.01, a policy can collapse
     optimizer: str = "soap"  # or "adam"
     skip_forced: bool = True  # whether a move with no alternative is made without a step
     ppo: dict[str, Any] = field(default_factory=dict)  # over `usual_ppo`, over PPO_KEYWORDS

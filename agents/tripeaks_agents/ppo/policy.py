@@ -56,7 +56,7 @@ class _Networks(nn.Module):
         # With no card to play there is no choice, and nothing to score.
         game, row = ((actions > 0) & (actions[:, 1:2] > 0)).nonzero(as_tuple=True)
         chosen = rows.flatten(0, 1).index_select(0, game * features.ROWS + row)
-        scores = self.actor(chosen * self.scales).squeeze(1) + self.draw_bias * (row == 0)
+        scores = self.actor(self._scaled(chosen)).squeeze(1) + self.draw_bias * (row == 0)
         logits = scores.new_full((len(rows), self.latent_dim_pi), _ILLEGAL)
         logits[:, -1] = 0
         logits = logits.index_put((game, actions[game, row] - 1), scores)
@@ -64,7 +64,10 @@ class _Networks(nn.Module):
         return logits
 
     def forward_critic(self, rows: torch.Tensor) -> torch.Tensor:
-        return self.critic(rows[:, 0] * self.scales)
+        return self.critic(self._scaled(rows[:, 0]))
+
+    def _scaled(self, rows: torch.Tensor) -> torch.Tensor:
+        return rows.to(self.scales.dtype, copy=True).mul_(self.scales)  # mixed types are slower
 
 
 def _layers(width: int, sizes: Sequence[int]) -> list[nn.Module]:
