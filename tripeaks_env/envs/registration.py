@@ -46,6 +46,7 @@ def spec_for(settings: Any) -> EnvSpec | None:
 class KeepsItsSpecAsJson:
     """Gymnasium records the keywords as they were given, and JSON has no ranges or arrays."""
 
+    settings: Any
     _spec: EnvSpec | None = None
 
     @property
@@ -55,5 +56,5 @@ class KeepsItsSpecAsJson:
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
         if spec and spec.kwargs.get("deal_pool") is not None:
-            spec.kwargs = spec.kwargs | {"deal_pool": pool_as_json(spec.kwargs["deal_pool"])}
+            spec.kwargs = spec.kwargs | {"deal_pool": pool_as_json(self.settings.deal_pool)}
         self._spec = spec
