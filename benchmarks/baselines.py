@@ -82,12 +82,12 @@ METHODS: dict[str, tuple[int, Callable[..., Any]]] = {
 }
 
 
-def readme(seed: int, observation: str) -> Any:
+def readme(seed: int, observation: str, *callbacks: Any) -> Any:
     env = TriPeaksVecEnv(
         2048, observation=observation, skip_forced=True, stagger=True, spread_seeds=True
     )
     model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
-    return model.learn(README_STEPS, FallingEntropy())
+    return model.learn(README_STEPS, [FallingEntropy(), *callbacks])
 
 
 def example(name: str, seed: int) -> Any:
@@ -132,7 +132,7 @@ def trained(folder: Path, method: str, seed: int) -> dict[str, Any]:
             agent = SCRIPTS[method](seed)
         else:
             steps, make = METHODS[method]
-            callback = Timed(deals=2_000, every=steps // 10)
+            callback = Timed(deals=2_000, regret_deals=0, every=steps // 10)
             agent = make(seed).learn(steps, callback)
             started, curve = started + callback.seconds, callback.curve
         minutes = (time.process_time() - started) / 60

@@ -1,5 +1,7 @@
 from .analysis.hints import hint as hint
 from .analysis.review import review as review
+from .diagnosis import Diagnosis as Diagnosis
+from .diagnosis import diagnose as diagnose
 from .evaluation.results import Results as Results
 from .evaluation.tournament import evaluate as evaluate
 from .kit import feature_names as feature_names

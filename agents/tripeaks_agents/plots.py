@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tripeaks_agents.diagnosis import Diagnosis
 from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate
 from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.names import printable
@@ -23,6 +24,7 @@ __all__ = [
     "differences",
     "learning_curves",
     "moves",
+    "regret",
     "review",
     "streaks",
     "win_rates",
@@ -57,6 +59,28 @@ def differences(estimates: Mapping[str, Estimate], title: str, *, ax: Any = None
     axes.set_xlabel("points of win rate")
     axes.use_sticky_edges = False
     axes.margins(x=0.15)
+    return figure
+
+
+def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
+    """Regret and its parts for a `Diagnosis`, or side by side for a list or a dictionary."""
+    if isinstance(diagnoses, Diagnosis):
+        diagnoses = [diagnoses]
+    named = (
+        diagnoses.items() if isinstance(diagnoses, Mapping) else [(d.name, d) for d in diagnoses]
+    )
+    figure, axes = _chart("Regret, with 95% intervals", ax, 2.8 + 0.7 * len(named))
+    rows, height = np.array([0, 1.5, 2.5, 3.5, 5, 6, 7]), 0.8 / len(named)  # in three groups
+    for index, (name, found) in enumerate(named):
+        parts = {"in all": found.regret} | found.by_kind | found.by_stage
+        value, low, high = 100 * np.array(list(parts.values())).T
+        places, ends = rows - 0.4 + (index + 0.5) * height, (value - low, high - value)
+        bars = axes.barh(places, value, height, xerr=ends, label=_label(name))
+        axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
+        axes.set_yticks(rows, [key.replace("_", " ") for key in parts])
+    axes.set(xlabel="points of win rate given away in a game", ylim=(7.6, -0.6))
+    axes.margins(x=0.08)
+    _legend(axes)
     return figure
 
 
@@ -182,9 +206,13 @@ def _finish(figure: Figure, axes: Any) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(alpha=0.25)
+    _legend(axes)
+    return figure
+
+
+def _legend(axes: Any) -> None:
     for text in axes.legend(frameon=False).get_texts():
         text.set_text(text.get_text().removeprefix(_KEEP))
-    return figure
 
 
 def _plain(name: str) -> str:

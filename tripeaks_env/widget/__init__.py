@@ -57,14 +57,15 @@ class _Table(anywidget.AnyWidget):
         return Replay.of(self._game)
 
     def _show(self, game: Game) -> None:
-        self._game, table, liking = game, scene(game), self._preferences(game)
+        self._game, table, ratings = game, scene(game), self._ratings(game)
+        liking = {action: 0.0 if abs(r) < _LEAST_RATING else r for action, r in ratings.items()}
         self._view = {
             "image": "data:image/png;base64," + base64.b64encode(png(game)).decode(),
             "status": self._status(game),
             "id": self.model_id,
             "moves": len(game.actions),
             "width": table.width,
-            "advice": self._agent is not None,
+            "advice": self._agent is not None or bool(liking),
             "targets": [
                 {
                     "action": spot.action,
@@ -86,7 +87,7 @@ class _Table(anywidget.AnyWidget):
     def _status(self, game: Game) -> str:
         return outcome(game) or f"Move {len(game.actions) + 1}"
 
-    def _preferences(self, game: Game) -> dict[int, float]:
+    def _ratings(self, game: Game) -> dict[int, float]:
         if self._agent is None or not game.legal_actions:
             return {}
         seen = observe(game)
@@ -95,8 +96,7 @@ class _Table(anywidget.AnyWidget):
         else:
             batch = ({key: np.asarray(part[key])[None] for key in part} for part in seen)
             liking = np.eye(game.draw + 1)[self._agent.act(*batch)[0]]
-        ratings = {action: float(liking[action]) for action in game.legal_actions}
-        return {action: 0.0 if abs(r) < _LEAST_RATING else r for action, r in ratings.items()}
+        return {action: float(liking[action]) for action in game.legal_actions}
 
     def _ipython_display_(self) -> None:
         bundle: Any = self._repr_mimebundle_()
@@ -132,7 +132,10 @@ class Board(_Table):
 
 
 class ReplayViewer(_Table):
-    """A slider through a replay, its file or a board's game. It also charts a review."""
+    """A slider through a replay, its file or a board's game. It also charts a review.
+
+    One of a diagnosis's `worst` decisions opens at its position, with the ratings of its moves.
+    """
 
     move = traitlets.Int(0).tag(sync=True)
     _last_move = traitlets.Int(0).tag(sync=True)
@@ -140,18 +143,29 @@ class ReplayViewer(_Table):
 
     def __init__(self, replay: Any, *, agent: Any = None) -> None:
         replay = replay.replay if isinstance(replay, _Table) else replay
+        self._decision = replay if hasattr(replay, "ratings") else None
         review, self._marks = replay if hasattr(replay, "notable_cards") else None, []
         if review:
             replay, self._marks = review.game, _marks_of(review)
+        replay = replay.replay if self._decision else replay
         self._whole = replay if isinstance(replay, Game) else Replay.load(replay)
         super().__init__(self._whole.rewound(0), agent)
         self._last_move = len(self._whole.actions)
         if review:
             self._chart = {"curve": list(review.curve.items()), "marks": self._marks}
         self.observe(lambda _: self._show(self._whole.rewound(max(self.move, 0))), "move")
+        if self._decision:
+            self.move = self._decision.move
+
+    def _ratings(self, game: Game) -> dict[int, float]:
+        if self._decision and len(game.actions) == self._decision.move and not self._agent:
+            return self._decision.ratings
+        return super()._ratings(game)
 
     def _status(self, game: Game) -> str:
         move, moves = len(game.actions), len(self._whole.actions)
+        if self._decision and move == self._decision.move:
+            return str(self._decision)
         if not move:
             return f"Move 0 of {moves}: the deal"
         notes = [mark["text"] for mark in self._marks if mark["move"] == move]

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_agents.analysis.luck import judge_for, luck_of
+from tripeaks_agents.analysis.ratings import rate_moves
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
+from tripeaks_env.engine.observations import Observations
 from tripeaks_env.envs.observer import observe
 from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
@@ -121,10 +123,9 @@ def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:
     luck = luck_of(judge, [ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0].tolist()
     moves, cards = [], []
     for number, (before, after) in enumerate(pairwise(positions), 1):
-        chances, action = judge.preferences(*observe(before)), after.actions[-1]
-        best = action if chances[action] == np.nanmax(chances) else int(np.nanargmax(chances))
-        cost = float(chances[best] - chances[action])
-        moves.append(ReviewedMove(number, action, float(chances[action]), best, cost))
+        position, action = Observations.of(*observe(before), game.variant), after.actions[-1]
+        _, chance, best, cost = rate_moves(judge, position, np.array([action]))
+        moves.append(ReviewedMove(number, action, chance.item(), best.item(), cost.item()))
         hidden, still = ({*each.face_down, *each.in_stock} for each in (before, after))
         for place in sorted(hidden - still):
             cards.append(ShownCard(number, card_name(game.deck[place]), luck[place]))

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tripeaks_agents.cli import dataset, evaluate, hint, play, review, solve, train, watch
+from tripeaks_agents.cli import dataset, diagnose, evaluate, hint, play, review, solve, train, watch
 from tripeaks_agents.evaluation.workers import WorkerError
 from tripeaks_agents.names import printable, raised_by_an_agent
 from tripeaks_agents.progress import stop_signals
@@ -65,6 +65,7 @@ def _quiet_on_a_broken_pipe(command: Callable[..., None]) -> Callable[..., None]
 
 for _command in (
     evaluate.evaluate,
+    diagnose.diagnose,
     train.train,
     train.train_search,
     solve.solve,

@@ -21,20 +21,20 @@ def evaluate(
     context: Context,
     agents: Annotated[list[str] | None, Argument(help=_AGENTS_HELP)] = None,
     deals: Annotated[int | None, Option(help="How many deals; 10,000 by default.")] = None,
-    first_deal: Annotated[int | None, Option(help="0 by default: the benchmark.")] = None,
-    deal_file: Annotated[str | None, Option(metavar="FILE", help="Decks to play, or -.")] = None,
+    first_deal: options.FirstDeal = None,
+    deal_file: options.DealFile = None,
     order: options.Order = None,
     game: options.GameName = "tripeaks",
     wrap: options.Wrap = None,
     play_on_king: options.PlayOnKing = True,
-    seed: Annotated[int, Option(help="For agents that choose at random.")] = 0,
+    seed: options.AgentSeed = 0,
     nodes: Annotated[int | None, Option(help="The budget of `search`, for each move.")] = None,
     ceiling: Annotated[bool, Option(help="Find which of the deals can be won.")] = True,
     remove_luck: Annotated[
         bool, Option("--remove-luck", help="Add figures with the luck of the cards taken out.")
     ] = False,
-    observation: Annotated[str, Option(help="For your own act: visible or counts.")] = "visible",
-    flatten: Annotated[bool, Option("--flatten", help="For your own act: one flat Box.")] = False,
+    observation: options.OwnObservation = "visible",
+    flatten: options.OwnFlatten = False,
     trust_pickle: options.TrustPickle = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,
@@ -57,13 +57,11 @@ def evaluate(
     if replays:
         check_free(replays / "replay.json", overwrite=True)
     names = agents or ["random", "greedy", *(["ppo"] if game in ("tripeaks", "golf") else [])]
-    players = dict(map(_name_and_runs, names))
+    players = dict(map(name_and_runs, names))
     if len(players) < len(names):
         raise InputError("name each agent only once")
 
-    takes = signature(run).parameters
-    keywords: Any = {name: value for name, value in context.params.items() if name in takes}
-    results = run(**keywords | {"agents": players, "order": order or (), "progress": True})
+    results = run(players, **keywords_of(context))
     # Files first: printing fails if a pipe has closed.
     if out and not to_stdout:
         results.save(out, overwrite=force)
@@ -73,6 +71,15 @@ def evaluate(
         results_file.write(results, sys.stdout)
     else:
         print(json.dumps(results.to_dict()) if as_json else results)
+
+
+def keywords_of(context: Context) -> dict[str, Any]:
+    """Those of a command's options that the function `evaluate` takes."""
+    from tripeaks_agents.evaluation.tournament import evaluate as run
+
+    takes = signature(run).parameters.keys() - {"agents"}
+    given = {key: value for key, value in context.params.items() if key in takes}
+    return given | {"order": given["order"] or (), "progress": True}
 
 
 def _save_replays(results: Any, folder: Path) -> None:
@@ -89,7 +96,7 @@ def _save_replays(results: Any, folder: Path) -> None:
         path.unlink()
 
 
-def _name_and_runs(argument: str) -> tuple[str, list[str]]:
+def name_and_runs(argument: str) -> tuple[str, list[str]]:
     """A name and its runs. A shell leaves the * in NAME=runs/* alone, so it is expanded here."""
     name, equals, patterns = argument.partition("=")
     if not equals or Path(argument).exists():

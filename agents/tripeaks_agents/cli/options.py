@@ -29,6 +29,11 @@ TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Open SB3 zip files, which can run any code.")
 ]
 Deal = Annotated[int | None, Option(help="A numbered deal.")]
+FirstDeal = Annotated[int | None, Option(help="0 by default: the benchmark.")]
+DealFile = Annotated[str | None, Option(metavar="FILE", help="Decks to play, or -.")]
+AgentSeed = Annotated[int, Option(help="For agents that choose at random.")]
+OwnObservation = Annotated[str, Option(help="For your own act: visible or counts.")]
+OwnFlatten = Annotated[bool, Option("--flatten", help="For your own act: one flat Box.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 
 

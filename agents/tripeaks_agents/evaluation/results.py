@@ -110,10 +110,10 @@ class Results:
         return cls(**results_file.read(path))
 
     def __repr__(self) -> str:
-        return tables.as_text(self)
+        return tables.as_text(tables.tables_of(self), tables.notes_on(self))
 
     def _repr_html_(self) -> str:
-        return tables.as_html(self)
+        return tables.as_html(tables.tables_of(self), tables.notes_on(self))
 
     def _sample(self, agent: str | None, remove_luck: bool) -> Sample:
         """None is greedy."""

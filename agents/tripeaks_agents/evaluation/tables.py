@@ -1,7 +1,7 @@
-"""Results as text and as HTML."""
+"""Tables as text and as HTML, and those of `Results`."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,39 +10,44 @@ from tripeaks_agents.evaluation.intervals import Estimate
 Table = list[list[str]]
 
 
-def as_text(results: Any) -> str:
+def as_text(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> str:
     lines = []
-    for title, table in _tables(results):
+    for title, table in tables:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         rows = ([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for name, *rest in table)
         lines += [title, "", *("  ".join(row).rstrip() for row in rows), ""]
-    return "\n".join([*lines, *_notes(results)])
+    return "\n".join([*lines, *notes])
 
 
-def as_html(results: Any) -> str:
+def as_html(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> str:
     def row(cells: list[str], tag: str = "td") -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-    tables = "".join(
+    body = "".join(
         f"<p>{html.escape(title)}</p><table>{row(head, 'th')}{''.join(map(row, rows))}</table>"
-        for title, (head, *rows) in _tables(results)
+        for title, (head, *rows) in tables
     )
-    notes = "<br>".join(map(html.escape, _notes(results)))
+    small = "<br>".join(map(html.escape, notes))
     # These classes keep MathJax from reading a name's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{tables}<small>{notes}</small></div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}<small>{small}</small></div>'
 
 
-def _tables(results: Any) -> Iterator[tuple[str, Table]]:
-    numbers, summary = results.deals.numbers, results.to_dict()
+def what_was_played(results: Any) -> str:
+    numbers = results.deals.numbers
     which = "decks" if results.deals.decks is not None else "listed deals"
     if which != "decks" and _in_a_row(numbers):
         which = f"deals ({numbers[0]:,} to {numbers[-1]:,})"
+    return f"{len(numbers):,} {which} of {results.variant}"
+
+
+def tables_of(results: Any) -> Iterator[tuple[str, Table]]:
+    summary = results.to_dict()
     agents = list(_labelled(summary["agents"]))
     rows = [_main_row(results, label, agent) for label, agent in agents]
     if ceiling := summary["ceiling"]:
         wins = {"wins": f"{ceiling['wins']:,}", "win rate": _rate(ceiling)}
         rows.append({"agent": "ceiling (sees every card)", **wins})
-    yield f"{len(numbers):,} {which} of {results.variant}", _table(rows)
+    yield what_was_played(results), _table(rows)
     if results.greedy_luck is not None:
         rows = [{"agent": label, **_estimates(agent["luck_removed"])} for label, agent in agents]
         yield "With the luck of the cards taken out", _table(rows)
@@ -84,7 +89,7 @@ def _estimates(summary: dict[str, Any]) -> dict[str, str]:
     return {"win rate": _rate(summary), "vs greedy": gain.as_points() if gain.width else ""}
 
 
-def _notes(results: Any) -> Iterator[str]:
+def notes_on(results: Any) -> Iterator[str]:
     covers = "They cover the luck of the deals only, not that of training."
     if max(results.runs.values()) > 1:
         covers = "For a mean they cover the deals and the spread between runs; else the deals only."

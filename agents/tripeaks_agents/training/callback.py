@@ -11,9 +11,11 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
+from tripeaks_agents.diagnosis import diagnose
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.loading import from_sb3
 from tripeaks_agents.sb3.inputs import Wrap
+from tripeaks_agents.storage import NETWORKS
 from tripeaks_env.checks import whole_number
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, deal_numbers
 from tripeaks_env.files import PathLike, check_free, write_bytes
@@ -27,6 +29,9 @@ class HeldOutCallback(BaseCallback):
     By default it evaluates 20 times in a call of `learn`. `curve` has each result, for
     `plots.learning_curves`. The best weights are in `best_parameters`, for `model.set_parameters`,
     and in a `folder` as best_model.zip. The wrappers are as for `from_sb3`.
+
+    Where the search has a network for the rules, it also logs the regret of `diagnose` on the first
+    `regret_deals` of the deals, and keeps it in `regrets`. 0 turns that off.
     """
 
     def __init__(
@@ -34,6 +39,7 @@ class HeldOutCallback(BaseCallback):
         folder: PathLike | None = None,
         *,
         deals: Any = 5_000,
+        regret_deals: int = 500,
         every: int | None = None,
         wrappers: Wrap = None,
         vec_wrappers: Wrap = None,
@@ -44,12 +50,14 @@ class HeldOutCallback(BaseCallback):
         if isinstance(deals, Integral):
             deals = range(FIRST_TUNING_DEAL, FIRST_TUNING_DEAL + int(deals))
         self._deals = deal_numbers(deals, "deals")
+        self._regret_deals = self._deals[: whole_number(regret_deals, "regret_deals", 0, 2**62)]
         self._every = None if every is None else whole_number(every, "every", 1, 2**62)
         self._folder = None if folder is None else Path(folder).expanduser()
         if self._folder:
             check_free(self._folder / "best_model.zip", overwrite)
         self._wrappers = {"wrappers": wrappers, "vec_wrappers": vec_wrappers}
         self.curve: dict[str, list[float]] = {"steps": [], "win_rate": []}
+        self.regrets: list[float] = []
         self.greedy = self.best_win_rate = -math.inf
         self.best_parameters: Any = None
 
@@ -74,6 +82,10 @@ class HeldOutCallback(BaseCallback):
         self.curve["win_rate"].append(win_rate)
         self.logger.record("held_out/win_rate", win_rate)
         self.logger.record("held_out/greedy_win_rate", self.greedy)
+        if self._regret_deals and agent.variant in NETWORKS:
+            found = diagnose(agent, self._regret_deals, **agent.variant.keywords)
+            self.regrets.append(found.regret.value)
+            self.logger.record("held_out/regret", found.regret.value)
         self.logger.dump(steps)
         if self.verbose:
             print(f"{steps:,} steps: wins {win_rate:.1%}, greedy {self.greedy:.1%}")

@@ -1,0 +1,57 @@
+"""Where an agent loses its points: `evaluate`'s games, with every decision rated by the search."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tripeaks_agents.analysis.luck import judge_for
+from tripeaks_agents.diagnosis.decisions import decisions_in
+from tripeaks_agents.diagnosis.report import Diagnosis
+from tripeaks_agents.evaluation.tournament import evaluate
+from tripeaks_agents.evaluation.workers import in_order
+from tripeaks_agents.progress import progress_bar
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.variants import Variant
+
+__all__ = ["Diagnosis", "diagnose"]
+
+DEFAULT_DEALS, _GAMES_A_TASK = 1_000, 250
+
+
+def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
+    """Measure an agent's regret against the search, by kind of mistake and by stage of the game.
+
+    `agent` is one of anything that `evaluate` takes, `{name: agent}`, or `{name: [run, run]}`
+    for a method. `deals` is how many (1,000 by default) or which. The other keyword arguments are
+    those of `evaluate`, such as `first_deal`, `wrap`, `observation` and `workers`.
+
+        diagnosis = diagnose("greedy", 200)
+        value, low, high = diagnosis.by_kind["should_have_drawn"]
+    """
+    rules = {key: keywords[key] for key in Variant.of().keywords if key in keywords}
+    judge = judge_for(Variant.of(**rules), "a diagnosis")
+    if isinstance(agent, Mapping | list | tuple | set) and len(agent) > 1:
+        raise InputError(
+            'diagnose takes one agent, or the runs of one method as {"name": [run, run]}; '
+            "plots.regret sets several diagnoses side by side"
+        )
+    if deals is None and keywords.get("deal_file") is None:
+        deals = DEFAULT_DEALS
+    keywords.setdefault("ceiling", False)
+    results = evaluate(agent, deals, **keywords)
+
+    tasks = [
+        partial(
+            decisions_in, judge, results.deals.part(rows), games["actions"][rows], run, rows.start
+        )
+        for run, games in enumerate(results.outcomes.values())
+        for rows in results.deals.slices(_GAMES_A_TASK)
+    ]
+    decisions = []
+    with progress_bar("rating moves", len(tasks), keywords.get("progress", False)) as show:
+        for found in in_order(tasks, keywords.get("workers", 1), keywords.get("ray")):
+            decisions.append(found)
+            show(len(decisions), results.agents[0])
+    return Diagnosis(results, np.concatenate(decisions), judge)

@@ -1,0 +1,186 @@
+"""What `diagnose` returns: regret and its parts, the worst decisions, and what they come to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tripeaks_agents.diagnosis.decisions import KINDS, NODES, STAGES
+from tripeaks_agents.evaluation import tables
+from tripeaks_agents.evaluation.intervals import Estimate, over_runs_and_deals
+from tripeaks_agents.evaluation.results import Results
+from tripeaks_agents.search.player import SearchAgent
+from tripeaks_env.checks import needs_extra, whole_number
+from tripeaks_env.core.game import Game
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.envs.observer import observe
+
+_FAULTS = "playing a card where a draw is better", "drawing too soon", "playing the wrong card"
+_NOTICEABLE = 0.01  # less regret than this may be the search's own error
+_FEWEST_DEALS = 30  # a few games hold most of the regret, so fewer give too narrow an interval
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One mistake. `ReplayViewer(decision)` opens its game at that position."""
+
+    deal: int
+    move: int  # how many moves came before it
+    action: int
+    best: int
+    cost: float
+    ratings: dict[int, float]  # the chance of winning, for each legal action
+    replay: Game
+
+    @property
+    def position(self) -> Game:
+        return self.replay.rewound(self.move)
+
+    def __repr__(self) -> str:
+        made, best = (
+            f"{self.replay.describe(action)} ({self.ratings[action]:.1%})"
+            for action in (self.action, self.best)
+        )
+        return f"Deal {self.deal}, after {self.move} moves: {made}, where {best} was best"
+
+
+class Diagnosis:
+    """Regret is the win rate given away in a game, as `(value, low, high)` with a 95% interval.
+
+    `by_kind` and `by_stage` split it into parts that add up to it. For each of their keys, `counts`
+    has the number of mistakes, and of decisions at which such a mistake was possible.
+    """
+
+    def __init__(self, results: Results, decisions: np.ndarray, judge: SearchAgent) -> None:
+        self.results, self.name = results, results.agents[0]
+        self._decisions, self._judge = decisions, judge.with_nodes(NODES)
+        stocks = np.array_split(range(results.variant.rules.stock_size, -1, -1), len(STAGES))
+        self._stocks = dict(zip(STAGES, stocks, strict=True))
+        kind, possible = decisions["kind"], decisions["possible"]
+        self._parts = {key: kind == index for index, key in enumerate(KINDS)}
+        self._parts |= {key: np.isin(decisions["stock"], self._stocks[key]) for key in STAGES}
+        chances = [*possible.T, *(self._parts[key] & possible.any(1) for key in STAGES)]
+        self.counts = {
+            key: (int((part & (kind >= 0)).sum()), int(chance.sum()))
+            for (key, part), chance in zip(self._parts.items(), chances, strict=True)
+        }
+        self.regret = over_runs_and_deals(self._lost(True))
+        self.by_kind = {key: over_runs_and_deals(self._lost(self._parts[key])) for key in KINDS}
+        self.by_stage = {key: over_runs_and_deals(self._lost(self._parts[key])) for key in STAGES}
+
+    def worst(self, n: int = 5) -> list[Decision]:
+        """The `n` costliest mistakes, the worst first."""
+        mistakes = self._decisions[self._decisions["cost"] > 0]
+        order = np.argsort(-mistakes["cost"], kind="stable")[: whole_number(n, "n", 0, 2**62)]
+        return [self._decision(row) for row in mistakes[order]]
+
+    @property
+    def findings(self) -> list[str]:
+        """Plain sentences, each said only if its interval supports it."""
+        if len(self.results.deals) < _FEWEST_DEALS:
+            return [f"With fewer than {_FEWEST_DEALS} deals, these figures are only a rough guide."]
+        if self.regret.high < _NOTICEABLE:
+            return ["It plays within a point of the search."]
+        found, rows = [], self._decisions
+        draws = rows["action"] == self.results.variant.layout.size
+        if not draws.any() and self.by_kind[KINDS[0]].low > _NOTICEABLE:
+            found.append(f"It never draws while a card fits. That costs {self._share(KINDS[0])}.")
+        if kind := self._clearly_largest(KINDS):
+            stage = self._clearly_largest(STAGES, self._parts[kind])
+            when = f" That hurts most with {self._stock(stage)}." if stage else ""
+            fault = _FAULTS[KINDS.index(kind)]
+            found.append(f"Its costliest fault is {fault}: {self._share(kind)}.{when}")
+        if stage := self._clearly_largest(STAGES):
+            found.append(f"It loses most with {self._stock(stage)}: {self._share(stage)}.")
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary that `--json` prints, with the five worst decisions."""
+
+        def part(key: str, regret: Estimate) -> dict[str, Any]:
+            counts = dict(zip(("mistakes", "chances"), self.counts[key], strict=True))
+            return {"regret": regret.value, "ci95": list(regret[1:]), **counts}
+
+        variant = self.results.variant
+        return {
+            "name": self.name,
+            "deals": len(self.results.deals),
+            "rules": variant.keywords,
+            "regret": self.regret.value,
+            "ci95": list(self.regret[1:]),
+            "by_kind": {key: part(key, regret) for key, regret in self.by_kind.items()},
+            "by_stage": {key: part(key, regret) for key, regret in self.by_stage.items()},
+            "worst": [{k: v for k, v in vars(d).items() if k != "replay"} for d in self.worst()],
+            "findings": self.findings,
+            "notes": list(self._cautions()),
+        }
+
+    def to_dataframe(self) -> Any:
+        """A row for each decision. `chance` is that of winning with its move."""
+        with needs_extra("notebooks"):
+            import pandas as pd
+
+        rows, results = self._decisions, self.results
+        columns = {
+            "agent": np.array(list(results.outcomes))[rows["run"]],
+            "deal": np.array(list(results.deals.numbers), np.uint64)[rows["game"]],
+            **{key: rows[key].astype(np.int64) for key in ("move", "stock", "action", "best")},
+            **{key: rows[key] for key in ("chance", "cost")},
+            "kind": np.array([*KINDS, None])[rows["kind"]],
+            "stage": np.select([self._parts[key] for key in STAGES], STAGES, ""),
+        }
+        return pd.DataFrame(columns)
+
+    def __repr__(self) -> str:
+        return tables.as_text(*self._shown())
+
+    def _repr_html_(self) -> str:
+        return tables.as_html(*self._shown())
+
+    def _lost(self, which: Any) -> np.ndarray:
+        """What these decisions cost, for each run and deal."""
+        rows, lost = self._decisions, np.zeros(self.results.games(self.name).shape)
+        np.add.at(lost, (rows["run"], rows["game"]), rows["cost"] * which)
+        return lost
+
+    def _clearly_largest(self, keys: tuple[str, ...], among: Any = True) -> str | None:
+        lost = {key: self._lost(self._parts[key] & among) for key in keys}
+        first, *others = sorted(keys, key=lambda key: -lost[key].mean())
+        leads = [over_runs_and_deals(lost[first] - lost[other]).low > 0 for other in others]
+        return first if all(leads) and over_runs_and_deals(lost[first]).low > _NOTICEABLE else None
+
+    def _share(self, key: str) -> str:
+        part = (self.by_kind | self.by_stage)[key]
+        return f"{100 * part.value:.1f} of its {100 * self.regret.value:.1f} points"
+
+    def _stock(self, stage: str) -> str:
+        return f"{self._stocks[stage][0]} to {self._stocks[stage][-1]} cards in the stock"
+
+    def _decision(self, row: np.void) -> Decision:
+        deal, move = self.results.deals.numbers[row["game"]], row["move"].item()
+        replay = self.results.replay(list(self.results.outcomes)[row["run"]], deal)
+        position = replay.rewound(move)
+        chances = self._judge.preferences(*observe(position))
+        ratings = {action: float(chances[action]) for action in position.legal_actions}
+        action, best, cost = row[["action", "best", "cost"]].item()
+        return Decision(deal, move, action, best, cost, ratings, replay)
+
+    def _cautions(self) -> Iterator[str]:
+        if self.results.variant != Variant.of():
+            yield "Under these rules the search is far from perfect, so this is a lower estimate."
+        yield from (f"Note on {name}: {note}." for name, note in self.results.notes.items())
+
+    def _shown(self) -> tuple[list[tuple[str, tables.Table]], list[str]]:
+        rows = [["", "regret", "mistakes", "out of"], ["in all", _points(self.regret), "", ""]]
+        for key, regret in (self.by_kind | self.by_stage).items():
+            label = f"{key}: {self._stock(key)}" if key in STAGES else key.replace("_", " ")
+            rows.append([label, _points(regret), *(f"{n:,}" for n in self.counts[key])])
+        meaning = "Regret is the points of win rate given away in a game, with its 95% interval."
+        worst = [f"Its worst move: {decision}." for decision in self.worst(1)]
+        title = f"{self.name}, on {tables.what_was_played(self.results)}"
+        return [(title, rows)], [*self.findings, *worst, "", meaning, *self._cautions()]
+
+
+def _points(regret: Estimate) -> str:
+    return regret.as_points().replace("+", "")
