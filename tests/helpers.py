@@ -82,6 +82,13 @@ def assert_same(ours, theirs):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+def without_deals(steps):
+    """Gymnasium's TimeLimit ends an episode without telling it, so only a batch names that deal."""
+    if isinstance(steps, dict):
+        return {k: without_deals(v) for k, v in steps.items() if k not in ("deal", "_deal")}
+    return list(map(without_deals, steps)) if isinstance(steps, tuple | list) else steps
+
+
 def deck_with(placed):
     rest = [card for card in referee.deck_of(0) if card not in placed.values()]
     return [placed.get(index) or rest.pop() for index in range(52)]

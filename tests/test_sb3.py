@@ -15,7 +15,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecMonitor
 
 import tripeaks_agents as agents
-from helpers import assert_same, mostly_legal, played
+from helpers import assert_same, mostly_legal, played, without_deals
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 SMALL = {
@@ -77,6 +77,8 @@ def test_matches_dummy_vec_env(keywords, slips):
         mine, expected = ours.step(actions), theirs.step(actions)
         for info in (*mine[3], *expected[3]):
             episodes += info.get("episode", {}).pop("t", None) is not None
+        if "max_episode_steps" in keywords:
+            mine, expected = without_deals(mine), without_deals(expected)
         assert_same(mine, expected)
         assert_same(ours.reset_infos, theirs.reset_infos)
     assert episodes > 10

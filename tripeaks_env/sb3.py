@@ -111,9 +111,16 @@ class TriPeaksVecEnv(VecEnv):
         """The legal actions of each row, as booleans."""
         return self.batch.masks()
 
+    def set_deal_pool(self, pool: Any, indices: VecEnvIndices = None) -> None:
+        """Change `deal_pool`, from each row's next reset on. None means any deal."""
+        self.batch.set_deal_pool(pool, list(self._get_indices(indices)))
+
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
+        if method_name == "set_deal_pool":  # once, since a long list is slow to check
+            self.set_deal_pool(*args, **kwargs, indices=indices)
+            return [None for _ in self._get_indices(indices)]
         if method_name != "action_masks":
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
         masks = self.action_masks()
@@ -181,6 +188,9 @@ class TriPeaksVecEnv(VecEnv):
             info["TimeLimit.truncated"] = cut_short[i]
             info["episode"] = {"r": returns[i], "l": lengths[i], "t": seconds}
             info["terminal_observation"] = rows_of(last, i)
+        deals, which = self.batch.ended_deals
+        for row in which.nonzero()[0].tolist():
+            infos[row]["deal"] = deals[row]
         self._start_counting(rows)
 
     def _start_counting(self, rows: Any) -> None:

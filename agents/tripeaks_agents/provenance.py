@@ -1,9 +1,11 @@
 """What an SB3 model shows of how it was trained."""
 
+from itertools import chain
 from typing import Any
 
 from gymnasium import spaces
 
+from tripeaks_env.core.deals import merged_pools
 from tripeaks_env.core.variants import LAYOUTS
 from tripeaks_env.engine.settings import OBSERVATIONS, Settings
 
@@ -26,10 +28,16 @@ def trained_on(model: Any) -> Settings | None:
 
 
 def pools_of(model: Any) -> list[Any]:
-    """The pools of deals that it is known to have met: at its making, and in its environment."""
-    known = Settings.on_label(model.observation_space), trained_on(model)
-    pools = [*getattr(model, "deal_pools", ()), *(each and each.deal_pool for each in known)]
-    return [pool for index, pool in enumerate(pools) if pool and pool not in pools[:index]]
+    """The pools of deals that it is known to have met: from its making, and in its environment."""
+    known, vec_env = (
+        [Settings.on_label(model.observation_space), trained_on(model)],
+        getattr(model, "env", None),
+    )
+    # A worker's environment has its own settings, which only it can tell.
+    if vec_env and not getattr(vec_env.unwrapped, "closed", False) and vec_env.has_attr("settings"):
+        known += vec_env.get_attr("settings")
+    used = {id(each): each.pools_used for each in known if isinstance(each, Settings)}
+    return merged_pools([*getattr(model, "deal_pools", ()), *chain(*used.values())])
 
 
 def lost_statistics(model: Any) -> str | None:

@@ -17,6 +17,7 @@ __all__ = [
     "FIRST_TUNING_DEAL",
     "deal_number",
     "deal_numbers",
+    "merged_pools",
     "mix",
     "numbered_deck",
     "pool_as_json",
@@ -92,7 +93,7 @@ def stream_for(seed: Any) -> int:
 
 
 class Pool(NamedTuple):
-    """Deal i is `listed[i]`, or else `first + i * step`. With a step of 0, any deal will do."""
+    """Deal i is `first + i * step`, or what `listed` has there. With a step of 0, any will do."""
 
     first: int = 0
     step: int = 0
@@ -108,8 +109,8 @@ def draw_deal(pool: Pool, stream: int) -> tuple[int, int]:
         return stream, number
     while number & pool.index_bits > pool.last_index:  # a remainder would favour early deals
         stream, number = next_deal(stream)
-    index = number & pool.index_bits
-    return stream, pool.listed[index] if len(pool.listed) else u64(pool.first + index * pool.step)
+    index = u64(pool.first + (number & pool.index_bits) * pool.step)
+    return stream, pool.listed[index] if len(pool.listed) else index
 
 
 def deal_numbers(given: Any, name: str) -> "range | array[int]":
@@ -139,6 +140,13 @@ def pool_of(deals: "range | array[int] | None") -> Pool:
         last = deals.index(deals[-1])  # len() stops at 2⁶³
         return Pool(deals[0], u64(deals.step) or 1, last, (1 << last.bit_length()) - 1)
     return Pool(0, 1, len(deals) - 1, (1 << (len(deals) - 1).bit_length()) - 1, deals)
+
+
+def merged_pools(pools: Sequence[Any]) -> list[Any]:
+    """The same deals, with each range once and all lists as one: a curriculum makes thousands."""
+    ranges = dict.fromkeys(pool for pool in pools if isinstance(pool, range))
+    lists = [pool for pool in pools if isinstance(pool, array)]
+    return [*ranges, *([array("Q", sorted(set().union(*lists)))] if lists[1:] else lists)]
 
 
 def pool_as_json(pool: Any) -> str | list[int] | None:

@@ -1,6 +1,7 @@
 """Many games at once: the engine behind `make_vec`, the SB3 VecEnv, training and evaluation."""
 
 import copy
+from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
@@ -13,7 +14,7 @@ from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import DECK_SIZE, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice
-from tripeaks_env.core.deals import numbered_deck, stream_for
+from tripeaks_env.core.deals import numbered_deck, pool_of, stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.rules import face_up
 from tripeaks_env.core.snapshots import Snapshot, Undealt
@@ -40,9 +41,7 @@ class Batch:
         self.settings = settings
         unlimited = step_limit is None or step_limit == -1
         limit = 0 if unlimited else whole_number(step_limit, "max_episode_steps", 1, 2**62)
-        *span, listed = settings.pool
-        given = settings.reward_kind, settings.illegal_mode, limit, *span
-        self._setup = np.array([given], kernels.SETTINGS), np.array(listed, np.uint64)
+        self._given = settings.reward_kind, settings.illegal_mode, limit
         self._draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
@@ -53,6 +52,8 @@ class Batch:
         self.streams[:] = self.seeds
         self.started, self._reuses = False, reuse
         self._arrays: StepArrays | None = None
+        self._pools: list[Any] = []  # a game's `pool` is its place here
+        self.set_deal_pool(settings.deal_pool)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_advance_rows"}
@@ -117,6 +118,22 @@ class Batch:
             given = f"{actions.dtype} of shape {actions.shape}"
             raise InputError(f"actions must be {self.size} whole numbers, not {given}")
         return self._advance(kernels.STEP_OR_DEAL if redeal else kernels.STEP, actions)
+
+    def set_deal_pool(self, pool: Any, rows: Any = slice(None)) -> None:
+        """For the later deals of these rows."""
+        self.settings.set_deal_pool(pool)
+        pools, places = [*self._pools, self.settings.deal_pool], self._games["pool"]
+        places[rows] = len(self._pools)
+        in_use, places[:] = np.unique(places, return_inverse=True)
+        self._pools, setups, listed = [pools[place] for place in in_use], [], array("Q")
+        for first, *span, own in map(pool_of, self._pools):
+            listed += own
+            start, end = (len(listed) - len(own), len(listed)) if own else (first, 0)
+            setups.append((*self._given, start, *span, end))
+        self._setup = np.array(setups, kernels.SETTINGS), np.array(listed, np.uint64)
+
+    def deal_pool_of(self, row: int) -> Any:
+        return self._pools[self._games["pool"][row]]
 
     def masks(self) -> np.ndarray:
         if self.settings.choices:
@@ -198,6 +215,8 @@ class Batch:
         if bad >= 0:
             legal = int(self._games["legal"][bad])
             raise settings.refusal(int(orders[bad]), legal, f" in row {bad}")
+        #: The deals whose games this call ended, and the rows that have one. The others hold 0.
+        self.ended_deals = arrays.ended
         if settings.plain:
             return step
         if settings.choices:

@@ -20,20 +20,23 @@ _BYTES = "top", "stock", "streak", "longest_streak", "illegal_actions", "moves",
 GAME = struct_of(
     episode.Episode,
     **dict.fromkeys(_BYTES, np.uint8),
+    pool=np.int32,
     steps=np.int64,
     stream=np.uint64,
     deal=np.uint64,
 )
+#: One for each pool that a row has. All share one list of deals, and `listed` is where this pool's
+#: part of it ends, or 0 if it has none.
 SETTINGS = np.dtype(
     [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
-    + [(name, np.uint64) for name in Pool._fields[:-1]]
+    + [(name, np.uint64) for name in Pool._fields]
 )
 
 #: Where a row's game comes from. KEEP leaves the row as it is.
 KEEP, FROM_STREAM, FROM_NUMBER, FROM_DECK, FROM_VIEW = range(5)
 #: The rows of the numbers and of the flags that a step fills.
-TOP, STOCK, STREAK, LONGEST, CARDS_LEFT, NUMBERS = range(6)
-TERMINATED, TRUNCATED, WON, REFUSED, FLAGS = range(5)
+TOP, STOCK, STREAK, LONGEST, CARDS_LEFT, ENDED_DEAL, NUMBERS = range(7)
+TERMINATED, TRUNCATED, WON, REFUSED, DEAL_ENDED, FLAGS = range(6)
 
 #: What a call does: deal as each row's order says, or take each row's action. A row whose episode
 #: is over is then left alone, or dealt again.
@@ -58,9 +61,10 @@ def shuffle_hidden(
 
 
 @helper
-def _deal(tables: Struct, game: Struct, pool: Pool, source: int) -> None:
+def _deal(tables: Struct, game: Struct, own: Struct, listed: np.ndarray, source: int) -> None:
     """For a deck or a view, the game already holds the ranks; for a view, the state too."""
     if source == FROM_STREAM:
+        pool = Pool(own.first, own.step, own.last_index, own.index_bits, listed[: own.listed])
         game.stream, game.deal = draw_deal(pool, game.stream)
     if source < FROM_DECK:
         number, partners = game.deal, game.actions  # a new game has no actions to keep
@@ -134,7 +138,7 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
         if refused >= 0:
             return refused
         settings = given.reward_kind, given.illegal_mode, given.step_limit
-        pool = Pool(given.first, given.step, given.last_index, given.index_bits, borrowed(listed))
+        deals = borrowed(listed)
         for flag in range(FLAGS):  # few are set, so only those are written row by row
             for index in range(len(games)):
                 flags[flag, index] = False
@@ -143,7 +147,7 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
             for row in rows:
                 prefetch(games, row + _AHEAD)
                 prefetch(ranks, row + _AHEAD)
-                game, order, rewards[row] = games[row], orders[row], 0
+                game, order, rewards[row], numbers[ENDED_DEAL, row] = games[row], orders[row], 0, 0
                 if task != DEAL and not game.over:
                     action = move_of(tables, game.legal, order) if choices else order
                     rewards[row], terminated, truncated = _act(
@@ -151,8 +155,11 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
                     )
                     if game.over:
                         flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
+                        if game.source < FROM_DECK:
+                            flags[DEAL_ENDED, row], numbers[ENDED_DEAL, row] = True, game.deal
                 elif task == STEP_OR_DEAL or (task == DEAL and order != KEEP):
-                    _deal(tables, game, pool, order if task == DEAL else FROM_STREAM)
+                    source = order if task == DEAL else FROM_STREAM
+                    _deal(tables, game, setup[game.pool], deals, source)
                     if skip_forced:
                         go_to_first_choice(tables, game, given.reward_kind)
             for row in rows:

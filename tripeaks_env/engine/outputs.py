@@ -52,3 +52,4 @@ class StepArrays:
         numbers = counts[kernels.STREAK], counts[kernels.LONGEST], counts[kernels.CARDS_LEFT]
         info = info_of(masks, unseen, *numbers, flags[kernels.WON], flags[kernels.REFUSED])
         self.step = Step(observation, reward, *ends, info)
+        self.ended = counts[kernels.ENDED_DEAL].view(np.uint64), flags[kernels.DEAL_ENDED]

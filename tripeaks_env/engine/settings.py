@@ -10,7 +10,7 @@ from gymnasium import error, spaces
 from tripeaks_env.checks import InputError, check_choice, warn
 from tripeaks_env.core.bits import members
 from tripeaks_env.core.choices import CHOICES
-from tripeaks_env.core.deals import deal_numbers, pool_of
+from tripeaks_env.core.deals import deal_numbers, merged_pools, pool_of
 from tripeaks_env.core.episode import ILLEGAL_MODES
 from tripeaks_env.core.scoring import REWARDS
 from tripeaks_env.core.variants import Variant
@@ -56,9 +56,9 @@ class Settings:
         self.skip_forced = bool(self.skip_forced or self.choices)
         if self.choices and self.observation == "full":
             raise InputError('the choices show what a player knows: leave out observation="full"')
-        if self.deal_pool is not None:
-            self.deal_pool = deal_numbers(self.deal_pool, "deal_pool")
-        self.pool = pool_of(self.deal_pool)
+        #: Every pool so far. The label of a space shares this list, so a saved model has it too.
+        self.pools_used: list[Any] = []
+        self.set_deal_pool(self.deal_pool)
         self.reward_kind = REWARDS.index(self.reward)
         self.illegal_mode = ILLEGAL_MODES.index(self.illegal_action)
         #: Whether the observation is the default dictionary.
@@ -74,6 +74,11 @@ class Settings:
             warn_that_cards_are_counted("the choices", keywords)
         given = {key: keywords.pop(key) for key in Variant.of().keywords if key in keywords}
         return cls(Variant.of(**given), **keywords)
+
+    def set_deal_pool(self, pool: Any) -> None:
+        self.deal_pool = None if pool is None else deal_numbers(pool, "deal_pool")
+        self.pool = pool_of(self.deal_pool)
+        self.pools_used[:] = merged_pools([*self.pools_used, self.deal_pool])
 
     def in_form(self, visible: Observation, unseen: Any, ranks: Any = None) -> Observation:
         """The default observation, of one game or a batch, as `observation` and `flatten` ask."""
@@ -117,7 +122,7 @@ class Settings:
         So it carries the rules, in plain values that any release can unpickle.
         """
         others = {"deal_pool": self.deal_pool, "skip_forced": self.skip_forced}
-        space.tripeaks = {"rules": self.variant.keywords, **others}
+        space.tripeaks = {"rules": self.variant.keywords, "pools_used": self.pools_used, **others}
         return space
 
     @classmethod
@@ -125,7 +130,9 @@ class Settings:
         if not (label := getattr(space, "tripeaks", None)):
             return None
         others = {key: label[key] for key in ("deal_pool", "skip_forced") if key in label}
-        return cls(Variant.stored(label["rules"], "this model"), **others)
+        settings = cls(Variant.stored(label["rules"], "this model"), **others)
+        settings.pools_used = label.get("pools_used", settings.pools_used)
+        return settings
 
 
 def warn_that_cards_are_counted(what: str, keywords: Mapping[str, Any]) -> None:

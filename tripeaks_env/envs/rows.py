@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tripeaks_env.core.deals import pool_of
 from tripeaks_env.engine.batch import Batch
 from tripeaks_env.envs.registration import spec_for
 from tripeaks_env.envs.single import TriPeaksEnv
@@ -26,6 +27,8 @@ class Rows:
             return self._batch.deal_of(row)
         if name == "np_random_seed":
             return int(self._batch.seeds[row])
+        if name == "set_deal_pool":
+            return partial(self._batch.set_deal_pool, rows=row)
         if name == "unwrapped":
             return _Row(self, row)
         value = getattr(self._env(row), name)
@@ -35,7 +38,7 @@ class Rows:
         if name in (*self._batch.settings.keywords, "settings", "deal"):
             raise AttributeError(
                 f"cannot set {name!r}: a batch's keywords are fixed when it is made, "
-                "and deals are chosen by the options of a reset"
+                "and deals are chosen by the options of a reset, or with set_deal_pool"
             )
         setattr(self._env(row), name, value)
         if name == "np_random":
@@ -55,6 +58,7 @@ class Rows:
             self._batch.streams[:] = streams
         env, before = self._env(row), self._batch.snapshot(row)
         env._resume(before)
+        env.settings.pool = pool_of(self._batch.deal_pool_of(row))
         env._stream = int(self._batch.streams[row])
         result = getattr(env, name)(*arguments, **keywords)
         self._batch.streams[row] = env._stream

@@ -31,7 +31,8 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
 
     Actions 0-27 play that position and 28 draws. The observation has `ranks`, `face_down`,
     `waste_top` and `stock_count`; the info has `action_mask`, `unseen`, `streak`,
-    `longest_streak`, `cards_left`, `is_success` and `illegal_action`.
+    `longest_streak`, `cards_left`, `is_success` and `illegal_action`. An episode's last info
+    also has `deal`.
 
     Keywords, default first: `observation` ("visible", "counts", "full"), `reward` ("progress",
     "win", "score", "scaled_score"), `illegal_action` ("penalize", "terminate", "raise"), `wrap`,
@@ -120,11 +121,17 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         if self.render_mode == "human":
             self.render()
         observation, info = self._observer.observe()
+        if now.over and self.deal is not None:
+            info["deal"] = np.uint64(self.deal)  # Gymnasium would gather an int into int64
         return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """The legal actions as booleans, for sb3-contrib."""
         return legal_flags(self.settings, self._episode)
+
+    def set_deal_pool(self, pool: Any) -> None:
+        """Change `deal_pool`, from the next reset on. None means any deal."""
+        self.settings.set_deal_pool(pool)
 
     def undo(self) -> tuple[Observation, Info]:
         """Go back one move, or one choice."""

@@ -98,14 +98,27 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
             if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
                 return self._deal_again(step, ended)
         observation, reward, terminated, truncated, info = step
-        return _own(observation), reward, terminated, truncated, self._for_all(info)
+        return (
+            _own(observation),
+            reward,
+            terminated,
+            truncated,
+            self._with_deals(self._for_all(info)),
+        )
 
     def action_masks(self) -> np.ndarray:
         """The legal actions of each row, as booleans."""
         return self._batch.masks()
 
+    def set_deal_pool(self, pool: Any) -> None:
+        """Change `deal_pool`, from each row's next reset on. None means any deal."""
+        self._batch.set_deal_pool(pool)
+
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """Each row's attribute, or the result of its method, as in `SyncVectorEnv`."""
+        if name == "set_deal_pool":  # once, since a long list is slow to check
+            self.set_deal_pool(*arguments, **keywords)
+            return (None,) * self.num_envs
         found = (self._rows.get(row, name) for row in range(self.num_envs))
         return tuple(each(*arguments, **keywords) if callable(each) else each for each in found)
 
@@ -123,6 +136,7 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         return tuple(self._batch.render())
 
     def _deal_again(self, last: Step, ended: np.ndarray) -> Step:
+        final_info = self._with_deals(_for_some(last.info, ended))
         fresh = self._batch.deal(ended)
         final = np.full(self.num_envs, None, object)
         for row in np.flatnonzero(ended):
@@ -130,10 +144,16 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         info = self._for_all(fresh.info) | {
             "final_obs": final,
             "_final_obs": ended,
-            "final_info": _for_some(last.info, ended),
+            "final_info": final_info,
             "_final_info": ended.copy(),
         }
         return last._replace(observation=fresh.observation, info=info)
+
+    def _with_deals(self, info: Info) -> Info:
+        deals, which = self._batch.ended_deals
+        if np.count_nonzero(which):
+            info["deal"], info["_deal"] = deals, which
+        return info
 
     def _for_all(self, info: Info, which: Any = None) -> Info:
         """Gymnasium pairs each key with a mask of the rows that it is news for."""

@@ -90,13 +90,19 @@ class _Table(anywidget.AnyWidget):
     def _ratings(self, game: Game) -> dict[int, float]:
         if self._agent is None or not game.legal_actions:
             return {}
-        seen = observe(game)
+        if callable(getattr(self._agent, "begin", None)):  # its memory needs the whole game
+            self._agent.begin(1)
+            for move in range(len(game.actions)):
+                self._action_at(game.rewound(move))
         if hasattr(self._agent, "preferences"):
-            liking = self._agent.preferences(*seen)
+            liking = self._agent.preferences(*observe(game))
         else:
-            batch = ({key: np.asarray(part[key])[None] for key in part} for part in seen)
-            liking = np.eye(game.draw + 1)[self._agent.act(*batch)[0]]
+            liking = np.eye(game.draw + 1)[self._action_at(game)]
         return {action: float(liking[action]) for action in game.legal_actions}
+
+    def _action_at(self, game: Game) -> Any:
+        batch = ({key: np.asarray(part[key])[None] for key in part} for part in observe(game))
+        return self._agent.act(*batch)[0]
 
     def _ipython_display_(self) -> None:
         bundle: Any = self._repr_mimebundle_()

@@ -89,6 +89,8 @@ def play(
             _ask(name, agent, "act", *_shown(step, form, everyone[:1]))
         if move == 0 and hasattr(agent, "reseed"):
             _ask(name, agent, "reseed", seed)
+        if move == 0 and callable(getattr(agent, "begin", None)):
+            _ask(name, agent, "begin", len(deals))
         # Rows keep their places. A user's agent is spared finished games: it sees a live one.
         rows = everyone if isinstance(agent, Agent) else np.where(live, everyone, live.argmax())
         shown, started = _shown(step, form, rows), time.perf_counter()
