@@ -6,6 +6,7 @@ features, counted from that action's card. To try a memory of your own, add it t
 """
 
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
@@ -107,7 +108,7 @@ def mlp(*sizes: int) -> nn.Module:
 class Agent(nn.Module):
     def __init__(self, memory: nn.Module) -> None:
         super().__init__()
-        self.memory, self.state = memory, None
+        self.memory, self.state, self.minutes = memory, None, 0.0
         self.actor, self.critic = mlp(len(NAMES), 96, 64), mlp(len(NAMES), 64, 64)
         self.scales = torch.tensor([0.5 if name[-1].isdigit() else 0.2 for name in NAMES])
         self.scales[NAMES.index("action_plus_1")] = 0
@@ -203,6 +204,7 @@ def loss_on(agent: Agent, rollout: Rollout, first: int, entropy: float, taught: 
 
 def trained(method: str, steps: int, seed: int) -> Agent:
     """A step is a move that had an alternative."""
+    started = time.process_time()
     torch.manual_seed(seed)
     torch.set_num_threads(1)
     memory, taught = METHODS[method]
@@ -218,22 +220,24 @@ def trained(method: str, steps: int, seed: int) -> Agent:
             nn.utils.clip_grad_norm_(agent.parameters(), 0.5)
             optimizer.step()
         done += len(rollout.move)
+    agent.minutes = (time.process_time() - started) / 60
     return agent
 
 
-def main(steps: int = 3_000_000, deals: int = 5_000) -> None:
+def main(steps: int = 5_000_000, deals: int = 5_000) -> None:
     with ProcessPoolExecutor(2) as pool:
         jobs = {name: [pool.submit(trained, name, steps, s) for s in SEEDS] for name in METHODS}
         agents = {name: [job.result() for job in jobs[name]] for name in METHODS}
     results = evaluate(agents, deals, ceiling=False, remove_luck=True, workers=2)
     gap = results.difference("ceiling", "floor", remove_luck=True).value
     print(f"{deals:,} deals, {len(SEEDS)} seeds, luck taken out, with 95% intervals\n")
-    print(f"{'memory':14}{'win rate':26}{'over the floor':26}share of the gap")
+    print(f"{'memory':14}{'CPU minutes':13}{'win rate':26}{'over the floor':26}share of the gap")
     for name in METHODS:
         rate = results.win_rate(name, remove_luck=True).as_rate()
         gain = results.difference(name, "floor", remove_luck=True)
         over = "" if name == "floor" else f"{gain.as_points():26}{gain.value / gap:.0%}"
-        print(f"{name:14}{rate:26}{over}")
+        minutes = np.mean([agent.minutes for agent in agents[name]])
+        print(f"{name:14}{minutes:<13.1f}{rate:26}{over}")
 
 
 if __name__ == "__main__":

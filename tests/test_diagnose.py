@@ -51,7 +51,7 @@ def test_a_planted_fault_is_named_at_its_size(stage, stocks):
     for other in found.by_stage.keys() - {stage}:
         assert found.by_stage[other].value < 0.006 < added / 3
     assert found.by_kind["drew_too_soon"].value > 0.75 * found.regret.value
-    assert "drawing too soon" in found.findings[0]
+    assert "draws too soon" in found.findings[0]
     assert {"early": "23 to 16", "middle": "15 to 8", "late": "7 to 0"}[stage] in found.findings[0]
     agents = {"faulty": faulty, "ppo": "ppo"}
     results = evaluate(agents, 1_000, first_deal=FIRST, ceiling=False, remove_luck=True)
@@ -113,12 +113,12 @@ def test_a_sentence_is_said_only_where_the_interval_supports_it(greedy):
     part, whole = (
         100 * each.value for each in (greedy.by_kind["should_have_drawn"], greedy.regret)
     )
-    assert greedy.findings[0] == (
-        f"It never draws while a card fits. That costs {part:.1f} of its {whole:.1f} points."
+    wrong_card, never = greedy.findings  # and none on drawing too soon
+    assert "plays the wrong card" in wrong_card
+    assert never.startswith(
+        f"It never draws while a card fits. That costs {part:.1f} of its {whole:.1f} points"
     )
-    assert "wrong card" in greedy.findings[1]
-    assert greedy.by_stage["early"].low < greedy.by_stage["middle"].high
-    assert "loses most" not in str(greedy)
+    assert "most of all" not in "".join(diagnose("greedy", 30, first_deal=FIRST).findings)
     (few,) = diagnose("greedy", 5).findings
     assert "rough guide" in few
     assert "never draws" not in str(diagnose("random", 50))

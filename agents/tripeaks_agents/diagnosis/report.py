@@ -16,7 +16,7 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.observer import observe
 
-_FAULTS = "playing a card where a draw is better", "drawing too soon", "playing the wrong card"
+_FAULTS = "plays a card where a draw is better", "draws too soon", "plays the wrong card"
 _NOTICEABLE = 0.01  # less regret than this may be the search's own error
 _FEWEST_DEALS = 30  # a few games hold most of the regret, so fewer give too narrow an interval
 
@@ -82,17 +82,13 @@ class Diagnosis:
             return [f"With fewer than {_FEWEST_DEALS} deals, these figures are only a rough guide."]
         if self.regret.high < _NOTICEABLE:
             return ["It plays within a point of the search."]
-        found, rows = [], self._decisions
-        draws = rows["action"] == self.results.variant.layout.size
-        if not draws.any() and self.by_kind[KINDS[0]].low > _NOTICEABLE:
-            found.append(f"It never draws while a card fits. That costs {self._share(KINDS[0])}.")
-        if kind := self._clearly_largest(KINDS):
-            stage = self._clearly_largest(STAGES, self._parts[kind])
-            when = f" That hurts most with {self._stock(stage)}." if stage else ""
-            fault = _FAULTS[KINDS.index(kind)]
-            found.append(f"Its costliest fault is {fault}: {self._share(kind)}.{when}")
-        if stage := self._clearly_largest(STAGES):
-            found.append(f"It loses most with {self._stock(stage)}: {self._share(stage)}.")
+        found, faults = [], dict(zip(KINDS, _FAULTS, strict=True))
+        if self.results.variant.layout.size not in self._decisions["action"]:
+            faults[KINDS[0]] = "never draws while a card fits"
+        for kind, part in sorted(self.by_kind.items(), key=lambda item: -item[1].value):
+            if part.low > _NOTICEABLE:
+                share = f"{100 * part.value:.1f} of its {100 * self.regret.value:.1f} points"
+                found.append(f"It {faults[kind]}. That costs {share}{self._worst_stage(kind)}.")
         return found
 
     def to_dict(self) -> dict[str, Any]:
@@ -144,15 +140,12 @@ class Diagnosis:
         np.add.at(lost, (rows["run"], rows["game"]), rows["cost"] * which)
         return lost
 
-    def _clearly_largest(self, keys: tuple[str, ...], among: Any = True) -> str | None:
-        lost = {key: self._lost(self._parts[key] & among) for key in keys}
-        first, *others = sorted(keys, key=lambda key: -lost[key].mean())
-        leads = [over_runs_and_deals(lost[first] - lost[other]).low > 0 for other in others]
-        return first if all(leads) and over_runs_and_deals(lost[first]).low > _NOTICEABLE else None
-
-    def _share(self, key: str) -> str:
-        part = (self.by_kind | self.by_stage)[key]
-        return f"{100 * part.value:.1f} of its {100 * self.regret.value:.1f} points"
+    def _worst_stage(self, kind: str) -> str:
+        """Some words, if this kind of mistake clearly costs most in one stage."""
+        lost = {key: self._lost(self._parts[key] & self._parts[kind]) for key in STAGES}
+        first, *others = sorted(STAGES, key=lambda key: -lost[key].mean())
+        clear = all(over_runs_and_deals(lost[first] - lost[other]).low > 0 for other in others)
+        return f", most of all with {self._stock(first)}" if clear else ""
 
     def _stock(self, stage: str) -> str:
         return f"{self._stocks[stage][0]} to {self._stocks[stage][-1]} cards in the stock"
