@@ -171,3 +171,10 @@ def test_the_commands_take_a_replay():
     assert "Cards: their luck was" in tripeaks("review", replay, "--nodes=0").stdout
     assert "With hindsight" in tripeaks("solve", replay).stdout
     assert json.loads(tripeaks("solve", replay, "--json").stdout)["winnable"]
+
+
+def test_luck_is_taken_out_of_a_method_however_its_runs_spread():
+    won = np.tile(np.arange(100) < 60, (3, 1))
+    steadied = np.array([[0.5], [0.65], [0.8]]) + np.zeros(100)
+    found = estimate(Sample(won, steadied))
+    assert found.value == pytest.approx(0.65) and found.width > estimate(Sample(won)).width

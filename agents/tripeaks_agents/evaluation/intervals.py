@@ -59,14 +59,16 @@ def estimate(first: Sample, second: Sample | None = None) -> Estimate:
     samples = [first] if second is None else [first, second]
     won = [sample.won for sample in samples]
     on_deals = rate(won[0][0]) if second is None else paired_difference(won[0][0], won[1][0])
-    raw = on_deals if max(map(len, won)) == 1 else over_runs_and_deals(*won)
+    one_run = max(map(len, won)) == 1
+    raw = on_deals if one_run else over_runs_and_deals(*won)
     if not raw.width:  # every run had the same result on every deal
         raw = on_deals
     steadied = [sample.steadied for sample in samples if sample.steadied is not None]
     if not steadied or all(map(np.array_equal, steadied, won)):
         return raw
     better = over_runs_and_deals(*steadied)
-    return better if 0 < better.width < raw.width else raw
+    # Where runs differ much, either interval is the narrower by chance, which must not choose.
+    return better if 0 < better.width < (raw.width if one_run else math.inf) else raw
 
 
 def over_runs_and_deals(first: np.ndarray, second: np.ndarray | None = None) -> Estimate:
