@@ -105,6 +105,7 @@ SCRIPTS: dict[str, Callable[[int], Any]] = {
     "the README's script, visible": partial(readme, observation="visible"),
     "`train_script.py`": partial(example, "train_script"),
     "`train --steps 4000000`": partial(command, steps=4_000_000),
+    'the same, `reward="win"`': partial(command, steps=4_000_000, reward="win"),
     "`own_network.py`": partial(example, "own_network"),
     "`imitation.py`": partial(example, "imitation"),
     "`train --minutes 1`": partial(command, minutes=1),

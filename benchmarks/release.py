@@ -33,10 +33,10 @@ def searching(deals: int = 50) -> speed.Contestant:
     return speed.timed(deals, lambda: evaluate("search", deals, first_deal=FIRST_DEAL))
 
 
-def training(steps: int = 16 * 16_384) -> speed.Contestant:
+def training(steps: int = 16 * 16_384, **settings: Any) -> speed.Contestant:
     def run() -> None:
         with tempfile.TemporaryDirectory() as folder:
-            train(folder, steps=steps, device="cpu")
+            train(folder, steps=steps, device="cpu", **settings)
 
     return speed.timed(steps, run)
 
@@ -67,7 +67,8 @@ ROWS: dict[str, Callable[[], speed.Contestant]] = {
     "`TriPeaksVecEnv`, 256": lambda: speed.sb3(TriPeaksVecEnv(256), 600),
     "solver": solving,
     "`search`": searching,
-    "`train`": training,
+    "`train`, each with its own recipe": training,
+    "`train`, with one batch size": partial(training, ppo={"batch_size": 2048}),
     "`PPO_SETTINGS` training": training_in_a_script,
     "first use of `evaluate greedy ppo`": partial(command, FIRST_USE, cached=False),
     "first use of `search`": partial(command, FIRST_SEARCH, cached=False),
