@@ -1,4 +1,4 @@
-"""Stores a network's mean opening value beside it: python benchmarks/openings.py FOLDER"""
+"""Stores a network's mean opening value and its error: python benchmarks/openings.py FOLDER"""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,8 @@ import numpy as np
 from tripeaks_agents import storage
 from tripeaks_agents.analysis.luck import open_deal
 from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents.training.self_play import play_games
+from tripeaks_agents.training.value import blank_examples, error_in
 from tripeaks_env.compiled import kernel
 from tripeaks_env.core.cards import DECK_SIZE, ranks_of
 from tripeaks_env.engine.observations import INFO_STATE
@@ -34,10 +36,18 @@ def _sum_openings(workspace: tuple[np.ndarray, ...], state: np.ndarray, ranks: n
     return total
 
 
+def error_of(judge: SearchAgent, size: int = 200_000) -> float:
+    """On its own games, as training measures it."""
+    examples = blank_examples(judge.variant.layout, size)
+    play_games(judge.workspace(), np.zeros(1, INFO_STATE), 0, examples)
+    return error_in(examples)
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    mean = mean_opening(SearchAgent(folder, 0), OPENINGS)
-    measured = {"mean_opening": round(mean, 6), "openings": OPENINGS}
+    judge = SearchAgent(folder, 0)
+    mean = mean_opening(judge, OPENINGS)
+    measured = {"mean_opening": round(mean, 6), "openings": OPENINGS, "error": error_of(judge)}
     description = storage.read_model(folder)[1] | measured
     write_json(folder / storage.DESCRIPTION_FILE, description, overwrite=True)
     print(measured)

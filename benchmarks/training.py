@@ -47,10 +47,10 @@ def fine_tuning(steps: int = 1_000_000, deals: int = 30_000) -> None:
     for wrap, keywords in ((True, {}), (False, bolder)):
         envs = (FeatureVecEnv(1024, wrap=wrap, reward="win", spread_seeds=True) for _ in SEEDS)
         runs = [
-            load_sb3("ppo", env, seed=seed, **keywords).learn(steps)
+            load_sb3("ppo-v1", env, seed=seed, **keywords).learn(steps)
             for seed, env in enumerate(envs)
         ]
-        results = evaluate({"after": runs, "before": "ppo"}, deals, wrap=wrap, ceiling=False)
+        results = evaluate({"after": runs, "before": "ppo-v1"}, deals, wrap=wrap, ceiling=False)
         rates = (results.win_rate(name).as_rate() for name in ("before", "after"))
         rows.append([wrap, keywords, *rates, results.difference("after", "before").as_points()])
     print_table(["wrap", "keywords", "before", "after", "gain"], rows)

@@ -21,8 +21,10 @@ from tripeaks_env.core.variants import LAYOUTS, Variant
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 
-NAMES = ("random", "greedy", "ppo", "search", "search-v1")
-_BUNDLED = (*NAMES[2:], "search-no-wrap", "search-golf", "ppo-golf")
+NAMES = ("random", "greedy", "ppo", "search", "search-v1", "ppo-v1")
+#: Each name's weights. `ppo-v1` is the policy that learnt with wrap, whatever the rules.
+_BUNDLED = {each.name: each for each in storage.BUNDLED.iterdir()}
+_BUNDLED["ppo-v1"] = _BUNDLED["ppo"]
 _IMPORT_PATH = re.compile(r"\w[\w.]*:[\w.]+")
 
 
@@ -49,7 +51,7 @@ def load(
     elif name_or_folder == "greedy":
         agent = GreedyAgent(Variant.of(**keywords))
     else:
-        agent = _trained(_for_game(name_or_folder, game), trust_pickle, settings)
+        agent = _trained(_for_rules(name_or_folder, game, wrap), trust_pickle, settings)
         with _about(name_or_folder):
             agent = agent.playing(Variant.of(**agent.variant.keywords | keywords))
     if settings:
@@ -69,7 +71,8 @@ def load_sb3(
     if name_or_folder in ("random", "greedy"):
         raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
     made_with = Settings.on_label(getattr(env, "observation_space", None))
-    name = _for_game(name_or_folder, made_with and made_with.variant.layout.name)
+    rules = made_with.variant if made_with else Variant.of()
+    name = _for_rules(name_or_folder, rules.layout.name, rules.wrap)
     return rebuild_model(_folder(name), env, device, keywords)
 
 
@@ -110,10 +113,10 @@ def resolve(name: str, source: Any, variant: Variant, **settings: Any) -> Any:
         return from_sb3(source, **variant.keywords)
 
 
-def _for_game(name: PathLike, game: object) -> PathLike:
-    return (
-        f"{name}-golf" if name in ("ppo", "search") and game in ("golf", LAYOUTS["golf"]) else name
-    )
+def _for_rules(name: PathLike, game: object, wrap: bool | None) -> PathLike:
+    """A bundled agent has weights for each set of rules that it was trained for."""
+    rules = "-golf" if game in ("golf", LAYOUTS["golf"]) else "-no-wrap" if wrap == 0 else ""
+    return f"{name}{rules}" if name in NAMES and f"{name}{rules}" in _BUNDLED else name
 
 
 def _trained(name: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Agent:
@@ -141,7 +144,7 @@ def _about(name: object) -> Iterator[None]:
 
 def _folder(name_or_folder: PathLike) -> Path:
     if name_or_folder in _BUNDLED:
-        return storage.BUNDLED / name_or_folder
+        return _BUNDLED[str(name_or_folder)]
     folder = Path(name_or_folder).expanduser()
     if folder.suffix == ".zip":
         raise InputError(

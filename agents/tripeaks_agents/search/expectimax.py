@@ -7,7 +7,7 @@ import numpy as np
 
 from tripeaks_agents.search.network import estimate, forget_sums
 from tripeaks_env.compiled import Struct, count, helper, highest, kernel, u64
-from tripeaks_env.core.cards import DECK_SIZE, RANKS
+from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS
 from tripeaks_env.core.deals import mix
 from tripeaks_env.core.information import hide, make_move, show, take_back, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
@@ -19,8 +19,13 @@ EXACT: Any = np.int64(64)
 #: The depth at which the network is asked. For each plain int, Numba would compile `value` anew.
 LEAF: Any = np.int64(0)
 
-_SLOTS = 1 << 15
+_SLOT_BITS = 17
+_SLOTS = 1 << _SLOT_BITS
 _GROWTH = 12  # about how many times more nodes one more shown card costs
+_EXACT_GROWTH = 4.0  # the same for an exact search, at the least
+_EXACT_NODES = 5  # of an exact search, which take about as long as one call of the network
+_TOO_ROUGH = 5  # with this many times the usual error, a network cannot say which moves to drop
+# The margins are for a network with USUAL_ERROR, and grow in proportion to another's.
 _MARGINS = (0.03, 0.01, 0.005)  # how far behind a move may be, by depth, and still be deepened
 _LATER_MARGINS = (0.005, 0.01)  # the same for later moves; and for those of a legacy network
 _NO_LIMIT = 2**62
@@ -41,9 +46,9 @@ Workspace = tuple[np.ndarray, ...]
 
 
 @helper
-def _floor(best: float, margin: float) -> float:
+def _floor(net: Struct, best: float, margin: float) -> float:
     # Estimates are surer near 0 and 1.
-    return best - margin * 2 * math.sqrt(max(best * (1 - best), 1e-6))
+    return best - margin * net.error_ratio * 2 * math.sqrt(max(best * (1 - best), 1e-6))
 
 
 @helper
@@ -62,6 +67,23 @@ def _fingerprint(state: Struct, depth: int) -> int:
 
 
 @helper
+def is_hopeless(rules: Struct, state: Struct, memory: Struct) -> bool:
+    """Whether counting shows that the game is lost, and so worth 0. It is tried only without wrap.
+
+    Each card must go on one of a neighbouring rank, and each serves once. So from the Ace up, a
+    rank uses what is spare of the rank below, and wants the rest from the rank above.
+    """
+    spare_below = wanted = 0
+    for rank in range(1, 1 if rules.below[ACE] or memory.consolation else RANKS + 1):
+        on_board = count(state.at_rank[rank] & state.board)
+        spare = on_board + state.unseen[rank] + (state.top == rank) - wanted
+        if spare < 0:
+            return True
+        spare_below, wanted = spare, max(on_board - spare_below, 0)
+    return wanted > 0
+
+
+@helper
 def begin_search(net: Struct, memory: Struct) -> None:
     """Forget earlier searches, so that a result depends on the position alone."""
     forget_sums(net)
@@ -74,10 +96,10 @@ def value(rules: Struct, state: Struct, net: Struct, memory: Struct, depth: int)
     """The chance of winning, looking through `depth` more cards. Meaningless past the limit."""
     if is_won(state.board):
         return 1.0
-    if memory.nodes > memory.limit or memory.stop:
+    if memory.nodes > memory.limit or memory.stop or is_hopeless(rules, state, memory):
         return 0.0
     key = u64(_fingerprint(state, depth) + u64(memory.search))
-    slot = key >> u64(49)
+    slot = key >> u64(64 - _SLOT_BITS + 2 * rules.hides)  # a quarter is quicker, if it will do
     if memory.keys[slot] == key:
         return memory.values[slot]
 
@@ -86,6 +108,7 @@ def value(rules: Struct, state: Struct, net: Struct, memory: Struct, depth: int)
         memory.nodes += 1
         result = estimate(rules, state, net)
     elif place >= 0:
+        memory.nodes += depth == EXACT
         deeper = depth if depth == EXACT else depth - 1
         for rank in range(1, RANKS + 1):
             copies = state.unseen[rank]
@@ -99,7 +122,7 @@ def value(rules: Struct, state: Struct, net: Struct, memory: Struct, depth: int)
         if memory.consolation and not left:
             return memory.consolation ** count(state.board)
         if 0 < depth < EXACT and count(left) > 1:
-            floor = _floor(value(rules, state, net, memory, LEAF), _LATER_MARGINS[net.legacy])
+            floor = _floor(net, value(rules, state, net, memory, LEAF), _LATER_MARGINS[net.legacy])
         while left and result < 1:
             action = highest(left)
             left ^= 1 << action
@@ -137,7 +160,7 @@ def rate(
 @helper
 def _in_doubt(net: Struct, values: np.ndarray, best: int, actions: int, depth: int) -> int:
     """Those of these actions that a deeper look could still show to be the best."""
-    floor = _floor(values[best], _MARGINS[min(depth, 2)])
+    floor = _floor(net, values[best], _MARGINS[min(depth, 2)])
     for action in range(len(values)):
         # An exact tie is the same run of cards in another order.
         tied = (values[action] == values[best]) & (action != best) & (net.legacy == 0)
@@ -156,14 +179,20 @@ def _deepen(
     every: bool,
     out: np.ndarray,
 ) -> int:
-    """Iterative deepening: rate every move with the network, then those in doubt one card deeper.
+    """Solve the position exactly if the budget allows. Otherwise deepen iteratively: rate every
+    move with the network, then those in doubt one card deeper.
 
     A round is not begun if it is likely to pass the budget, and is thrown away if it does.
     """
+    actions, every = legal_actions(rules, state), every or net.error_ratio > _TOO_ROUGH
+    small = state.unseen_total <= EXACT_UNSEEN and count(state.board) <= EXACT_CARDS
+    if small or _EXACT_GROWTH**state.unseen_total <= _EXACT_NODES * budget:
+        begin_search(net, memory)
+        memory.limit = _NO_LIMIT if small else _EXACT_NODES * budget
+        best = rate(rules, state, net, memory, actions, EXACT, out)
+        if memory.nodes <= memory.limit:
+            return best
     begin_search(net, memory)
-    actions = legal_actions(rules, state)
-    if state.unseen_total <= EXACT_UNSEEN and count(state.board) <= EXACT_CARDS:
-        return rate(rules, state, net, memory, actions, EXACT, out)
     best = rate(rules, state, net, memory, actions, LEAF, out)
     memory.limit, cost = budget, memory.nodes
     for depth in range(state.unseen_total):

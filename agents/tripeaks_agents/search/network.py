@@ -19,6 +19,8 @@ from tripeaks_env.compiled import Struct, count, helper, highest
 from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
 from tripeaks_env.core.cards import DECK_SIZE, KING, RANKS
 
+#: That of `search` at TriPeaks. A network that was stored without its error is taken to have it.
+USUAL_ERROR = 0.0115
 _LINEAR, _RELU = -math.inf, 0.0  # a layer's floor
 _FRESH_START = 256  # calls after which the running sums, and their rounding errors, are dropped
 _ODD_RANKS = sum(1 << 3 * rank for rank in range(1, RANKS + 1, 2))  # in `unseen_code`
@@ -75,7 +77,8 @@ NETWORK = np.dtype(
     ]
     + [(name, np.float32, size) for name, size in _SCRATCH.items()]
     + [(name, np.int64, 5 * WIDTH) for name in ("starts", "rows")]
-    + [("calls", np.int64, 2 * MOST_STAGES), ("stages", np.int64), ("legacy", np.int64)],
+    + [("calls", np.int64, 2 * MOST_STAGES), ("stages", np.int64), ("legacy", np.int64)]
+    + [("error_ratio", np.float64)],
     align=True,
 )
 
@@ -83,7 +86,9 @@ _CHANNELS, _SLOTS = np.divmod(np.arange(inputs.MOST_INPUTS), RANKS)
 _RING_STARTS = (2 * RANKS * _CHANNELS + RANKS - _SLOTS) * WIDTH
 
 
-def pack_network(weights: storage.Tensors, legacy: bool = False) -> np.ndarray:
+def pack_network(
+    weights: storage.Tensors, legacy: bool = False, error: float = USUAL_ERROR
+) -> np.ndarray:
     """The weights, with room to work, as an array of one struct on a cache line's boundary."""
     memory = np.zeros(NETWORK.itemsize + 64, np.uint8)
     packed = memory[-memory.ctypes.data % 64 :][: NETWORK.itemsize].view(NETWORK)
@@ -92,7 +97,7 @@ def pack_network(weights: storage.Tensors, legacy: bool = False) -> np.ndarray:
         rows = (np.tile(tensor, (2, 1)) if name == "ring" else tensor).reshape(stages, -1)
         packed[name][0, :stages, : rows.shape[1]] = rows
     packed["ones"], packed["rows"] = 1, np.arange(5 * WIDTH) * WIDTH
-    packed["stages"], packed["legacy"] = stages, legacy
+    packed["stages"], packed["legacy"], packed["error_ratio"] = stages, legacy, error / USUAL_ERROR
     return packed
 
 

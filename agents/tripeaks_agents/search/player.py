@@ -11,7 +11,7 @@ from tripeaks_agents import storage
 from tripeaks_agents.agent import Agent
 from tripeaks_agents.progress import result_of
 from tripeaks_agents.search.expectimax import MEMORY, Workspace, search_rows
-from tripeaks_agents.search.network import checked_weights, pack_network
+from tripeaks_agents.search.network import USUAL_ERROR, checked_weights, pack_network
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.variants import Variant
@@ -33,12 +33,14 @@ class SearchAgent(Agent):
         super().__init__(variant, Settings(variant))
         self.tensors = checked_weights(tensors, variant.layout, folder)
         self._legacy = "places" not in tensors  # networks before version 3 play as they always did
-        usual = LEGACY_NODES if self._legacy else DEFAULT_NODES
+        usual = description.get("nodes", LEGACY_NODES if self._legacy else DEFAULT_NODES)
         self.nodes = usual if nodes is None else whole_number(nodes, "nodes", 0, MAX_NODES)
         self._nodes_given = nodes
         self._bundled = folder.parent == storage.BUNDLED
         #: The network's mean value of a deal, where it has been measured.
         self.mean_opening: float | None = description.get("mean_opening")
+        #: How far the network's value of an even position is from what self-play then finds.
+        self.error = float(description.get("error", USUAL_ERROR))
 
     def playing(self, variant: Variant) -> "SearchAgent":
         if variant == self.variant:
@@ -54,7 +56,7 @@ class SearchAgent(Agent):
 
     def workspace(self) -> Workspace:
         """The rules, the network and room to work: new for each call, so threads can share it."""
-        network = pack_network(self.tensors, self._legacy)
+        network = pack_network(self.tensors, self._legacy, self.error)
         return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
 
     def value(self, obs: Any, info: Any) -> Any:

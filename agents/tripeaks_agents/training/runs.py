@@ -41,6 +41,8 @@ class Run:
     #: The checkpoint that this run goes on from, if any.
     restored: storage.Tensors | None = field(default=None, repr=False)
     progress: bool = field(default=False, repr=False)
+    #: What the learner has measured of its network, to be stored with it.
+    measured: dict[str, float] = field(default_factory=dict, repr=False)
 
     @classmethod
     def begin(cls, folder: Path, given: dict[str, Any]) -> "Run":
@@ -53,7 +55,8 @@ class Run:
     def resume(cls, folder: Path, given: dict[str, Any]) -> "Run":
         tensors, saved = storage.read_checkpoint(folder)
         settings = resumed_recipe(saved, folder, given)
-        return cls(folder, settings, saved["steps"], saved["seconds"], saved["curve"], tensors)
+        so_far = saved["steps"], saved["seconds"], saved["curve"], tensors
+        return cls(folder, settings, *so_far, measured=saved.get("measured", {}))
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -110,7 +113,7 @@ class Run:
             for name, parameter in network.named_parameters()
             for key, tensor in optimizer.state.get(parameter, {}).items()
         }
-        extra = {"trains": self.settings.kind, "curve": self.curve}
+        extra = {"trains": self.settings.kind, "curve": self.curve, "measured": self.measured}
         storage.save_checkpoint(self.folder, weights | moments, self._facts() | extra)
         self._publish(weights)
 
@@ -122,7 +125,7 @@ class Run:
         return self.settings.description | {"steps": self.steps, "seconds": round(self.seconds, 1)}
 
     def _publish(self, weights: storage.Tensors) -> None:
-        storage.save_model(self.folder, self.settings.kind, weights, self._facts())
+        storage.save_model(self.folder, self.settings.kind, weights, self._facts() | self.measured)
         rows = ("{steps},{seconds},{win_rate}\n".format(**point) for point in self.curve)
         table = "".join(["steps,seconds,win_rate\n", *rows])
         try:

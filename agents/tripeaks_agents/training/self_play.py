@@ -5,7 +5,14 @@ There are no decks here: each card is sampled from the unseen ones when it is sh
 
 import numpy as np
 
-from tripeaks_agents.search.expectimax import LEAF, Workspace, begin_search, rate, value
+from tripeaks_agents.search.expectimax import (
+    LEAF,
+    Workspace,
+    begin_search,
+    is_hopeless,
+    rate,
+    value,
+)
 from tripeaks_agents.search.inputs import describe_board, describe_ranks, slot_of
 from tripeaks_agents.search.network import is_reflected, stage_of
 from tripeaks_env.compiled import Struct, count, helper, highest, kernel
@@ -65,6 +72,8 @@ def play_games(
             _show_at_random(rules, state)
         first, explored = made, False
         while legal_actions(rules, state) or (state.board and waiting(rules, state) >= 0):
+            if made > first and is_hopeless(rules, state, memory):
+                break
             begin_search(net, memory)
             if waiting(rules, state) >= 0:
                 _describe(rules, state, net, examples, made)

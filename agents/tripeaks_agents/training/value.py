@@ -61,6 +61,13 @@ def blank_examples(layout: Layout, size: int) -> Examples:
     )
 
 
+def error_in(examples: Examples) -> float:
+    """The estimates' root mean square error, scaled up to what it would be at even chances."""
+    targets, estimates = examples[4:6]
+    spread = max(4 * estimates @ (1 - estimates), 1e-6)
+    return round(math.sqrt(np.square(targets - estimates).sum() / spread), 4)
+
+
 def first_weights(settings: SearchRecipe) -> storage.Tensors:
     shapes = network.shapes_of(settings.variant.layout, settings.stages)
     if settings.start_from is None:
@@ -109,8 +116,9 @@ def train_value(run: Run) -> None:
                     loss = torch.binary_cross_entropy_with_logits(logits, targets[own].clamp(0, 1))
                     (loss.sum() / settings.batch_size).backward()
                 optimizer.step()
-        error = float(np.square(examples[4] - examples[5]).sum() / made)
-        return made, win_rate, {"train/value_loss": error}
+        run.measured["error"] = error_in(examples)
+        loss = float(np.square(examples[4] - examples[5]).sum() / made)
+        return made, win_rate, {"train/value_loss": loss}
 
     with run.learning(model, optimizer) as report:
         while report(*learn_a_little()):

@@ -1,0 +1,114 @@
+"""The search at Golf, against a plain expectimax over the unseen cards."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from helpers import make
+from tripeaks_agents import evaluate, load, train
+from tripeaks_agents.search.network import USUAL_ERROR
+
+DRAW, FIRST = 35, 1_000_000
+
+
+@cache
+def after_a_draw(columns, stock):
+    rest = ((rank, stock[:i] + stock[i + 1 :]) for i, rank in enumerate(stock))
+    return sum(best(columns, *each) for each in rest) / len(stock)
+
+
+def by_action(columns, top, stock):
+    chances = {DRAW: after_a_draw(columns, stock)} if stock else {}
+    for i, column in enumerate(columns):
+        if column and abs(column[-1] - top) == 1:
+            rest = (*columns[:i], column[:-1], *columns[i + 1 :])
+            chances[7 * (len(column) - 1) + i] = best(rest, column[-1], stock)
+    return chances
+
+
+@cache
+def best(columns, top, stock):
+    return max(by_action(columns, top, stock).values(), default=0) if any(columns) else 1
+
+
+def exact(obs, info):
+    columns = tuple(tuple(filter(None, each)) for each in obs["ranks"].reshape(5, 7).T.tolist())
+    stock = tuple(np.repeat(range(1, 14), info["unseen"]).tolist())
+    return by_action(columns, int(obs["waste_top"]), stock)
+
+
+def positions(deal, actions):
+    env = make(game="golf")
+    obs, info = env.reset(options={"deal": deal})
+    for action in actions:
+        yield obs, info, action
+        obs, *_, info = env.step(action)
+    yield obs, info, None
+
+
+@pytest.fixture(scope="module")
+def search():
+    return load("search", game="golf")
+
+
+@pytest.fixture(scope="module")
+def decisions(search):
+    results = evaluate({"a": search}, 16, first_deal=FIRST, game="golf", ceiling=False)
+    games = (positions(deal, results.replay("a", deal).actions) for deal in results.deals.numbers)
+    return [each for game in games for each in game if each[1]["action_mask"].sum() > 1]
+
+
+MOVES = {
+    4: "35 34 30 33 35 35 32 25 29 23 27 35 35 35 22 28 18 20 35 13 31 35 35 24 21 11",
+    9: "31 35 28 33 30 29 24 23 35 35 35 35 16 35 35 21 17 32 22 26 19 35 10 35 14 35 35 35",
+    0: "29 31 30 35 34 32 33 24 22 35 28 15 35 17 27 35 26 35 25 35 21 19 35 23 12 35 16 35 14 10",
+    149: "35 32 29 31 25 30 35 23 24 18 35 35 34 35 22 17 35 16 33 35 9 35 35 28 26 15 8 35 21 35 "
+    "10 27 35 11",
+}
+
+
+@pytest.mark.parametrize(
+    ("deal", "action", "chance"),
+    [(4, DRAW, 0.281), (9, 25, 0.5), (0, DRAW, 0.197), (149, DRAW, 0.708)],
+)
+def test_positions_that_the_network_misjudges(search, deal, action, chance):
+    *_, (obs, info, _) = positions(deal, map(int, MOVES[deal].split()))
+    assert search.act(obs, info) == action
+    assert search.preferences(obs, info)[action] == pytest.approx(chance, abs=0.001)
+
+
+def test_the_last_six_cards_are_rated_exactly_and_played_perfectly(search, decisions):
+    hopeless = []
+    for obs, info, action in decisions:
+        if obs["stock_count"] <= 6:
+            chances = exact(obs, info)
+            ratings = search.preferences(obs, info)[list(chances)]
+            assert ratings == pytest.approx(list(chances.values()))
+            assert chances[action] == pytest.approx(max(chances.values()))
+            hopeless.append(not chances[action])
+    assert 10 < sum(hopeless) < len(hopeless) - 10
+
+
+def test_it_plays_the_move_that_it_rates_highest(search, decisions):
+    for obs, info, action in decisions:
+        ratings = search.preferences(obs, info)
+        assert np.nanmax(ratings) == ratings[action]
+
+
+def test_a_larger_error_makes_it_look_deeper_at_more_moves(search, decisions):
+    def played(error):
+        agent = search.with_nodes(2_000)
+        agent.error = error
+        return np.array([agent.act(obs, info) for obs, info, _ in decisions])
+
+    shallow = np.array([search.with_nodes(0).act(obs, info) for obs, info, _ in decisions])
+    assert (played(search.error) != shallow).sum() > (played(1e-9) != shallow).sum()
+
+
+def test_training_stores_its_networks_error_and_resuming_keeps_it(tmp_path):
+    train(tmp_path, agent="search", game="golf", start_from="search-golf", steps=1, examples=2048)
+    error = load(tmp_path).error
+    assert 4 * USUAL_ERROR < error < 20 * USUAL_ERROR
+    train(tmp_path, resume=True)
+    assert load(tmp_path).error == error
