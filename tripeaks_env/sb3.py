@@ -119,7 +119,7 @@ class TriPeaksVecEnv(VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name == "set_deal_pool":  # once, since a long list is slow to check
-            self.set_deal_pool(*args, **kwargs, indices=indices)
+            self.set_deal_pool(*args, **kwargs | {"indices": indices})
             return [None for _ in self._get_indices(indices)]
         if method_name != "action_masks":
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]

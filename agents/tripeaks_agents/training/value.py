@@ -117,8 +117,8 @@ def train_value(run: Run) -> None:
                     (loss.sum() / settings.batch_size).backward()
                 optimizer.step()
         run.measured["error"] = error_in(examples)
-        loss = float(np.square(examples[4] - examples[5]).sum() / made)
-        return made, win_rate, {"train/value_loss": loss}
+        mean_loss = float(np.square(examples[4] - examples[5]).sum() / made)
+        return made, win_rate, {"train/value_loss": mean_loss}
 
     with run.learning(model, optimizer) as report:
         while report(*learn_a_little()):
