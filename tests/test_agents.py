@@ -113,7 +113,7 @@ def test_a_mask_that_bars_the_best_move_is_obeyed(name):
 
 
 def test_the_table_says_what_an_agent_was_trained_for(tmp_path):
-    results = evaluate({"ppo": "ppo", "search": load("search", nodes=0)}, 5, wrap=False)
+    results = evaluate({"ppo": "ppo-v1", "search": load("search", nodes=0)}, 5, wrap=False)
     assert "Note on ppo: it was trained for tripeaks with wrap." in repr(results)
     assert list(results.notes) == ["ppo"]
     results.save(tmp_path / "r.csv")

@@ -16,6 +16,7 @@ from tripeaks_agents.analysis.luck import judge_for
 from tripeaks_agents.evaluation.games import Deals, play
 from tripeaks_agents.evaluation.intervals import Sample, estimate, students_t, without_luck
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.settings import Settings
 
 TUNING = {"first_deal": 10**6, "ceiling": False}
 
@@ -110,7 +111,9 @@ def test_removing_luck_is_unbiased_even_with_a_bad_network():
     for agent in (load("greedy"), Lowest()):
         truth = raw_win_rate(agent)
         for judge in (good, bad):
-            games = play("a", agent, variant, Deals(range(10**6, 10**6 + 800)), 0, judge)[0]
+            games = play("a", agent, Settings(variant), Deals(range(10**6, 10**6 + 800)), 0, judge)[
+                0
+            ]
             assert abs(games["luck"].mean()) < 3 * games["luck"].std() / 800**0.5
             found = estimate(
                 Sample(games["won"][None], without_luck(games["won"], games["luck"])[None])

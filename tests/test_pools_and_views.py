@@ -96,6 +96,7 @@ def referees_score(deal):
 )
 def test_a_view_starts_a_game_that_looks_the_same_and_plays_on(deal, moves, game, wrap):
     _, obs, info = played(deal, moves, game=game, wrap=wrap)
+    info.pop("deal", None)
     env, envs = make(game=game, wrap=wrap), gym.make_vec("TriPeaks-v0", 2, game=game, wrap=wrap)
     assert_same(env.reset(seed=5, options={"view": (obs, info)}), (obs, info))
     envs.reset(seed=5, options={"view": (obs, info)})

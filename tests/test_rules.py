@@ -66,7 +66,7 @@ def test_the_referee_agrees_move_for_move(deal, rules, observation, reward, rand
     obs, info = env.reset(options={"deal": deal})
     while True:
         assert plain(obs) == judge.observation(observation)
-        assert plain(info) == judge.info()
+        assert plain(info) == judge.info() | ({} if judge.legal() else {"deal": deal})
         assert obs in env.observation_space
         if not (legal := judge.legal()):
             break
@@ -154,7 +154,8 @@ def test_a_tangled_layout_of_any_size_plays_as_the_referee_says(size, hides):
         judge = referee.Referee(referee.deck_of(deal), wrap=True, coverers=covers, hides=hides)
         alone, rows = env.reset(options={"deal": deal}), batch.reset(options={"deal": deal})
         while True:
-            assert (plain(alone[0]), plain(alone[-1])) == (judge.observation(), judge.info())
+            info = judge.info() | ({} if judge.legal() else {"deal": deal})
+            assert (plain(alone[0]), plain(alone[-1])) == (judge.observation(), info)
             for one, both in ((alone[0], rows[0]), (alone[-1], rows[-1])):
                 assert all((both[key] == value).all() for key, value in one.items())
             if not judge.legal():

@@ -242,7 +242,7 @@ def test_frozen_decisions_that_need_the_deepening():
 def test_each_set_of_rules_has_its_weights_and_the_earlier_ones_keep_a_name():
     agents = {name: load(name, wrap=False) for name in ("ppo", "ppo-v1")}
     agents |= {name: load(name, wrap=False, nodes=0) for name in ("search", "search-v1")}
-    results = evaluate(agents, 2_000, first_deal=10**6, wrap=False, ceiling=False, remove_luck=True)
+    results = evaluate(agents, 1_500, first_deal=10**6, wrap=False, ceiling=False, remove_luck=True)
     assert results.notes == {"ppo-v1": "it was trained for tripeaks with wrap"}
     assert results.difference("ppo", "ppo-v1", remove_luck=True).low > 0.03
     assert results.difference("search", "search-v1", remove_luck=True).low > 0

@@ -149,9 +149,10 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
                 prefetch(ranks, row + _AHEAD)
                 game, order, rewards[row], numbers[ENDED_DEAL, row] = games[row], orders[row], 0, 0
                 if task != DEAL and not game.over:
-                    action = move_of(tables, game.legal, order) if choices else order
+                    # The mask tells the compiler that it is small, which saves it some checks.
+                    action = (move_of(tables, game.legal, order) if choices else order) & 63
                     rewards[row], terminated, truncated = _act(
-                        tables, game, np.uint8(action), skip_forced, settings
+                        tables, game, action, skip_forced, settings
                     )
                     if game.over:
                         flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
