@@ -154,7 +154,8 @@ def test_a_tangled_layout_of_any_size_plays_as_the_referee_says(size, hides):
         judge = referee.Referee(referee.deck_of(deal), wrap=True, coverers=covers, hides=hides)
         alone, rows = env.reset(options={"deal": deal}), batch.reset(options={"deal": deal})
         while True:
-            info = judge.info() | ({} if judge.legal() else {"deal": deal})
+            ended = len(alone) == 5 and alone[2]  # a reset ends nothing, even with no legal move
+            info = judge.info() | ({"deal": deal} if ended else {})
             assert (plain(alone[0]), plain(alone[-1])) == (judge.observation(), info)
             for one, both in ((alone[0], rows[0]), (alone[-1], rows[-1])):
                 assert all((both[key] == value).all() for key, value in one.items())

@@ -157,7 +157,8 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
                     if game.over:
                         flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
                         if game.source < FROM_DECK:
-                            flags[DEAL_ENDED, row], numbers[ENDED_DEAL, row] = True, game.deal
+                            flags[DEAL_ENDED, row] = True
+                            numbers[ENDED_DEAL, row] = np.uint64(game.deal).view(np.int64)
                 elif task == STEP_OR_DEAL or (task == DEAL and order != KEEP):
                     source = order if task == DEAL else FROM_STREAM
                     _deal(tables, game, setup[game.pool], deals, source)

@@ -98,13 +98,8 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
             if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
                 return self._deal_again(step, ended)
         observation, reward, terminated, truncated, info = step
-        return (
-            _own(observation),
-            reward,
-            terminated,
-            truncated,
-            self._with_deals(self._for_all(info)),
-        )
+        info = self._with_deals(self._for_all(info))
+        return _own(observation), reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """The legal actions of each row, as booleans."""
