@@ -142,12 +142,14 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
         for flag in range(FLAGS):  # few are set, so only those are written row by row
             for index in range(len(games)):
                 flags[flag, index] = False
+        for index in range(len(games)):
+            numbers[ENDED_DEAL, index] = 0
         for first in range(0, len(games), _BLOCK):
             rows = range(u64(first), u64(min(first + _BLOCK, len(games))))
             for row in rows:
                 prefetch(games, row + _AHEAD)
                 prefetch(ranks, row + _AHEAD)
-                game, order, rewards[row], numbers[ENDED_DEAL, row] = games[row], orders[row], 0, 0
+                game, order, rewards[row] = games[row], orders[row], 0
                 if task != DEAL and not game.over:
                     # The mask tells the compiler that it is small, which saves it some checks.
                     action = (move_of(tables, game.legal, order) if choices else order) & 63
