@@ -29,14 +29,12 @@ def trained_on(model: Any) -> Settings | None:
 
 def pools_of(model: Any) -> list[Any]:
     """The pools of deals that it is known to have met: from its making, and in its environment."""
-    known, vec_env = (
-        [Settings.on_label(model.observation_space), trained_on(model)],
-        getattr(model, "env", None),
-    )
+    known = [Settings.on_label(model.observation_space), trained_on(model)]
+    vec_env = getattr(model, "env", None)
     # A worker's environment has its own settings, which only it can tell.
     if vec_env and not getattr(vec_env.unwrapped, "closed", False) and vec_env.has_attr("settings"):
         known += vec_env.get_attr("settings")
-    used = {id(each): each.pools_used for each in known if isinstance(each, Settings)}
+    used = {id(each.pools_used): each.pools_used for each in known if isinstance(each, Settings)}
     return merged_pools([*getattr(model, "deal_pools", ()), *chain(*used.values())])
 
 

@@ -53,7 +53,7 @@ class Batch:
         self.started, self._reuses = False, reuse
         self._arrays: StepArrays | None = None
         self._pools: list[Any] = []  # a game's `pool` is its place here
-        self.set_deal_pool(settings.deal_pool)
+        self._use_latest_pool(slice(None))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_advance_rows"}
@@ -122,6 +122,10 @@ class Batch:
     def set_deal_pool(self, pool: Any, rows: Any = slice(None)) -> None:
         """For the later deals of these rows."""
         self.settings.set_deal_pool(pool)
+        self._use_latest_pool(rows)
+
+    def _use_latest_pool(self, rows: Any) -> None:
+        """Give these rows the settings' pool, drop pools that no row has, and pack the rest."""
         pools, places = [*self._pools, self.settings.deal_pool], self._games["pool"]
         places[rows] = len(self._pools)
         in_use, places[:] = np.unique(places, return_inverse=True)

@@ -92,8 +92,8 @@ class _Table(anywidget.AnyWidget):
             return {}
         if callable(getattr(self._agent, "begin", None)):  # its memory needs the whole game
             self._agent.begin(1)
-            for move in range(len(game.actions)):
-                self._action_at(game.rewound(move))
+            for earlier in list(game.history())[:-1]:
+                self._action_at(earlier)
         if hasattr(self._agent, "preferences"):
             liking = self._agent.preferences(*observe(game))
         else:

@@ -32,7 +32,7 @@ class SearchAgent(Agent):
         variant = Variant.stored(description["rules"], folder)
         super().__init__(variant, Settings(variant))
         self.tensors = checked_weights(tensors, variant.layout, folder)
-        self._legacy = "places" not in tensors  # networks before version 3 play as they always did
+        self._legacy = "places" not in tensors  # networks before version 3 keep their own settings
         usual = description.get("nodes", LEGACY_NODES if self._legacy else DEFAULT_NODES)
         self.nodes = usual if nodes is None else whole_number(nodes, "nodes", 0, MAX_NODES)
         self._nodes_given = nodes
