@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-import tripeaks_env  # noqa: F401  It registers the environments.
+from tripeaks_env import __version__ as __version__  # this also registers the environments
 
 # __init__.pyi lists the public names. Each is imported when it is first used: some need torch,
 # which is optional and slow to load.

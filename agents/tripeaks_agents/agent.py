@@ -19,6 +19,8 @@ class Agent(ABC):
 
     #: How many games `evaluate` gives it at a time.
     batch_size = 1_000
+    #: What `preferences` gives for a move, in words for the widgets.
+    preference = "the probability that the policy gives it, and not a chance of winning"
 
     def __init__(self, variant: Variant, trained: Settings | None = None) -> None:
         self.variant = variant

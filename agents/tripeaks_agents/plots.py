@@ -12,12 +12,13 @@ from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.names import printable
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.game import Game
-from tripeaks_env.render import render_game
+from tripeaks_env.render import frame_of, render_game
 from tripeaks_env.solver import solve
 
 with needs_extra("notebooks"):
     import matplotlib.pyplot as plt
     from matplotlib.figure import Figure
+    from matplotlib.patches import Rectangle
     from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
 _KEEP = "\u200b"  # Matplotlib leaves a label that starts with an underscore out of a legend
 _CARD_MARKS = {"lucky card": (1, "^", "#1b8a4a"), "unlucky card": (-1, "v", "#d9822b")}
 _MARKERS, _RED = "osD^vP*X", "#c4202b"
+_PLAYED: dict[str, Any] = {"fill": False, "color": "#ff2fd0", "linewidth": 3.5}
 _FEWEST_DEALS_A_POINT = 20
 
 
@@ -91,13 +93,15 @@ def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
     fewest = np.array([solution.draws if solution.winnable else -1 for solution in solutions])
     values, counts = np.unique(fewest[fewest >= 0], return_counts=True)
     values = values[counts >= min(_FEWEST_DEALS_A_POINT, counts.max(initial=0))]
-    figure, axes = _chart("Wins by difficulty, with 95% intervals", ax)
+    lost, rare = (fewest < 0).sum(), (~np.isin(fewest, [-1, *values])).sum()
+    left_out = f"Not shown: {lost:,} that cannot be won, and {rare:,} in groups too small to plot"
+    figure, axes = _chart(f"Wins by difficulty on {len(fewest):,} deals, with 95% intervals", ax)
     for index, name in enumerate(results.agents):
         won = results.games(name)["won"]
         rates = np.reshape([estimate(Sample(won[:, fewest == value])) for value in values], (-1, 3))
         (line,) = axes.plot(values, rates[:, 0], marker=_MARKERS[index % 8], label=_label(name))
         axes.fill_between(values, rates[:, 1], rates[:, 2], alpha=0.15, color=line.get_color())
-    axes.set(xlabel="fewest draws that win, seeing every card", ylabel="win rate")
+    axes.set(xlabel=f"fewest draws that win, seeing every card\n{left_out}", ylabel="win rate")
     return _finish(figure, axes)
 
 
@@ -170,10 +174,11 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
     grid = np.reshape(ax, shape)
     for row, number in zip(grid, numbers, strict=True):
         for axes, (name, game) in zip(row, replays.items(), strict=True):
-            step = "the end"
-            if number < len(game.actions):
-                step = f"move {number + 1}: {game.describe(game.actions[number])}"
-            axes.imshow(render_game(game.rewound(number), "rgb_array"))
+            step, position = "the end", game.rewound(number)
+            for action in game.actions[number : number + 1]:
+                step = f"move {number + 1}: {game.describe(action)}"
+                axes.add_patch(Rectangle(*frame_of(position, action), **_PLAYED))
+            axes.imshow(render_game(position, "rgb_array"))
             axes.set_title(f"{_plain(name)}, {step}", fontsize=11)
             axes.axis("off")
     return grid[0, 0].figure

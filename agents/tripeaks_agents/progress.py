@@ -1,42 +1,40 @@
-"""Progress on standard error: a bar in a terminal, and a line at times in a log; and stopping."""
+"""Progress on standard error, and stopping."""
 
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
-_SECONDS_BETWEEN_LINES = 10
+_BAR = "{l_bar}{bar}| {elapsed}, {remaining} left{postfix}"
+_COUNT = "{desc}: {elapsed}{postfix}"
 
 
 @contextmanager
 def progress_bar(
-    title: str, total: float | None, enabled: bool = True
+    title: str, total: float | None, enabled: bool | None = True
 ) -> Iterator[Callable[[float, str], None]]:
-    """Yields a function that takes how much is done, and a note."""
-    if enabled and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress, TextColumn
+    """Yields a function that takes how much is done, and a note. None means only in a notebook.
 
-        columns = *Progress.get_default_columns(), TextColumn("{task.fields[note]}", markup=False)
-        console = Console(stderr=True)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(title, total=total, note="")
-            yield lambda done, note: bar.update(task, completed=done, note=note)
+    Quick work shows nothing, and a log gets a line every ten seconds.
+    """
+    in_notebook = "ipykernel" in type(sys.stderr).__module__
+    if not (in_notebook if enabled is None else enabled):
+        yield lambda done, note: None
         return
+    from tqdm import tqdm
 
-    last = time.monotonic()
+    in_log = not (in_notebook or sys.stderr.isatty())
+    form, pause = (_BAR if total else _COUNT) + "\n" * in_log, 10 if in_log else 0.5
+    times = {"delay": pause, "mininterval": pause, "miniters": 0}
+    with tqdm(desc=title, total=total, bar_format=form, leave=in_log, **times) as bar:
 
-    def log(done: float, note: str) -> None:
-        nonlocal last
-        if enabled and time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            share = f" {done / total:.0%}" if total else ""
-            print(f"{title}{share}: {note}", file=sys.stderr, flush=True)
+        def show(done: float, note: str) -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(done - bar.n)
 
-    yield log
+        yield show
 
 
 def stop_signals() -> list[int]:

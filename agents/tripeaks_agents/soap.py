@@ -23,13 +23,9 @@ class Soap(torch.optim.Optimizer):
     def __init__(self, parameters: Iterable[torch.Tensor], lr: float = 5e-3) -> None:
         super().__init__(parameters, {"lr": lr})
 
-    def step(self, closure: Any = None) -> Any:
-        loss = closure() if closure else None
-        self._descend()
-        return loss
-
     @torch.no_grad()
-    def _descend(self) -> None:
+    def step(self, closure: Any = None) -> Any:
+        loss = torch.enable_grad()(closure)() if closure else None
         for group in self.param_groups:
             for weights in group["params"]:
                 if weights.grad is not None:
@@ -37,6 +33,7 @@ class Soap(torch.optim.Optimizer):
                     gradient = weights.grad.flatten(1, -2) if weights.ndim > 2 else weights.grad
                     direction = _direction(gradient, self.state[weights])
                     weights.sub_(direction.view_as(weights), alpha=group["lr"])
+        return loss
 
 
 def _direction(gradient: torch.Tensor, state: dict[str, torch.Tensor]) -> torch.Tensor:

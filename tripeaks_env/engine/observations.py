@@ -77,9 +77,10 @@ class Observations(NamedTuple):
 
     def without_counts(self) -> Self:
         """For a player who remembers nothing: every card that is out of sight counts as unseen."""
-        unseen = np.full((len(self.ranks), RANKS), DECK_SIZE // RANKS, np.int8)
-        _cross_off_rows(self.ranks, self.waste_top, unseen)
-        return self._replace(unseen=unseen)
+        rows, width = len(self.ranks), RANKS + 1
+        cells = np.column_stack([self.ranks, self.waste_top]) + width * np.arange(rows)[:, None]
+        in_sight = np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)[:, 1:]
+        return self._replace(unseen=np.maximum(DECK_SIZE // RANKS - in_sight, 0).astype(np.int8))
 
     def guessed_counts(self) -> np.ndarray:
         """As many unseen cards as are hidden, spread evenly over those that are out of sight."""
@@ -133,12 +134,3 @@ def _describe_rows(
 ) -> None:
     for row in range(len(states)):
         features.describe_actions(packed_rules[0], states[row], trail[0], borrowed(out)[row])
-
-
-@kernel
-def _cross_off_rows(ranks: np.ndarray, tops: np.ndarray, unseen: np.ndarray) -> None:
-    for row in range(len(ranks)):
-        for place in range(ranks.shape[1] + 1):
-            rank = ranks[row, place] if place < ranks.shape[1] else tops[row]
-            if rank:
-                unseen[row, rank - 1] = max(unseen[row, rank - 1] - 1, 0)

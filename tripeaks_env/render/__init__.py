@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from tripeaks_env.core.game import Game
-from tripeaks_env.render.scene import card_label
+from tripeaks_env.render.scene import card_label, frame_of
 from tripeaks_env.render.text import board_text, numbered_text
 
-__all__ = ["board_text", "card_label", "numbered_text", "render_game"]
+__all__ = ["board_text", "card_label", "frame_of", "numbered_text", "render_game"]
 
 
 def render_game(game: Game, mode: str) -> Any:

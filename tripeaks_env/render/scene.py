@@ -56,6 +56,12 @@ def scene(game: Game) -> Scene:
     return Scene(width, height, board, stock, Spot(width // 2 + 12, y, game.waste_card))
 
 
+def frame_of(game: Game, action: int) -> tuple[tuple[int, int], int, int]:
+    """The corner, width and height of the card that an action plays, or of the stock."""
+    table = scene(game)
+    return table.board.get(action, table.stock)[:2], CARD_WIDTH, CARD_HEIGHT
+
+
 def rank_label(card: int) -> str:
     return RANK_LETTERS[rank_of(card) - 1].replace("T", "10")
 

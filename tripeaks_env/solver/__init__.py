@@ -65,10 +65,8 @@ def solve(
     left, line = _memory.search(game, bool(fewest_draws))
     if best_score:
         line, score = _memory.best_score(game)
-        draws = line.count(game.draw)
-        return ScoredSolution(left == 0, line, draws, len(line) - draws, score)
-    draws = line.count(game.draw)
-    return Solution(left == 0, line, draws, len(line) - draws)
+    found = left == 0, line, line.count(game.draw), len(line) - line.count(game.draw)
+    return ScoredSolution(*found, score) if best_score else Solution(*found)
 
 
 def post_mortem(source: Any) -> PostMortem | None:

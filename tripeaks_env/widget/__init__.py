@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError, needs_extra, warn
+from tripeaks_env.checks import InputError, needs_extra, warn, whole_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.observer import observe
 from tripeaks_env.render.picture import png
-from tripeaks_env.render.scene import CARD_HEIGHT, CARD_WIDTH, outcome, scene
+from tripeaks_env.render.scene import CARD_HEIGHT, CARD_WIDTH, card_label, outcome, scene
 from tripeaks_env.replay import Replay
 
 with needs_extra("notebooks"):
@@ -25,7 +25,8 @@ _LEAST_RATING = 0.005  # less is shown as 0%, so it counts as 0 and earns no sta
 
 # A saved widget is only an error once its kernel has gone. So its picture is an output of its own,
 # which hides the next output until that comes alive.
-_STILL = """<img class="tripeaks-still tripeaks-still-{id}" alt="The board" src="{image}"><style>
+_STILL = """<div class="tripeaks-still tripeaks-still-{id}"><p><b>This is only a picture. Run the
+cell to use the board.</b></p><img alt="The board" src="{image}" style="opacity: 0.7"></div><style>
 .jp-OutputArea-child:has(.tripeaks-still) + :not(:has(.tripeaks)),
 .jp-OutputArea-child:has(.tripeaks-still):has(+ * .tripeaks) {{ display: none; }}</style>"""
 
@@ -36,6 +37,8 @@ class _Table(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("table.js").read_text("utf-8")
     _css = Path(__file__).with_name("table.css").read_text("utf-8")
     _view = traitlets.Dict().tag(sync=True)
+    #: The browser waits for this to change: it then knows that Python is there, and has finished.
+    _answers = traitlets.Int(0).tag(sync=True)
 
     def __init__(self, game: Game, agent: Any) -> None:
         if agent is not None and not hasattr(agent, "act"):
@@ -50,6 +53,7 @@ class _Table(anywidget.AnyWidget):
             agent = None
         self._agent = agent
         self._show(game)
+        self.on_msg(lambda *_: self.set_trait("_answers", self._answers + 1))
 
     @property
     def replay(self) -> Replay:
@@ -59,27 +63,26 @@ class _Table(anywidget.AnyWidget):
     def _show(self, game: Game) -> None:
         self._game, table, ratings = game, scene(game), self._ratings(game)
         liking = {action: 0.0 if abs(r) < _LEAST_RATING else r for action, r in ratings.items()}
+        spots = *table.board.values(), table.stock, table.waste
         self._view = {
             "image": "data:image/png;base64," + base64.b64encode(png(game)).decode(),
             "status": self._status(game),
             "id": self.model_id,
+            "deal": "A given deck" if game.deal is None else f"Deal {game.deal}",
+            "counts": f"stock {game.state.stock}, cards left {game.cards_left}",
             "moves": len(game.actions),
-            "width": table.width,
-            "advice": self._agent is not None or bool(liking),
+            "sizes": [table.width, table.height, CARD_WIDTH, CARD_HEIGHT],
+            "meaning": getattr(self._agent, "preference", self._agent and "the agent's preference"),
+            "cards": [[x, y, card_label(card)] for x, y, card, _ in spots if card is not None],
             "targets": [
                 {
                     "action": spot.action,
                     "label": game.describe(spot.action),
-                    "box": [
-                        spot.x / table.width,
-                        spot.y / table.height,
-                        CARD_WIDTH / table.width,
-                        CARD_HEIGHT / table.height,
-                    ],
+                    "at": [spot.x, spot.y],
                     "liking": liking.get(spot.action),
                     "best": liking.get(spot.action) == max(liking.values(), default=0) > 0,
                 }
-                for spot in (*table.board.values(), table.stock)
+                for spot in spots
                 if spot.action is not None
             ],
         }
@@ -124,17 +127,14 @@ class Board(_Table):
         wrap: bool | None = None,
         play_on_king: bool = True,
     ) -> None:
+        self.on_msg(self._receive)  # first, so that the answer comes after the move
         super().__init__(Game.dealt(Variant.of(game, wrap, play_on_king), deal), agent)
-        self.on_msg(self._receive)
 
     def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
-        game, command = self._game, message.get("command")
-        if command == "undo":
-            self._show(game.rewound(-1))
-        elif command == "restart":
-            self._show(game.rewound(0))
-        elif command in game.legal_actions:
-            self._show(game.after(command))
+        if (command := message.get("command")) in ("undo", "restart"):
+            self._show(self._game.rewound(-1 if command == "undo" else 0))
+        elif command in self._game.legal_actions:
+            self._show(self._game.after(command))
 
 
 class ReplayViewer(_Table):
@@ -146,22 +146,27 @@ class ReplayViewer(_Table):
     move = traitlets.Int(0).tag(sync=True)
     _last_move = traitlets.Int(0).tag(sync=True)
     _chart = traitlets.Dict().tag(sync=True)
+    #: Mistakes and notable cards, each at the position that `move` gives.
+    _marks = traitlets.List().tag(sync=True)
 
     def __init__(self, replay: Any, *, agent: Any = None) -> None:
-        replay = replay.replay if isinstance(replay, _Table) else replay
-        self._decision = replay if hasattr(replay, "ratings") else None
-        review, self._marks = replay if hasattr(replay, "notable_cards") else None, []
-        if review:
-            replay, self._marks = review.game, _marks_of(review)
-        replay = replay.replay if self._decision else replay
+        review = replay if hasattr(replay, "notable_cards") else None
+        decision = replay if hasattr(replay, "ratings") else None
+        replay = review.game if review else getattr(replay, "replay", replay)
         self._whole = replay if isinstance(replay, Game) else Replay.load(replay)
-        super().__init__(self._whole.rewound(0), agent)
-        self._last_move = len(self._whole.actions)
+        self._decision, self._last_move = decision, len(self._whole.actions)
         if review:
-            self._chart = {"curve": list(review.curve.items()), "marks": self._marks}
-        self.observe(lambda _: self._show(self._whole.rewound(max(self.move, 0))), "move")
-        if self._decision:
-            self.move = self._decision.move
+            self._marks = _marks_of(review)
+            self._chart = {"curve": list(review.curve.items()), "verdict": review.verdict}
+        if decision:
+            self._marks = [_mistake(self._whole, decision.move, decision.best, decision.cost)]
+            self.move = decision.move
+        super().__init__(self._whole.rewound(self.move), agent)
+        self.observe(lambda _: self._show(self._whole.rewound(self.move)), "move")
+
+    @traitlets.validate("move")
+    def _check_move(self, proposal: Any) -> int:
+        return whole_number(proposal["value"], "move", 0, len(self._whole.actions))
 
     def _ratings(self, game: Game) -> dict[int, float]:
         if self._decision and len(game.actions) == self._decision.move and not self._agent:
@@ -170,27 +175,25 @@ class ReplayViewer(_Table):
 
     def _status(self, game: Game) -> str:
         move, moves = len(game.actions), len(self._whole.actions)
-        if self._decision and move == self._decision.move:
-            return str(self._decision)
-        if not move:
-            return f"Move 0 of {moves}: the deal"
+        last = f"after {game.describe(game.actions[-1])}" if move else "the deal"
         notes = [mark["text"] for mark in self._marks if mark["move"] == move]
-        played = f"Move {move} of {moves}: {game.describe(game.actions[-1])}"
-        return ". ".join(filter(None, [played, *notes, outcome(game)]))
+        return ". ".join(filter(None, [f"Move {move} of {moves}: {last}", *notes, outcome(game)]))
+
+
+def _mistake(game: Game, move: int, better: int, cost: float) -> dict[str, Any]:
+    """A mark for the position in which the choice was made, after `move` moves."""
+    played = game.actions[move]
+    text = (
+        f"The next move, {game.describe(played)}, is a mistake: {game.describe(better)} "
+        f"has a chance of winning that is {100 * cost:.1f} points higher"
+    )
+    return {"kind": "mistake", "move": move, "played": played, "better": better, "text": text}
 
 
 def _marks_of(review: Any) -> list[dict[str, Any]]:
-    def mark(kind: str, move: int, at: float, text: str) -> dict[str, Any]:
-        height = review.curve.get(at, review.curve[move])
-        return {"kind": kind, "move": move, "at": [at, height], "text": text}
-
     marks = []
-    for number, _, _, best, cost in review.mistakes:
-        text = f"A mistake: {review.game.describe(best)} was {100 * cost:.1f} points better"
-        marks.append(mark("mistake", number, number, text))
     for number, card, luck in review.notable_cards:
         kind = "lucky" if luck > 0 else "unlucky"
-        marks.append(
-            mark(kind, number, number + 0.5, f"{card} was {kind}: {100 * luck:+.0f} points")
-        )
-    return marks
+        text = f"{card} was {kind}: {100 * luck:+.0f} points against an average unseen card"
+        marks.append({"kind": kind, "move": number, "text": text})
+    return marks + [_mistake(review.game, m.number - 1, m.best, m.cost) for m in review.mistakes]

@@ -1,5 +1,12 @@
 const SYMBOLS = { mistake: "✖", lucky: "▲", unlucky: "▼" };
-const OWN_KEYS = /^(Arrow.*|Home|End|Page.*|Enter| )$/;
+const COMMAND_KEYS = { u: "undo", r: "restart" };
+const NOTATION =
+  "A card is its rank and suit: Tc (23) is the ten of clubs, at position 23. " +
+  "A point is one percentage point of the chance of winning.";
+const NO_ANSWER =
+  "This board is not connected to Python. Run the cell again to use it, " +
+  "or wait if another cell is running.";
+const PATIENCE_MS = 1500;
 
 function element(tag, parent, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
@@ -7,41 +14,61 @@ function element(tag, parent, properties = {}) {
 
 const percent = (share) => `${100 * share}%`;
 
-/** The review's chart. Returns a function that puts its cursor at a move. */
-function drawChart(parent, { curve, marks }, moves, goTo) {
+/** The review's chart and verdict. Returns a function that puts its cursor at a position. */
+function drawChart(parent, { curve, verdict }, marks, moves, goTo) {
   const box = element("div", parent, { className: "tripeaks-review" });
+  element("b", box, { textContent: "Chance of winning, as known at the time" });
   const chart = element("div", box, { className: "tripeaks-chart", role: "img" });
   chart.ariaLabel = "The chance of winning along the game";
-  const across = (move) => move / (moves + 1);
-  const points = curve.map(([move, chance]) => `${across(move)},${1 - chance}`).join(" ");
+  // The curve has move n's rating at n, and the position that it leads to at n + 0.5.
+  const across = (x) => x / (moves + 1);
+  const points = curve.map(([x, chance]) => `${across(x)},${1 - chance}`).join(" ");
   chart.innerHTML = `<svg viewBox="0 0 1 1" preserveAspectRatio="none">
-    <path d="M0 0H1M0 .5H1M0 1H1"/><polyline points="${points}"/></svg>`;
+    <path d="M0 0H1M0 .5H1M0 1H1M0 0V1"/><polyline points="${points}"/></svg>`;
   for (const chance of [0, 0.5, 1]) {
-    const label = element("small", chart, { textContent: percent(chance) });
+    const label = element("small", chart, { className: "tripeaks-y", textContent: percent(chance) });
     label.style.top = percent(1 - chance);
   }
+  for (let move = 0; move <= moves; move += 10) {
+    const label = element("small", chart, { className: "tripeaks-x", textContent: move });
+    label.style.left = percent(across(move + 0.5));
+  }
+  element("div", box, { className: "tripeaks-axis", textContent: "moves made" });
   const cursor = element("div", chart, { className: "tripeaks-cursor" });
-  for (const { kind, at, text, move } of marks) {
+  const heights = new Map(curve);
+  for (const { kind, text, move } of marks) {
     const mark = element("span", chart, { className: `tripeaks-${kind}`, textContent: SYMBOLS[kind] });
-    mark.title = `Move ${move}. ${text}`;
+    const x = move + (kind === "mistake" ? 1 : 0.5);
+    mark.title = text;
     mark.dataset.move = move;
-    Object.assign(mark.style, { left: percent(across(at[0])), top: percent(1 - at[1]) });
+    mark.style.left = percent(across(x));
+    mark.style.top = percent(1 - (heights.get(x) ?? heights.get(move)));
   }
   chart.onclick = ({ clientX, target }) => {
     const { left, width } = chart.getBoundingClientRect();
-    goTo(Number(target.dataset.move ?? Math.round(((clientX - left) / width) * (moves + 1))));
+    goTo(Number(target.dataset.move ?? Math.floor(((clientX - left) / width) * (moves + 1))));
   };
-  const key = element("small", box, { textContent: "Chance of winning, as known at the time:" });
+  const key = element("p", box, { textContent: "Click a mark to see its position:" });
   for (const [kind, symbol] of Object.entries(SYMBOLS)) {
-    element("span", key, { className: `tripeaks-${kind}`, textContent: ` ${symbol}\u00a0${kind}` });
+    const name = kind === "mistake" ? kind : `${kind}\u00a0card`;
+    element("span", key, { className: `tripeaks-${kind}`, textContent: ` ${symbol}\u00a0${name}` });
   }
-  return (move) => (cursor.style.left = percent(across(move)));
+  for (const textContent of verdict.split("\n")) element("p", box, { textContent });
+  return (move) => (cursor.style.left = percent(across(move + 0.5)));
 }
 
-function drawTarget(parent, { action, label, box, liking, best }, withAdvice) {
+/** Lay an element over the card whose corner is at (x, y) in the picture. */
+function place(node, [x, y], [width, height, cardWidth, cardHeight]) {
+  Object.assign(node.style, {
+    left: percent(x / width),
+    top: percent(y / height),
+    width: percent(cardWidth / width),
+    height: percent(cardHeight / height),
+  });
+}
+
+function drawTarget(parent, { action, label, liking, best }, withAdvice, mistake) {
   const button = element("button", parent, { className: "tripeaks-target", title: label });
-  const [left, top, width, height] = box.map(percent);
-  Object.assign(button.style, { left, top, width, height });
   button.dataset.action = action;
   button.ariaLabel = label;
   if (liking !== null && withAdvice) {
@@ -49,35 +76,47 @@ function drawTarget(parent, { action, label, box, liking, best }, withAdvice) {
     element("span", button, { className: best ? "tripeaks-best" : "", textContent: rating });
     button.ariaLabel = `${label}, rated ${rating}${best ? ", the best" : ""}`;
   }
+  for (const role of ["played", "better"].filter((role) => mistake?.[role] === action)) {
+    button.classList.add(`tripeaks-${role}`);
+    element("em", button, { textContent: role });
+    button.ariaLabel += `, ${role}`;
+  }
   return button;
 }
 
 function render({ model, el }) {
-  const root = element("div", el, { className: "tripeaks" });
+  const root = element("div", el, { className: "tripeaks", tabIndex: -1 });
   element("style", root, { textContent: `.tripeaks-still-${model.get("_view").id} { display: none; }` });
-  element("p", root, {
-    className: "tripeaks-gone",
-    role: "alert",
-    textContent: "The kernel has stopped or restarted. Run the cell again to use this board.",
-  });
+  element("p", root, { className: "tripeaks-gone", role: "alert", textContent: NO_ANSWER });
+  const title = element("div", root, { className: "tripeaks-title" });
   const table = element("div", root, { className: "tripeaks-table", tabIndex: -1 });
   const image = element("img", table, { alt: "The board", draggable: false });
+  const names = element("div", table, { className: "tripeaks-names", ariaHidden: true });
   const targets = element("div", table);
   const controls = element("div", root, { className: "tripeaks-controls" });
-  // JupyterLab would take these keys to move about the notebook. Shift+Enter stays its own.
-  root.onkeydown = (event) => {
-    const plain = !(event.shiftKey || event.ctrlKey || event.metaKey || event.altKey);
-    if (plain && OWN_KEYS.test(event.key)) event.stopPropagation();
-  };
 
   const moves = model.get("_last_move");
   const isReplay = moves !== undefined;
-  const send = (command) => () => model.send({ command });
-  const button = (textContent, onclick) => element("button", controls, { textContent, onclick });
+  const marks = model.get("_marks") ?? [];
+  // A click made before Python has answered the last one was meant for a position that has gone.
+  function send(command) {
+    if (root.ariaBusy === "true") return;
+    root.ariaBusy = true;
+    model.send({ command });
+  }
+  const button = (textContent, onclick, title = "") =>
+    element("button", controls, { textContent, onclick, title });
   function goTo(move) {
     model.set("move", Math.min(Math.max(move, 0), moves));
     model.save_changes();
   }
+  // JupyterLab would take plain keys as commands for the cell. It keeps those that leave or run it.
+  root.onkeydown = (event) => {
+    const { key, shiftKey, ctrlKey, metaKey, altKey } = event;
+    if (ctrlKey || metaKey || altKey || key === "Escape" || (shiftKey && key === "Enter")) return;
+    event.stopPropagation();
+    if (!isReplay && key in COMMAND_KEYS) send(COMMAND_KEYS[key]);
+  };
 
   let slider, next, backs;
   if (isReplay) {
@@ -86,31 +125,51 @@ function render({ model, el }) {
     slider.oninput = () => goTo(slider.valueAsNumber);
     next = button("Next", () => goTo(model.get("move") + 1));
   } else {
-    backs = [button("Undo", send("undo")), button("Restart", send("restart"))];
+    backs = [
+      button("Undo", () => send("undo"), "Key: u"),
+      button("Restart", () => send("restart"), "Key: r"),
+    ];
   }
   const advice = element("label", controls);
   const showAdvice = element("input", advice, { type: "checkbox", checked: true, onchange: draw });
   advice.append(" Agent's preferences");
   const status = element("div", root, { className: "tripeaks-status", role: "status" });
-  const moveCursor = model.get("_chart")?.curve && drawChart(root, model.get("_chart"), moves, goTo);
+  const meaning = element("p", root);
+  const chart = model.get("_chart");
+  const moveCursor = chart?.curve && drawChart(root, chart, marks, moves, goTo);
+  if (isReplay) element("p", root, { className: "tripeaks-note", textContent: NOTATION });
 
   function draw() {
     const view = model.get("_view");
-    root.style.maxWidth = `${view.width}px`;
+    root.style.maxWidth = `${view.sizes[0]}px`;
     root.dataset.moves = view.moves;
     image.src = view.image;
+    title.textContent = `${view.deal}: ${view.counts}`;
     status.textContent = view.status;
-    advice.hidden = !view.advice;
+    const rated = view.targets.some((target) => target.liking !== null);
+    advice.hidden = !(rated || view.meaning);
+    meaning.hidden = !(rated && showAdvice.checked);
+    // Without an agent, the numbers are a diagnosis's.
+    meaning.textContent = `The number on a move is ${view.meaning ?? "the chance of winning after it"}.`;
     // Not `disabled`, which would drop the focus.
     backs.forEach((back) => (back.ariaDisabled = view.moves === 0));
     if (isReplay) [slider.value, next.ariaDisabled] = [model.get("move"), view.moves === moves];
     moveCursor?.(view.moves);
 
+    names.replaceChildren();
+    for (const [x, y, textContent] of view.cards) {
+      const className = /[♦♥]/.test(textContent) ? "tripeaks-red" : "";
+      const name = element("div", names);
+      element("b", name, { textContent, className });
+      place(name, [x, y], view.sizes);
+    }
     const focused = targets.querySelector(":focus")?.dataset.action;
+    const mistake = marks.find((mark) => mark.kind === "mistake" && mark.move === view.moves);
     targets.replaceChildren();
     for (const target of view.targets) {
-      const card = drawTarget(targets, target, showAdvice.checked);
-      Object.assign(card, { disabled: isReplay, onclick: send(target.action) });
+      const card = drawTarget(targets, target, showAdvice.checked, mistake);
+      place(card, target.at, view.sizes);
+      Object.assign(card, { disabled: isReplay, onclick: () => send(target.action) });
     }
     if (focused) {
       const same = targets.querySelector(`[data-action="${focused}"]`);
@@ -118,20 +177,32 @@ function render({ model, el }) {
     }
   }
 
+  function showConnected(connected) {
+    root.classList.toggle("tripeaks-dead", !connected);
+    table.inert = controls.inert = !connected;
+  }
+  // A board that was restored from a saved notebook looks the same as a live one, until it asks.
+  const silence = setTimeout(() => showConnected(false), PATIENCE_MS);
+  function noticeAnAnswer() {
+    clearTimeout(silence);
+    root.ariaBusy = false;
+    showConnected(true);
+  }
   function noticeTheEnd(_, status) {
-    if (!/restarting|dead|terminating/.test(status ?? "dead")) return;
-    root.classList.add("tripeaks-dead");
-    table.inert = controls.inert = true;
+    if (/restarting|dead|terminating/.test(status ?? "dead")) showConnected(false);
   }
 
   const kernel = model.widget_manager?.kernel; // only Jupyter's own front ends have it
   const signals = [kernel?.statusChanged, kernel?.disposed];
   signals.forEach((signal) => signal?.connect(noticeTheEnd));
   model.on("change:_view", draw);
+  model.on("change:_answers", noticeAnAnswer);
   draw();
+  send("answer");
   return () => {
     signals.forEach((signal) => signal?.disconnect(noticeTheEnd));
     model.off("change:_view", draw);
+    model.off("change:_answers", noticeAnAnswer);
   };
 }
 

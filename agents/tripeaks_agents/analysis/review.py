@@ -99,7 +99,8 @@ class Review:
 
     def __repr__(self) -> str:
         lines = [
-            "Chances of winning as known at the time; costs and luck are in points.",
+            "Chances of winning as known at the time. Costs and luck are in percentage points.",
+            "Tc (23) is the ten of clubs, at position 23.",
             f"An average deal: {self.average:.1%}. This opening: {100 * self.opening_luck:+z.1f}.",
             "",
             f"move  {'':13} chance   cost  {'better':13}  cards shown, and their luck",
@@ -110,7 +111,17 @@ class Review:
             better = self.game.describe(best) if cost >= MISTAKE else ""
             move = f"{number:4}  {self.game.describe(action):13} {chance:6.1%}"
             lines.append(f"{move}  {price:>5}  {better:13}  {', '.join(shown)}".rstrip())
-        return "\n".join([*lines, "", self.verdict])
+        return "\n".join([*lines, "", self._balance(), self.verdict])
+
+    def _balance(self) -> str:
+        """Luck is measured one card deep, and moves by a deeper search, so a little is left."""
+        end = list(self.curve.values())[-1] if self.moves else self.average + self.luck
+        rest = end - (self.average - self.cost + self.luck)
+        return (
+            f"In points: average deal {100 * self.average:.1f}, moves {-100 * self.cost:+z.1f}, "
+            f"cards {100 * self.luck:+z.1f}, and {100 * rest:+z.1f} by which the search revised "
+            f"its estimates as it saw further, make {100 * end:.1f} at the end."
+        )
 
 
 def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:

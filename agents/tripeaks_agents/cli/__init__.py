@@ -17,6 +17,7 @@ from tripeaks_agents.cli import dataset, diagnose, evaluate, hint, play, review,
 from tripeaks_agents.evaluation.workers import WorkerError
 from tripeaks_agents.names import printable, raised_by_an_agent
 from tripeaks_agents.progress import stop_signals
+from tripeaks_env import __version__
 from tripeaks_env.checks import InputError, MissingExtraError
 
 _BAD_PATH = FileExistsError, FileNotFoundError, IsADirectoryError, NotADirectoryError
@@ -27,14 +28,13 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # the boxed help would show each flag as taking a <bool>
 )
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"tripeaks-env {version('tripeaks-env')}")
+        print(f"tripeaks-env {__version__}")
         raise typer.Exit
 
 
@@ -78,10 +78,6 @@ for _command in (
     app.command()(_quiet_on_a_broken_pipe(_command))
 
 
-def _flag(argument: str) -> str:
-    return "--force" if argument == "overwrite" else f"--{argument.replace('_', '-')}"
-
-
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a suit symbol must not stop an ASCII terminal
@@ -103,6 +99,7 @@ def main() -> None:
         if isinstance(error, OSError) and error.strerror:
             cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
         # The library says "pass resume=True", where this is a flag.
-        cause = re.sub(r"pass (\w+)=True", lambda match: f"pass {_flag(match[1])}", cause)
+        cause = cause.replace("pass overwrite=True", "pass --force")
+        cause = re.sub(r"pass (\w+)=True", lambda it: f"pass --{it[1].replace('_', '-')}", cause)
         print(f"tripeaks: {printable(cause)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, _BAD_INPUT) else 1)

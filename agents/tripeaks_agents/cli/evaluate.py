@@ -28,10 +28,10 @@ def evaluate(
     wrap: options.Wrap = None,
     play_on_king: options.PlayOnKing = True,
     seed: options.AgentSeed = 0,
-    nodes: Annotated[int | None, Option(help="The budget of `search`, for each move.")] = None,
+    nodes: Annotated[int | None, Option(help="Network calls for a move of `search`.")] = None,
     ceiling: Annotated[bool, Option(help="Find which of the deals can be won.")] = True,
     remove_luck: Annotated[
-        bool, Option("--remove-luck", help="Add figures with the luck of the cards taken out.")
+        bool, Option("--remove-luck", help="Add win rates with variance reduction.")
     ] = False,
     observation: options.OwnObservation = "visible",
     flatten: options.OwnFlatten = False,

@@ -12,28 +12,30 @@ from tripeaks_env.replay import Replay
 
 AGENT_HELP = "random, greedy, ppo, search, a folder that `train` wrote, or module:attribute"
 
-GameName = Annotated[str, Option("--game", help="tripeaks or golf.")]
-_WRAP_HELP = "Ace and King are neighbours: by default in TriPeaks only."
+# Choices are listed and not enforced here: a user's module may register another layout.
+_GAMES = "[tripeaks|golf]"
+GameName = Annotated[str, Option("--game", metavar=_GAMES, help="The game.")]
+_WRAP_HELP = "Whether Ace and King are neighbours: by default in TriPeaks only."
 Wrap = Annotated[bool | None, Option("--wrap/--no-wrap", help=_WRAP_HELP)]
-_ON_KING = Option("--play-on-king/--no-play-on-king", help="A card may go on a King.")
+_ON_KING = Option("--play-on-king/--no-play-on-king", help="Whether a card may go on a King.")
 PlayOnKing = Annotated[bool, _ON_KING]
 # For commands whose input may bring its own rules.
-AnyGame = Annotated[str | None, Option("--game", help="tripeaks (the default) or golf.")]
+AnyGame = Annotated[str | None, Option("--game", metavar=_GAMES, help="tripeaks by default.")]
 AnyPlayOnKing = Annotated[bool | None, _ON_KING]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Workers = Annotated[int, Option(help="Processes to use.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Use this running Ray cluster.")]
-_ORDER_HELP = "base-first, waste-last, stock-reversed or board-last, for decks typed so."
-Order = Annotated[list[str] | None, Option(help=_ORDER_HELP)]
+_ORDERS = "[base-first|waste-last|stock-reversed|board-last]"
+Order = Annotated[list[str] | None, Option(metavar=_ORDERS, help="How the decks were typed.")]
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Open SB3 zip files, which can run any code.")
 ]
-Deal = Annotated[int | None, Option(help="A numbered deal.")]
-FirstDeal = Annotated[int | None, Option(help="0 by default: the benchmark.")]
-DealFile = Annotated[str | None, Option(metavar="FILE", help="Decks to play, or -.")]
-AgentSeed = Annotated[int, Option(help="For agents that choose at random.")]
-OwnObservation = Annotated[str, Option(help="For your own act: visible or counts.")]
-OwnFlatten = Annotated[bool, Option("--flatten", help="For your own act: one flat Box.")]
+Deal = Annotated[int | None, Option(help="The number of a deal.")]
+FirstDeal = Annotated[int | None, Option(help="0 by default, where the benchmark deals start.")]
+DealFile = Annotated[str | None, Option(metavar="FILE", help="Decks to play; - is standard input.")]
+AgentSeed = Annotated[int, Option(help="The seed for agents that choose at random.")]
+OwnObservation = Annotated[str, Option(metavar="[visible|counts]", help="What your own act gets.")]
+OwnFlatten = Annotated[bool, Option("--flatten", help="Give your own act one flat Box.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 
 

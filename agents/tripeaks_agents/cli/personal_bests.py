@@ -13,11 +13,6 @@ FORMAT, VERSION = "tripeaks-personal-bests", 1
 MEASURES = "longest_streak", "cards_cleared", "score"
 
 
-def measure(game: Game) -> dict[str, int]:
-    values = game.state.longest_streak, game.draw - game.cards_left, game.score
-    return dict(zip(MEASURES, values, strict=True))
-
-
 class PersonalBests:
     """Trouble with the file never stops a game: it is left in `notice`."""
 
@@ -27,7 +22,8 @@ class PersonalBests:
 
     def record(self, game: Game) -> dict[str, int]:
         """The bests under this game's rules, this game included."""
-        best = measure(game)
+        values = game.state.longest_streak, game.draw - game.cards_left, game.score
+        best = dict(zip(MEASURES, values, strict=True))
         try:
             # Read each time, so that two games at once do not undo each other's records.
             bests = self._read()

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from tripeaks_agents.cli import options
-from tripeaks_env.core.variants import Variant
 
 Out = Annotated[Path, Option(metavar="FOLDER", help="For the agent, its checkpoint and its curve.")]
 Steps = Annotated[int | None, Option(help="The run's length; with a seed it repeats exactly.")]
@@ -29,7 +28,7 @@ def train(
     deal_pool: Annotated[
         str | None, Option(metavar="A:B", help="Train only on deals A to B-1.")
     ] = None,
-    device: Annotated[str, Option(help="auto is cuda if it is there, else cpu.")] = "auto",
+    device: Annotated[str, Option(metavar="[auto|cpu|cuda]", help="For torch.")] = "auto",
     threads: Threads = 1,
 ) -> None:
     """Train a policy with MaskablePPO."""
@@ -66,10 +65,10 @@ def _train(out: Path, **settings: Any) -> None:
     except KeyboardInterrupt:
         print("Stopped. Go on with --resume.", file=sys.stderr)
         raise
-    rules = run.settings.variant.keywords
-    flags = "" if rules["game"] == "tripeaks" else f" --game {rules['game']}"
-    if rules["wrap"] != Variant.of(rules["game"]).wrap:
-        flags += " --wrap" if rules["wrap"] else " --no-wrap"
-    flags += "" if rules["play_on_king"] else " --no-play-on-king"
+    variant = run.settings.variant
+    flags = "" if variant.layout.name == "tripeaks" else f" --game {variant.layout.name}"
+    if variant.wrap != variant.layout.wrap:
+        flags += " --wrap" if variant.wrap else " --no-wrap"
+    flags += "" if variant.play_on_king else " --no-play-on-king"
     print(f"The run is complete: {run.steps:,} steps in {run.seconds:.0f} s. Compare it with:")
     print(f"  tripeaks evaluate greedy {shlex.quote(str(run.folder))}{flags}")

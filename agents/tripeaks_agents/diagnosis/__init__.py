@@ -50,7 +50,7 @@ def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
         for rows in results.deals.slices(_GAMES_A_TASK)
     ]
     decisions = []
-    with progress_bar("rating moves", len(tasks), keywords.get("progress", False)) as show:
+    with progress_bar("rating moves", len(tasks), keywords.get("progress")) as show:
         for found in in_order(tasks, keywords.get("workers", 1), keywords.get("ray")):
             decisions.append(found)
             show(len(decisions), results.agents[0])

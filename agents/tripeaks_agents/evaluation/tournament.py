@@ -48,7 +48,7 @@ def evaluate(
     trust_pickle: bool = False,
     workers: int = 1,
     ray: str | None = None,
-    progress: bool = False,
+    progress: bool | None = None,
     game: str = "tripeaks",
     wrap: bool | None = None,
     play_on_king: bool = True,

@@ -42,21 +42,16 @@ def in_order(tasks: Iterable[Any], workers: int = 1, ray: str | None = None) -> 
         return
     with processes(_run, workers) if ray is None else _cluster(_run, ray) as (submit, cores):
         running: deque[Future] = deque()
-        for task in _or_fault(tasks):
-            if isinstance(task, InputError):  # what came before bad input is still delivered
-                yield from map(_result, running)
-                raise task
-            running.append(submit(_pickled(task)))
-            while running and (len(running) >= 4 * cores or running[0].done()):
-                yield _result(running.popleft())
+        try:
+            for task in tasks:
+                running.append(submit(_pickled(task)))
+                while running and (len(running) >= 4 * cores or running[0].done()):
+                    yield _result(running[0])  # a task that failed stays, so that none passes it
+                    running.popleft()
+        except InputError:  # what came before bad input is still delivered
+            yield from map(_result, running)
+            raise
         yield from map(_result, running)
-
-
-def _or_fault(tasks: Iterable[Any]) -> Iterator[Any]:
-    try:
-        yield from tasks
-    except InputError as error:
-        yield error
 
 
 def _pickled(task: Callable[[], Any]) -> bytes:

@@ -8,6 +8,7 @@ and join a summary of the board's shape. Each stage of the game may have weights
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ NETWORK = np.dtype(
     + [(name, np.float32, size) for name, size in _SCRATCH.items()]
     + [(name, np.int64, 5 * WIDTH) for name in ("starts", "rows")]
     + [("calls", np.int64, 2 * MOST_STAGES), ("stages", np.int64), ("legacy", np.int64)]
-    + [("error_ratio", np.float64)],
+    + [("error_ratio", np.float64), ("lift", np.float32, DECK_SIZE)],
     align=True,
 )
 
@@ -87,9 +88,13 @@ _RING_STARTS = (2 * RANKS * _CHANNELS + RANKS - _SLOTS) * WIDTH
 
 
 def pack_network(
-    weights: storage.Tensors, legacy: bool = False, error: float = USUAL_ERROR
+    weights: storage.Tensors, legacy: bool = False, error: float = USUAL_ERROR, lift: Any = ()
 ) -> np.ndarray:
-    """The weights, with room to work, as an array of one struct on a cache line's boundary."""
+    """The weights, with room to work, as an array of one struct on a cache line's boundary.
+
+    A network learns the value of play without look-ahead. `lift[n]` is what look-ahead adds to the
+    log-odds of winning while n cards are unseen.
+    """
     memory = np.zeros(NETWORK.itemsize + 64, np.uint8)
     packed = memory[-memory.ctypes.data % 64 :][: NETWORK.itemsize].view(NETWORK)
     stages = len(weights["out"])
@@ -98,6 +103,7 @@ def pack_network(
         packed[name][0, :stages, : rows.shape[1]] = rows
     packed["ones"], packed["rows"] = 1, np.arange(5 * WIDTH) * WIDTH
     packed["stages"], packed["legacy"], packed["error_ratio"] = stages, legacy, error / USUAL_ERROR
+    packed["lift"][0, : len(lift)] = lift
     return packed
 
 
@@ -189,7 +195,7 @@ def estimate(rules: Struct, state: Struct, net: Struct) -> float:
         weights = net.head[stage][part * WIDTH * WIDTH :]
         square_layer(hidden, so_far, weights, net.pooled[part * WIDTH :], floor)
     square_layer(net.last_out, net.last_bias[stage], net.last[stage], hidden, _RELU)
-    logit = np.float32(0)
+    logit = net.lift[state.unseen_total]
     for i in range(WIDTH):
         logit += net.last_out[i] * net.out[stage][i]
     return 1 / (1 + math.exp(-logit))

@@ -26,6 +26,7 @@ class SearchAgent(Agent):
     """Its preferences are chances of winning. `nodes` is the network calls that a move may take."""
 
     batch_size = 50
+    preference = "the chance of winning after it"
 
     def __init__(self, folder: Path, nodes: int | None, read: storage.Model | None = None) -> None:
         tensors, description = read or storage.read_model(folder)
@@ -41,6 +42,7 @@ class SearchAgent(Agent):
         self.mean_opening: float | None = description.get("mean_opening")
         #: How far the network's value of an even position is from what self-play then finds.
         self.error = float(description.get("error", USUAL_ERROR))
+        self._lift = description.get("lift", ())
 
     def playing(self, variant: Variant) -> "SearchAgent":
         if variant == self.variant:
@@ -56,7 +58,7 @@ class SearchAgent(Agent):
 
     def workspace(self) -> Workspace:
         """The rules, the network and room to work: new for each call, so threads can share it."""
-        network = pack_network(self.tensors, self._legacy, self.error)
+        network = pack_network(self.tensors, self._legacy, self.error, self._lift)
         return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
 
     def value(self, obs: Any, info: Any) -> Any:
@@ -70,10 +72,9 @@ class SearchAgent(Agent):
 
     def choose(self, observed: Observations) -> np.ndarray:
         choices, masks = self._search(observed, every=False)[1], observed.action_mask
+        # A wrapper may forbid the best move.
         if (barred := masks.any(1) & ~masks[np.arange(len(masks)), choices]).any():
-            choices[barred] = super().choose(
-                observed.rows(barred)
-            )  # a wrapper forbids the best move
+            choices[barred] = super().choose(observed.rows(barred))
         return choices
 
     def prefer(self, observed: Observations) -> np.ndarray:

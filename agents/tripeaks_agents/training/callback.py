@@ -76,14 +76,15 @@ class HeldOutCallback(BaseCallback):
 
     def _evaluate(self) -> None:
         agent, steps = from_sb3(self.model, **self._wrappers), self.model.num_timesteps
-        results = evaluate({"model": agent}, self._deals, ceiling=False, **agent.variant.keywords)
+        keywords = agent.variant.keywords | {"ceiling": False, "progress": False}
+        results = evaluate({"model": agent}, self._deals, **keywords)
         win_rate, self.greedy = results.win_rate("model").value, float(results.greedy_won.mean())
         self.curve["steps"].append(steps)
         self.curve["win_rate"].append(win_rate)
         self.logger.record("held_out/win_rate", win_rate)
         self.logger.record("held_out/greedy_win_rate", self.greedy)
         if self._regret_deals and agent.variant in NETWORKS:
-            found = diagnose(agent, self._regret_deals, **agent.variant.keywords)
+            found = diagnose(agent, self._regret_deals, **keywords)
             self.regrets.append(found.regret.value)
             self.logger.record("held_out/regret", found.regret.value)
         self.logger.dump(steps)

@@ -12,7 +12,7 @@ from tripeaks_env.engine.batch import Batch
 from tripeaks_env.engine.settings import Settings
 
 _GAMES, _MOVES = 512, 48
-_FAIR_HOPE = 0.25
+_FAIR_HOPE, _SLIM_HOPE = 0.25, 0.08
 
 
 class Imitation:
@@ -29,7 +29,10 @@ class Imitation:
         scale = (chances.amax(1, keepdim=True) / _FAIR_HOPE).clamp(1e-6, 1)
         targets = (chances / (settings["temperature"] * scale)).softmax(1)
         policy.optimizer.param_groups[0]["lr"] = settings["learning_rate"] * (1 - done) ** 2
-        for part in torch.randperm(len(rows)).tensor_split(len(rows) // settings["batch_size"]):
+        # Little is at stake in a position that is nearly lost, so most of those are left out.
+        order = torch.randperm(len(rows))
+        order = order[chances.amax(1).cpu()[order] >= _SLIM_HOPE * torch.rand(len(order))]
+        for part in order.tensor_split(max(len(order) // settings["batch_size"], 1)):
             logits, summary = policy.mlp_extractor(rows[part])
             loss = torch.nn.functional.cross_entropy(logits.where(masks[part], -1e4), targets[part])
             loss += (policy.value_net(summary).squeeze(1) - chances[part].amax(1)).square().mean()
@@ -40,7 +43,7 @@ class Imitation:
 
     def _play(self) -> tuple[list[torch.Tensor], float]:
         """Positions with a choice in them, as features, masks and chances; and the win rate."""
-        variant, examples, ended, wins = self._teacher.variant, [], 0, 0
+        variant, examples, wins = self._teacher.variant, [], []
         for _ in range(_MOVES):
             observed = self._batch.observations()
             actions, choosing = observed.action_mask.argmax(1), observed.action_mask.sum(1) > 1
@@ -53,7 +56,6 @@ class Imitation:
                     choice = self._policy.get_distribution(*examples[-1][:2]).mode()
                 actions[choosing] = choice.cpu().numpy()
             step = self._batch.step(actions, redeal=True)
-            ended += int(step.terminated.sum())
-            wins += int(step.info["is_success"].sum())
-        win_rate = wins / ended if ended else math.nan
+            wins += step.info["is_success"][step.terminated].tolist()
+        win_rate = sum(wins) / len(wins) if wins else math.nan
         return [torch.cat(parts) for parts in zip(*examples, strict=True)], win_rate

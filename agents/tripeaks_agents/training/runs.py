@@ -40,7 +40,7 @@ class Run:
     curve: list[dict[str, float]] = field(default_factory=list, repr=False)
     #: The checkpoint that this run goes on from, if any.
     restored: storage.Tensors | None = field(default=None, repr=False)
-    progress: bool = field(default=False, repr=False)
+    progress: bool | None = field(default=False, repr=False)
     #: What the learner has measured of its network, to be stored with it.
     measured: dict[str, float] = field(default_factory=dict, repr=False)
 

@@ -22,7 +22,7 @@ def train(
     resume: bool = False,
     device: str = "auto",
     threads: int = 1,
-    progress: bool = False,
+    progress: bool | None = None,
     **settings: Any,
 ) -> Run:
     """Train an agent into a folder, which `load` and `evaluate` then take.
