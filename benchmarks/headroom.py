@@ -1,7 +1,7 @@
-"""An estimate of how far the searches are from perfect: python benchmarks/headroom.py [GAMES]
+"""How far the searches are from perfect: python benchmarks/headroom.py [GAMES [no-wrap|golf]]
 
 A player's distance from the best win rate is the sum of what its moves give away. Here each close
-move in `search`'s games is rated by rollouts, which look three cards ahead at first, then play on
+move in `search`'s games is rated by rollouts, which look a few cards ahead at first, then play on
 without look-ahead, and have their luck taken out. They are not perfect play, so this is no bound.
 
 Choosing the best move and rating it by the same rollouts overstates its lead. Choosing by one half
@@ -20,6 +20,7 @@ from tripeaks_agents import load
 from tripeaks_agents.analysis.luck import judge_for, luck_of_card
 from tripeaks_agents.evaluation.intervals import Estimate
 from tripeaks_agents.search.expectimax import MEMORY, begin_search, rate
+from tripeaks_agents.search.network import USUAL_ERROR
 from tripeaks_agents.search.player import SearchAgent
 from tripeaks_env.core.bits import count, highest, members
 from tripeaks_env.core.cards import DECK_SIZE
@@ -29,8 +30,12 @@ from tripeaks_env.core.rules import is_won, legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import Observations
 
-FIRST_DEAL, DEPTH, ROLLOUTS = 6 * FIRST_TUNING_DEAL, 3, 500
-CLOSE = 0.012  # about five times a rating's error at that depth
+RULES = {"tripeaks": Variant.of(), "no-wrap": Variant.of(wrap=False), "golf": Variant.of("golf")}
+VARIANT = RULES[sys.argv[2] if __name__ == "__main__" and sys.argv[2:] else "tripeaks"]
+FIRST_DEAL = 6 * FIRST_TUNING_DEAL
+# A card costs far more to look through at Golf, whose last moves can be rated exactly instead.
+DEPTH, ROLLOUTS, EXACT_STOCK = (3, 500, -1) if VARIANT.layout.hides else (2, 300, 7)
+CLOSE = 0.012  # for the usual network, about five times a rating's error at that depth
 
 
 @numba.njit
@@ -90,11 +95,15 @@ def given_away(
     judge: SearchAgent, seen: Observations, moves: list[int], rng: np.random.Generator
 ) -> np.ndarray:
     """By each of these moves: the low estimate, and the high."""
+    if seen.stock_count[0] <= EXACT_STOCK:
+        exact = judge.with_nodes(10**6).prefer(seen)[0]
+        return np.tile(exact.max() - exact[moves, None], 2)
     position, ratings = seen.info_states(judge.variant), np.full(seen.action_mask.size, -1.0)
     _rate_moves(judge.workspace(), position, ratings)
     legal = members(int(position["legal"][0]))
     # An exact tie is the same run of cards in another order.
-    close = {ratings[a]: a for a in legal if a in moves or ratings[a] > ratings.max() - CLOSE}
+    floor = ratings.max() - CLOSE * judge.error / USUAL_ERROR
+    close = {ratings[a]: a for a in legal if a in moves or ratings[a] > floor}
     if len(close) == 1:
         return np.zeros((len(moves), 2))
     halves = rollouts(judge, seen, list(close.values()), rng).reshape(len(close), 2, -1).mean(2)
@@ -104,11 +113,11 @@ def given_away(
 
 def main(games: int) -> None:
     players = {
-        "`search`": load("search"),
-        "`search-v1`": load("search-v1"),
-        "`search` with no look-ahead": load("search", nodes=0),
+        "`search`": load("search", **VARIANT.keywords),
+        "`search-v1`": load("search-v1", **VARIANT.keywords),
+        "`search` with no look-ahead": load("search", nodes=0, **VARIANT.keywords),
     }
-    judge, env = judge_for(Variant.of(), "the estimate"), gym.make("TriPeaks-v0")
+    judge, env = judge_for(VARIANT, "the estimate"), gym.make("TriPeaks-v0", **VARIANT.keywords)
     lost = np.zeros((games, len(players), 2))
     for game, deal in enumerate(range(FIRST_DEAL, FIRST_DEAL + games)):
         (obs, info), rng = env.reset(options={"deal": deal}), np.random.default_rng(deal)

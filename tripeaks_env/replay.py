@@ -17,7 +17,27 @@ _MAX_BYTES = 100_000
 
 
 class Replay(Game):
-    """A deck, its rules and the moves. Read its `actions`, `deal`, `won` and `cards_left`."""
+    """One game: its rules, its deck and the actions taken. It is immutable.
+
+    Get one from `env.unwrapped.get_replay()`, `Results.replay` or `Replay.load`.
+
+    Attributes:
+        variant (Variant): The rules. `variant.keywords` has them as arguments for `gym.make`.
+        deck (tuple[int, ...]): The 52 cards in deal order, the hidden ones included.
+        actions (tuple[int, ...]): The actions taken, in order.
+        deal (int | None): The deal's number, or `None` for a deck that was given.
+        start (None): Always `None`, because a replay starts at the deal.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_env.replay import Replay
+        >>> env = gym.make("TriPeaks-v0")
+        >>> _ = env.reset(options={"deal": 3}), env.step(27)
+        >>> env.unwrapped.get_replay().save("game.json")
+        >>> replay = Replay.load("game.json")
+        >>> replay.deal, replay.actions, replay.won, replay.cards_left
+        (3, (27,), False, 27)
+    """
 
     @classmethod
     def of(cls, game: Game) -> "Replay":
@@ -26,6 +46,12 @@ class Replay(Game):
         return cls(game.variant, game.deck, game.actions, game.deal)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the replay as a JSON file.
+
+        Args:
+            path: The file to write.
+            overwrite: Whether a file that is already there may be replaced.
+        """
         document = {
             "format": FORMAT,
             "version": VERSION,
@@ -39,7 +65,14 @@ class Replay(Game):
 
     @classmethod
     def load(cls, path: PathLike) -> "Replay":
-        """Read a replay, and check every move in it."""
+        """Read a replay, and check that every move in it is legal.
+
+        Args:
+            path: A file that `save` or `tripeaks evaluate --replays` wrote.
+
+        Returns:
+            The replay.
+        """
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"this needs a replay or its file, not {type(path).__name__}")
         with Path(path).expanduser().open("rb") as file:

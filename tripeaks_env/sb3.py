@@ -27,13 +27,31 @@ _LONGEST_WAIT = 36  # about the steps in a game
 
 
 class TriPeaksVecEnv(VecEnv):
-    """Behaves as `make_vec_env("TriPeaks-v0", num_envs)` does, and takes the same keywords.
+    """Many games at once in compiled code, as a Stable-Baselines3 `VecEnv`.
 
-    A finished game is replaced in the same step: its info describes the old game, and
-    `reset_infos` the new one.
+    It behaves as `make_vec_env("TriPeaks-v0", num_envs)` does, episode statistics included, and
+    is much faster. When a game ends, a new one starts in the same step: `infos` describes the old
+    game, and `reset_infos` the new one.
 
-    Games are all about as long, so rows that start together stay in step, and a short rollout holds
-    only openings or only endings. With `stagger`, a reset leaves each row part-way through a game.
+    Args:
+        num_envs: The number of sub-environments.
+        seed: The seed for the first reset. A model's own `seed` replaces it.
+        spread_seeds: Seed sub-environment i with a hash of the seed and i, in place of
+            `seed + i`. Use it when you compare seeds, so that the runs share no deals.
+        stagger: Let `reset` leave each game at a different move. Games all last about as long,
+            so without this a short rollout holds only openings or only endings. For training only.
+        disable_env_checker: Accepted, as by `gym.make`, and ignored.
+        max_episode_steps: Truncate each episode after this many steps.
+        render_mode: `"rgb_array"`, `"ansi"` or `None`.
+        **keywords: The other arguments of `TriPeaksEnv`, such as `observation` and `skip_forced`.
+
+    Examples:
+        >>> from tripeaks_env.sb3 import TriPeaksVecEnv
+        >>> env = TriPeaksVecEnv(8, seed=0, observation="counts")
+        >>> obs = env.reset()
+        >>> obs, rewards, dones, infos = env.step(env.action_masks().argmax(1))
+        >>> obs["unseen"].shape
+        (8, 13)
     """
 
     def __init__(
@@ -108,11 +126,16 @@ class TriPeaksVecEnv(VecEnv):
         return self.observe(step), rewards, ended, infos
 
     def action_masks(self) -> np.ndarray:
-        """The legal actions of each row, as booleans."""
+        """Return the legal actions of each sub-environment, as booleans."""
         return self.batch.masks()
 
     def set_deal_pool(self, pool: Any, indices: VecEnvIndices = None) -> None:
-        """Change `deal_pool`, from each row's next reset on. None means any deal."""
+        """Change the training levels, from each sub-environment's next reset on.
+
+        Args:
+            pool: Anything that `deal_pool` takes, or `None` for any deal.
+            indices: The sub-environments to change; by default all.
+        """
         self.batch.set_deal_pool(pool, list(self._get_indices(indices)))
 
     def env_method(

@@ -9,7 +9,20 @@ __all__ = ["FlatMaskedObservation"]
 
 
 class FlatMaskedObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """Gives `{"observations": one-hot vector, "action_mask": mask}`, in float32, as RLlib wants."""
+    """Puts the action mask in the observation, in the form that RLlib's action masking expects.
+
+    The observation becomes `{"observations": one-hot vector, "action_mask": mask}`, in float32.
+
+    Args:
+        env: One environment from `gym.make`.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_env.wrappers import FlatMaskedObservation
+        >>> obs, info = FlatMaskedObservation(gym.make("TriPeaks-v0")).reset(seed=0)
+        >>> obs["observations"].shape, obs["action_mask"].shape
+        ((458,), (29,))
+    """
 
     def __init__(self, env: gym.Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)

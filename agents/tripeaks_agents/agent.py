@@ -15,7 +15,18 @@ from tripeaks_env.engine.settings import Settings
 
 
 class Agent(ABC):
-    """The bundled agents. A user's own needs only `act`."""
+    """An agent, as `load` and `from_sb3` return it. An agent of your own needs only `act`.
+
+    It reads the default observation, and `action_mask` and `unseen` from the info. So it never
+    sees a hidden card, and it can take over a game at any move.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_agents import load
+        >>> obs, info = gym.make("TriPeaks-v0").reset(options={"deal": 3})
+        >>> load("greedy").act(obs, info)
+        27
+    """
 
     #: How many games `evaluate` gives it at a time.
     batch_size = 1_000
@@ -39,19 +50,44 @@ class Agent(ABC):
         return agent
 
     def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
-        """An action, or an array of them for a batch. A finished game gets the draw."""
+        """Choose an action.
+
+        Args:
+            obs: The observation of one environment, or of a Gymnasium vector environment.
+            info: The info that came with it.
+
+        Returns:
+            An action, or an array with one for each game. A finished game gets the draw.
+        """
         agent, observed = self.read(obs, _checked(info))
         mask = observed.action_mask
         actions = np.where(mask.any(1), agent.choose(observed), mask.shape[1] - 1)
         return actions if np.ndim(info["action_mask"]) > 1 else int(actions[0])
 
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
-        """A number from 0 to 1 for each action, higher for one that it likes; NaN if illegal."""
+        """Score every action: with Q-values for a search agent, and probabilities for a policy.
+
+        Args:
+            obs: As for `act`.
+            info: As for `act`.
+
+        Returns:
+            A number from 0 to 1 for each action, and NaN for an illegal one.
+        """
         agent, observed = self.read(obs, _checked(info))
         liking = np.where(observed.action_mask, agent.prefer(observed), np.nan)
         return liking if np.ndim(info["action_mask"]) > 1 else liking[0]
 
     def value(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
+        """Estimate the state value: the probability of winning. Only a search agent can.
+
+        Args:
+            obs: As for `act`.
+            info: As for `act`.
+
+        Returns:
+            A number, or an array with one for each game. A won game has 1, and a lost one 0.
+        """
         raise InputError('only a search agent rates positions: use load("search").value')
 
     def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> tuple["Agent", Observations]:

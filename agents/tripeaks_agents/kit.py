@@ -13,31 +13,66 @@ from tripeaks_env.engine.observations import Observations, choices_names
 
 
 class FeatureRows(NamedTuple):
-    """Each array has a number for each row of the features."""
+    """What `feature_rows` returns. Each array has a number for each row of the features.
 
-    #: The action that the row is for, or -1 if the row is empty. Row 0 is always the draw's.
+    Attributes:
+        action: The row's action, or -1 if the row is empty. Row 0 is always the draw.
+        rank: The rank on top of the waste after the action, or now for the draw. 0 if empty.
+        direction: 1 if the card is one rank above the waste's, and for the draw; -1 if it is one
+            below; 0 if the row is empty.
+    """
+
     action: np.ndarray
-    #: The waste's rank after it, 1 to 13; for the draw, as it is now. 0 in an empty row.
     rank: np.ndarray
-    #: 1 if the card goes up from the waste's, and for the draw; -1 if down; 0 in an empty row.
     direction: np.ndarray
 
 
 def features(obs: Any, info: Mapping[str, Any] | None = None, **keywords: Any) -> np.ndarray:
-    """Nine rows of small integers for a game: the draw, then each card that fits, then zeros.
+    """Compute the input of `TriPeaksPolicy`: a row of small integers for each legal action.
 
-    A batch gets another axis in front. `keywords` are the rules: `game`, `wrap` and `play_on_king`.
-    If neither `obs` nor `info` has "unseen", every card that is out of sight counts as unseen.
+    Row 0 is the draw. Then comes each playable card, the highest position first, and then rows
+    of zeros. A row describes the board after its action, and never depends on a hidden card.
+
+    Args:
+        obs: The dictionary observation, of one game or of a batch.
+        info: The info that came with it. If neither has `unseen`, every card that is out of
+            sight now counts as unseen.
+        **keywords: The rules: `game`, `wrap` and `play_on_king`.
+
+    Returns:
+        An int8 array of shape (9, columns), or (games, 9, columns) for a batch.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_agents import features
+        >>> obs, info = gym.make("TriPeaks-v0").reset(options={"deal": 3})
+        >>> features(obs, info).shape
+        (9, 113)
     """
     observed, variant = _read(obs, info, keywords)
     return _shaped(observed.features(variant), obs)
 
 
 def feature_rows(obs: Any, info: Mapping[str, Any] | None = None, **keywords: Any) -> FeatureRows:
-    """What each row of `features(obs, info, **keywords)` is for.
+    """Say which action each row of `features` describes.
 
-    Its column `unseen_K` counts the cards of rank `(rank - 1 + direction * K) % 13 + 1`, and the
-    other groups of thirteen go round in the same way.
+    A row counts ranks from its own card: the column `unseen_K` is the number of unseen cards of
+    rank `(rank - 1 + direction * K) % 13 + 1`. The other groups of 13 columns do the same.
+
+    Args:
+        obs: As for `features`.
+        info: As for `features`.
+        **keywords: As for `features`.
+
+    Returns:
+        The `action`, `rank` and `direction` of each row.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_agents import feature_rows
+        >>> obs, info = gym.make("TriPeaks-v0").reset(options={"deal": 3})
+        >>> feature_rows(obs, info).action.tolist()
+        [28, 27, 26, 24, 21, -1, -1, -1, -1]
     """
     observed, variant = _read(obs, info, keywords)
     action = observed.features(variant)[:, :, ACTION].astype(np.int64) - 1
@@ -48,7 +83,20 @@ def feature_rows(obs: Any, info: Mapping[str, Any] | None = None, **keywords: An
 
 
 def feature_names(choices: bool = False, **keywords: Any) -> list[str]:
-    """A name for each column of `features`; with `choices`, for each number of that observation."""
+    """Name the columns of `features`.
+
+    Args:
+        choices: Name the numbers in the observation of `TriPeaksChoices-v0` instead.
+        **keywords: The rules: `game`, `wrap` and `play_on_king`.
+
+    Returns:
+        The names, in order.
+
+    Examples:
+        >>> from tripeaks_agents import feature_names
+        >>> feature_names()[:4]
+        ['action_plus_1', 'is_draw', 'stock', 'cards_left']
+    """
     variant = Variant.of(**keywords)
     return choices_names(variant) if choices else column_names(variant.layout.size)
 

@@ -37,10 +37,29 @@ def load(
     trust_pickle: bool = False,
     **settings: Any,
 ) -> Agent:
-    """A bundled agent, or a folder that `train` or `save` wrote; or an SB3 zip that you trust.
+    """Load a bundled or a saved agent. Except for an SB3 zip, this does not need torch.
 
-    Rules that are not given are those it was trained with. `random` takes the setting `seed`,
-    and `search` takes `nodes`; the others accept a `seed`, and have no use for it.
+    Args:
+        name_or_folder: `"random"`, `"greedy"`, `"ppo"`, `"search"`, `"ppo-v1"` or `"search-v1"`;
+            a folder that `train` or `save` wrote; or an SB3 zip, with `trust_pickle`.
+        wrap: Whether Ace and King are neighbours. Give the rules of your environment: those that
+            you leave out are the ones that the agent was trained with.
+        game: `"tripeaks"` or `"golf"`.
+        play_on_king: Whether a card may be played on a King.
+        trust_pickle: Allow an SB3 zip. It holds pickles, which can run any code.
+        **settings: `seed`, for `random`; the others accept it and ignore it. `nodes`, for a
+            search: how many network evaluations a move may take.
+
+    Returns:
+        An agent with `act` and `preferences`.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_agents import load
+        >>> obs, info = gym.make("Golf-v0").reset(seed=0)
+        >>> action = load("ppo", game="golf").act(obs, info)
+        >>> bool(info["action_mask"][action])
+        True
     """
     given = {"game": game, "wrap": wrap, "play_on_king": play_on_king}
     keywords: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
@@ -62,9 +81,24 @@ def load(
 def load_sb3(
     name_or_folder: PathLike, env: Any = None, *, device: str = "auto", **keywords: Any
 ) -> Any:
-    """A trained policy as a `MaskablePPO`, which gets the keywords.
+    """Load a bundled or a saved policy as a `MaskablePPO` model, to fine-tune or to inspect it.
 
-    `env` is any environment that `TriPeaksPolicy` takes; by default, the one it was trained on.
+    Args:
+        name_or_folder: `"ppo"`, which is the bundled policy for the rules of `env`; `"ppo-v1"`;
+            or a folder that `train` or `save` wrote.
+        env: Any environment that `TriPeaksPolicy` takes. By default, the kind it was trained on.
+        device: The torch device.
+        **keywords: Arguments for `MaskablePPO`. The defaults are for gentle fine-tuning:
+            `learning_rate=1e-5`, `ent_coef=0`, `gae_lambda=1`, and `n_steps` of at least 64.
+
+    Returns:
+        The `MaskablePPO` model.
+
+    Examples:
+        >>> from tripeaks_agents import FeatureVecEnv, load_sb3
+        >>> model = load_sb3("ppo", FeatureVecEnv(32, reward="win"), learning_rate=1e-4)
+        >>> model.learn(2_048).num_timesteps
+        2048
     """
     from tripeaks_agents.ppo.model import rebuild_model
 
@@ -83,10 +117,30 @@ def from_sb3(
     vec_wrappers: Callable[[Any], Any] | None = None,
     **keywords: Any,
 ) -> Agent:
-    """An agent from an SB3 or sb3-contrib model, played through its owner's wrappers.
+    """Turn an SB3 or sb3-contrib model into an agent that takes its best legal action.
 
-    `wrappers(env)` wraps one environment, and then `vec_wrappers(vec_env)` a VecEnv of it. Both are
-    called many times. `keywords` are the environment's, for what the model does not show.
+    `evaluate` does this by itself for a model that was trained without wrappers of your own.
+
+    Args:
+        model: The trained model.
+        wrappers: A function that wraps one environment as it was wrapped in training.
+        vec_wrappers: A function that then wraps a `VecEnv`, as with `VecNormalize.load`. Both
+            functions are called once for each game that is played at the same time.
+        **keywords: Arguments of the training environment that the model does not record, such as
+            `reward` if a wrapper reads rewards.
+
+    Returns:
+        An agent for `evaluate`, `diagnose` and the widgets.
+
+    Examples:
+        >>> from stable_baselines3 import PPO
+        >>> from stable_baselines3.common.env_util import make_vec_env
+        >>> from stable_baselines3.common.vec_env import VecFrameStack
+        >>> from tripeaks_agents import evaluate, from_sb3
+        >>> model = PPO("MlpPolicy", VecFrameStack(make_vec_env("TriPeaksChoices-v0"), 2))
+        >>> agent = from_sb3(model, vec_wrappers=lambda env: VecFrameStack(env, 2))
+        >>> evaluate({"stacked": agent}, 10).agents
+        ['stacked']
     """
     from tripeaks_agents.sb3.player import Sb3Agent
 

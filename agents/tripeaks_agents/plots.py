@@ -40,7 +40,20 @@ _FEWEST_DEALS_A_POINT = 20
 
 
 def win_rates(results: Results, *, ax: Any = None) -> Figure:
-    """Each agent's win rate with its interval, under the solver's ceiling."""
+    """Plot each agent's win rate with its confidence interval, and the perfect-information bound.
+
+    Args:
+        results: What `evaluate` returned.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, plots
+        >>> results = evaluate(["ppo", "greedy"], 200)
+        >>> figure = plots.win_rates(results)
+    """
     rates = {name: results.win_rate(name) for name in results.agents}
     figure, axes = _estimates(rates, "{:.1%}", f"Win rate on {len(results.deals):,} deals", ax)
     if results.winnable is not None:
@@ -54,7 +67,21 @@ def win_rates(results: Results, *, ax: Any = None) -> Figure:
 
 
 def differences(estimates: Mapping[str, Estimate], title: str, *, ax: Any = None) -> Figure:
-    """Values of `Results.difference`, in points."""
+    """Plot differences in win rate with their confidence intervals, in percentage points.
+
+    Args:
+        estimates: For each label, a value of `Results.difference`.
+        title: The title of the plot.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, plots
+        >>> results = evaluate(["ppo", "greedy"], 200)
+        >>> figure = plots.differences({"ppo": results.difference("ppo")}, "Lead on greedy")
+    """
     points = {name: Estimate(*(100 * value for value in estimates[name])) for name in estimates}
     figure, axes = _estimates(points, "{:+.1f}", title, ax)
     axes.axvline(0, color="black", linewidth=1)
@@ -65,7 +92,19 @@ def differences(estimates: Mapping[str, Estimate], title: str, *, ax: Any = None
 
 
 def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
-    """Regret and its parts for a `Diagnosis`, or side by side for a list or a dictionary."""
+    """Plot regret, in all and by kind of mistake and stage of the game.
+
+    Args:
+        diagnoses: A `Diagnosis`, or a list or a dictionary of them to set side by side.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import diagnose, plots
+        >>> figure = plots.regret([diagnose("greedy", 100), diagnose("ppo", 100)])
+    """
     if isinstance(diagnoses, Diagnosis):
         diagnoses = [diagnoses]
     named = (
@@ -87,7 +126,23 @@ def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
 
 
 def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
-    """Win rates on the winnable deals, by the fewest draws that win them. It solves each deal."""
+    """Plot win rates against a deal's difficulty: the fewest draws with which the solver wins it.
+
+    Deals that cannot be won are left out, and so are difficulties with fewer than 20 deals. The
+    plot says how many deals that is. It solves every deal, which takes about a millisecond each.
+
+    Args:
+        results: What `evaluate` returned.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, plots
+        >>> results = evaluate(["ppo", "greedy"], 200)
+        >>> figure = plots.wins_by_difficulty(results)
+    """
     games = (Game(results.variant, results.deals.deck(i)) for i in range(len(results.deals)))
     solutions = (solve(game, fewest_draws=True) for game in games)
     fewest = np.array([solution.draws if solution.winnable else -1 for solution in solutions])
@@ -106,7 +161,20 @@ def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
 
 
 def streaks(results: Results, *, ax: Any = None) -> Figure:
-    """How each agent's longest streak in a game is distributed."""
+    """Plot the distribution of each agent's longest run of cards without a draw.
+
+    Args:
+        results: What `evaluate` returned.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, plots
+        >>> results = evaluate(["ppo", "greedy"], 200)
+        >>> figure = plots.streaks(results)
+    """
     figure, axes = _chart(f"Longest streak in a game, over {len(results.deals):,} deals", ax)
     for index, name in enumerate(results.agents):
         longest = results.games(name)["longest_streak"].ravel()
@@ -117,9 +185,22 @@ def streaks(results: Results, *, ax: Any = None) -> Figure:
 
 
 def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None) -> Figure:
-    """Each curve has `steps` and `win_rate`, as the curve.csv of `tripeaks train` does.
+    """Plot win rate against training steps.
 
-    A list of curves is a method's seeds: their mean, in a band from the lowest to the highest.
+    Args:
+        curves: For each label, a curve with `steps` and `win_rate`, such as `HeldOutCallback.curve`
+            or the curve.csv of `train` as a `DataFrame`. A list of curves is several seeds: their
+            mean is drawn, in a band from the lowest to the highest.
+        greedy: Greedy's win rate, which is drawn as a line.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import plots
+        >>> curve = {"steps": [0, 1_000_000], "win_rate": [0.3, 0.6]}
+        >>> figure = plots.learning_curves({"mine": curve}, greedy=0.51)
     """
     seeds = {name: c if isinstance(c, list | tuple) else [c] for name, c in curves.items()}
     bands = ": mean of seeds, lowest to highest" * any(len(runs) > 1 for runs in seeds.values())
@@ -142,7 +223,19 @@ def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None)
 
 
 def review(reviewed: Any, *, ax: Any = None) -> Figure:
-    """A review: the chance of winning along the game, with its mistakes and notable cards."""
+    """Plot the probability of winning along a game, with its mistakes and its notable cards.
+
+    Args:
+        reviewed: What `tripeaks_agents.review` returned.
+        ax: The Matplotlib axes to draw on; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, plots, review
+        >>> figure = plots.review(review(evaluate("greedy", 1).replay("greedy", 0)))
+    """
     figure, axes = _chart("Chance of winning along the game, as known at the time", ax)
     line = reviewed.curve
     axes.plot(list(line), list(line.values()), color="#40607c")
@@ -160,9 +253,20 @@ def review(reviewed: Any, *, ax: Any = None) -> Figure:
 
 
 def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None) -> Figure:
-    """Replays side by side: a row of boards before each of these moves, counted from 0.
+    """Draw games side by side, with a frame round the card that each is about to play or draw.
 
-    `ax` has one axes for each board.
+    Args:
+        replays: For each label, a game. Each gets a column.
+        numbers: The moves to show, counted from 0. Each gets a row.
+        ax: An array of Matplotlib axes, one for each board; by default those of a new figure.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, plots
+        >>> results = evaluate(["ppo", "greedy"], 200)
+        >>> figure = plots.moves({name: results.replay(name, 3) for name in results.agents}, [0])
     """
     shape = len(numbers), len(replays)
     if ax is None:

@@ -30,9 +30,18 @@ PPO_KEYWORDS = {
     "gae_lambda": 0.7,
     "ent_coef": 0.03,
 }
-#: For a user's script, with about 1,024 environments. The rate falls over a call of `learn`, but
-#: not to 0: a call's last update has the last rate, and in a short call it is the only one.
+# The rate does not fall to 0: a call's last update has the last rate, and may be its only one.
 PPO_SETTINGS: dict[str, Any] = PPO_KEYWORDS | {"learning_rate": LinearSchedule(1.5e-3, 3e-4, 1)}
+"""Arguments for `MaskablePPO` with the Adam optimizer and about 1,024 sub-environments.
+
+With fewer, raise `n_steps` so that a rollout still has 16,384 steps. The learning rate falls from
+0.0015 to 0.0003 over each call of `learn`.
+
+Examples:
+    >>> from sb3_contrib import MaskablePPO
+    >>> from tripeaks_agents import PPO_SETTINGS, FeatureVecEnv, TriPeaksPolicy
+    >>> model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(256), **PPO_SETTINGS | {"n_steps": 64})
+"""
 #: For `load_sb3`. A finished policy is better than its critic, so it learns from real outcomes
 #: alone, slowly, and with no bonus for trying other moves.
 FINE_TUNING = {"learning_rate": 1e-5, "ent_coef": 0.0, "gae_lambda": 1.0}
@@ -106,7 +115,6 @@ class PpoRecipe(Recipe):
         self.deal_pool = pool_as_json(self.deal_pool)
 
 
-#: The same for a user's script, with `TriPeaksPolicy`, 2,048 environments and `FallingEntropy`.
 SOAP_SETTINGS: dict[str, Any] = PpoRecipe().ppo | {
     "learning_rate": LinearSchedule(PpoRecipe.learning_rate, 2e-4, 1),
     "policy_kwargs": {
@@ -114,6 +122,16 @@ SOAP_SETTINGS: dict[str, Any] = PpoRecipe().ppo | {
         "net_arch": {"pi": list(PpoRecipe.actor), "vf": list(PpoRecipe.critic)},
     },
 }
+"""The hyperparameters of `tripeaks train`, as arguments for `MaskablePPO` in your own script.
+
+They are meant for about 2,048 sub-environments and the callback `FallingEntropy`. They choose the
+`Soap` optimizer, and a learning rate that falls from 0.007 to 0.0002 over each call of `learn`.
+
+Examples:
+    >>> from sb3_contrib import MaskablePPO
+    >>> from tripeaks_agents import SOAP_SETTINGS, FeatureVecEnv, TriPeaksPolicy
+    >>> model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(2048), **SOAP_SETTINGS)
+"""
 
 #: `share` is of the run; PPO has the rest. `nodes` are the teacher's.
 _LESSONS = {"share": 0.9, "nodes": 0, "temperature": 0.01, "learning_rate": 2e-3, "batch_size": 512}

@@ -18,7 +18,23 @@ _EPSILON = 1e-8
 
 
 class Soap(torch.optim.Optimizer):
-    """For SB3, give `policy_kwargs={"optimizer_class": Soap}`. A good rate is about 0.005."""
+    """The SOAP optimizer (Vyas and others, 2024): Adam in the eigenbasis of each layer's gradients.
+
+    It learns faster than Adam from correlated inputs, and costs more as layers grow wider. In
+    SB3, pass `policy_kwargs={"optimizer_class": Soap}`.
+
+    Args:
+        parameters: The tensors to optimize.
+        lr: The learning rate, which is reached over the first 100 steps.
+
+    Examples:
+        >>> import torch
+        >>> from tripeaks_agents import Soap
+        >>> layer = torch.nn.Linear(4, 2)
+        >>> optimizer = Soap(layer.parameters(), lr=0.005)
+        >>> layer(torch.ones(4)).sum().backward()
+        >>> optimizer.step()
+    """
 
     def __init__(self, parameters: Iterable[torch.Tensor], lr: float = 5e-3) -> None:
         super().__init__(parameters, {"lr": lr})

@@ -65,6 +65,7 @@ class Game:
 
     @property
     def score(self) -> int:
+        """The score so far, as the `"score"` reward counts it."""
         tables, state = self.variant.rules, rules.State()
         return int(sum(reward_for(tables, SCORE, move, state) for move in self.play_through(state)))
 
@@ -75,14 +76,17 @@ class Game:
 
     @property
     def legal_actions(self) -> list[int]:
+        """The actions that are legal after the last move; none if the game is over."""
         return members(rules.legal_actions(self.variant.rules, self.state))
 
     @property
     def won(self) -> bool:
+        """Whether the board has been cleared."""
         return rules.is_won(self.state.board)
 
     @property
     def cards_left(self) -> int:
+        """How many cards are still on the board."""
         return self.state.board.bit_count()
 
     @property
@@ -101,17 +105,19 @@ class Game:
         return range(rules.next_in_stock(self.state.stock), len(self.deck))
 
     def after(self, *actions: int) -> "Game":
+        """Return the game with these `actions` added."""
         return replace(self, actions=(*self.actions, *actions))
 
     def rewound(self, moves: int) -> "Game":
-        """The game as it was after its first `moves` moves."""
+        """Return the game as it was after its first `moves` moves."""
         return replace(self, actions=self.actions[:moves])
 
     def history(self) -> Iterator["Game"]:
+        """Iterate over every position, from the deal to this one."""
         return map(self.rewound, range(len(self.actions) + 1))
 
     def describe(self, action: int) -> str:
-        """A legal action in words that give away no hidden card."""
+        """Return a legal `action` in words, such as "play Tc (23)" or "draw"."""
         return "draw" if action == self.draw else f"play {card_name(self.deck[action])} ({action})"
 
     def __repr__(self) -> str:

@@ -11,18 +11,31 @@ from tripeaks_env.core.cards import DECK_SIZE
 
 @dataclass(frozen=True)
 class Layout:
-    """A board. Positions are numbered so that a card's coverers come after it."""
+    """The shape of a board: which cards lie on which, and where they are drawn.
+
+    Positions are numbered from the back to the front, so that the cards that cover a card have
+    higher numbers than it. The rest of the deck becomes the waste card and the stock.
+
+    Attributes:
+        name: What the argument `game` calls this layout.
+        covered_by: For each position, the positions that lie on it. There are 1 to 51 positions.
+        places: For each position, where it is drawn: (column in half cards, row).
+        hides: Whether a covered card lies face down.
+        wrap: The default for `wrap`, which makes Ace and King neighbours.
+        summits: Up to three positions that earn a bonus under the `"score"` reward.
+
+    Examples:
+        >>> from tripeaks_env import Layout
+        >>> tiny = Layout("tiny", [[1, 2], [], []], [(1, 0), (0, 1), (2, 1)], hides=True, wrap=True)
+        >>> tiny.cover_matrix
+        ((0, 1, 1), (0, 0, 0), (0, 0, 0))
+    """
 
     name: str
-    #: For each position, the positions that lie on it.
     covered_by: tuple[tuple[int, ...], ...]
-    #: For each position, where it is drawn: (column in half cards, row).
     places: tuple[tuple[int, int], ...]
-    #: Whether a covered card lies face down.
     hides: bool
-    #: Whether Ace and King are neighbours unless the user says otherwise.
     wrap: bool
-    #: Up to three positions that earn a bonus under the "score" reward.
     summits: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
@@ -44,11 +57,12 @@ class Layout:
 
     @property
     def size(self) -> int:
+        """The number of positions, which is also the action that draws."""
         return len(self.covered_by)
 
     @property
     def cover_matrix(self) -> tuple[tuple[int, ...], ...]:
-        """`[i][j]` is 1 if position j lies on position i."""
+        """The adjacency matrix: `[i][j]` is 1 if position j lies on position i."""
         return tuple(tuple(int(j in on_it) for j in range(self.size)) for on_it in self.covered_by)
 
     @cached_property

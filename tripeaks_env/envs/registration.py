@@ -14,9 +14,21 @@ _ENTRY_POINT = "tripeaks_env.envs.single:TriPeaksEnv"
 
 
 def register_layout(env_id: str, layout: Layout) -> None:
-    """Make a layout available to `gym.make` and `gym.make_vec` under this id.
+    """Register a layout of your own with `gym.make` and `gym.make_vec`.
 
-    Wherever a `game` is asked for, the layout's name then works too.
+    The layout's name then also works wherever a function takes `game`.
+
+    Args:
+        env_id: The new environment id.
+        layout: The board. No different layout may have its name.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_env import Layout, register_layout
+        >>> tiny = Layout("tiny", [[1, 2], [], []], [(1, 0), (0, 1), (2, 1)], hides=True, wrap=True)
+        >>> register_layout("Tiny-v0", tiny)
+        >>> gym.make("Tiny-v0").action_space
+        Discrete(4)
     """
     if LAYOUTS.setdefault(layout.name, layout) != layout:
         raise InputError(f"another layout is already named {layout.name!r}")

@@ -27,17 +27,115 @@ _DEALS_AHEAD = 23
 
 
 class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
-    """TriPeaks solitaire, or another layout of the same game; docs/environment.md has it all.
+    """TriPeaks solitaire as a Gymnasium environment: `gym.make("TriPeaks-v0")`.
 
-    Actions 0-27 play that position and 28 draws. The observation has `ranks`, `face_down`,
-    `waste_top` and `stock_count`; the info has `action_mask`, `unseen`, `streak`,
-    `longest_streak`, `cards_left`, `is_success` and `illegal_action`. An episode's last info
-    also has `deal`.
+    ## Description
 
-    Keywords, default first: `observation` ("visible", "counts", "full"), `reward` ("progress",
-    "win", "score", "scaled_score"), `illegal_action` ("penalize", "terminate", "raise"), `wrap`,
-    `play_on_king`, `flatten`, `choices`, `skip_forced`, `deal_pool` and `render_mode`.
-    `reset(options=…)` takes a "deal" number, a "deck", a "state" or a "view".
+    The board has 28 cards in three peaks, numbered as below. One card starts the waste pile, and
+    the other 23 are the stock. At each move you either play an uncovered board card that is one
+    rank above or below the top card of the waste, or draw the next card of the stock onto the
+    waste. Suits never matter. You may draw even if a card could be played.
+
+    ```text
+             0                 1                 2
+          3     4           5     6           7     8
+       9    10    11    12    13    14    15    16    17
+    18   19    20    21    22    23    24    25    26    27
+    ```
+
+    Only the bottom row starts face up. A card turns up when the two that overlap it are gone.
+
+    `Golf-v0` is this class with `game="golf"`: 35 face-up cards in seven columns, a stock of 16
+    and 36 actions. `TriPeaksChoices-v0` and `GolfChoices-v0` are this class with `choices=True`.
+
+    ## Action space
+
+    `Discrete(29)`. Actions 0 to 27 play the card at that position, and 28 draws. The legal ones
+    are in `info["action_mask"]` and `action_masks()`. Python and NumPy integers both work.
+
+    ## Observation space
+
+    A `Dict` with these keys:
+
+    | key | space | meaning |
+    |---|---|---|
+    | `ranks` | `MultiDiscrete([14] * 28)` | 1 (Ace) to 13 (King); 0 if face down or gone |
+    | `face_down` | `MultiBinary(28)` | 1 for a card that is there and face down |
+    | `waste_top` | `Discrete(14)` | the rank on top of the waste, 1 to 13 |
+    | `stock_count` | `Discrete(24)` | how many cards are left to draw |
+
+    `observation="counts"` adds the key `unseen`, `MultiDiscrete([5] * 13)`, as in the info.
+    `observation="full"` shows every card in `ranks`, and adds the key `stock`,
+    `MultiDiscrete([14] * 23)`, which has the next card first and is padded with 0.
+
+    ## Rewards
+
+    | `reward` | gives |
+    |---|---|
+    | `"progress"` | 1/28 for each card played, and 1 more for a win |
+    | `"win"` | 1 for a win, and nothing else |
+    | `"score"` | 100 + 200(n − 1) for the n-th card in a row without a draw, and bonuses |
+    | `"scaled_score"` | the score divided by 10,000 |
+
+    The bonuses are 500, 1,000 and 5,000 for the first, second and third peak that is cleared.
+    The highest possible score is 84,900.
+
+    ## Starting state
+
+    `reset` shuffles the deck. Every shuffle, or *deal*, has a number, and a seed gives a
+    sequence of deal numbers. The options of `reset` can choose a deal or a position instead.
+
+    ## Episode end
+
+    An episode terminates with a win when the board is empty, and with a loss when the stock is
+    empty and no card can be played. It is truncated at its 100th illegal action.
+
+    ## Info
+
+    | key | meaning |
+    |---|---|
+    | `action_mask` | `int8[29]`, 1 for a legal action; all 0 once the game is over |
+    | `unseen` | `int8[13]`: how many cards of each rank have not been shown, Ace first |
+    | `streak`, `longest_streak` | cards played in a row without a draw: now, and at most |
+    | `cards_left` | cards on the board |
+    | `is_success` | whether the game is won |
+    | `illegal_action` | whether the last action was illegal |
+    | `deal` | the deal's number, a `numpy.uint64`; only in an episode's last info |
+
+    Args:
+        render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` for a window,
+            which needs the `window` extra.
+        game: `"tripeaks"`, `"golf"`, or the name of a layout that you have registered.
+        wrap: Whether Ace and King are neighbours. By default they are in TriPeaks, and not in Golf.
+        play_on_king: With `False`, no card can be played on a King.
+        observation: `"visible"` (the default), `"counts"` or `"full"`, as described above.
+        reward: One of the rewards above.
+        illegal_action: `"penalize"` gives a reward of −0.1 and leaves the game as it was.
+            `"terminate"` gives −0.1 and ends the episode. `"raise"` raises `ValueError`.
+        flatten: Give the observation as one float32 `Box`, one-hot encoded as Gymnasium's
+            `FlattenObservation` does it.
+        choices: Use a `Discrete(9)` action space in which every action is legal, and a `Box` of
+            features as the observation. It is for algorithms without action masking.
+        deal_pool: Draw every deal from these training levels: a range, `"A:B"`, or a list or
+            an array of deal numbers.
+        skip_forced: Whenever only one move is legal, make it and add its reward to the step's.
+
+    Attributes:
+        layout (Layout): The shape of the board.
+        deal (int | None): The number of the deal in play, or `None` for a deck that you gave.
+
+    Raises:
+        ValueError: For a bad argument, deck or action. The game is left as it was.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> env = gym.make("tripeaks_env:TriPeaks-v0")
+        >>> obs, info = env.reset(options={"deal": 3})
+        >>> info["action_mask"].nonzero()[0].tolist()
+        [21, 24, 26, 27, 28]
+        >>> obs, reward, terminated, truncated, info = env.step(27)
+        >>> info["cards_left"]
+        27
     """
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -76,6 +174,18 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
+        """Start a new episode.
+
+        Args:
+            seed: Starts a sequence of deals, which this reset and the later ones follow.
+            options: At most one of these keys, to choose the start yourself. `"deal"` takes a
+                deal number. `"deck"` takes 52 cards, as text or a list. `"state"` takes a
+                snapshot from `get_state`. `"view"` takes an `(obs, info)` pair, and samples the
+                hidden cards to fit it.
+
+        Returns:
+            The first observation and its info.
+        """
         start = opening(options, self.settings.variant) if options else None
         if seed is not None:
             self._stream = stream_for(seed)
@@ -101,6 +211,14 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         return self._first_observation()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        """Make a move. After the end of an episode this raises Gymnasium's `ResetNeeded`.
+
+        Args:
+            action: The position of a card to play, or the last action to draw.
+
+        Returns:
+            The observation, reward, terminated, truncated and info.
+        """
         tables, now, settings = self._rules, self._episode, self.settings
         if now.over:
             raise ResetNeededError
@@ -126,15 +244,23 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
-        """The legal actions as booleans, for sb3-contrib."""
+        """Return the legal actions as booleans. sb3-contrib's `MaskablePPO` calls this."""
         return legal_flags(self.settings, self._episode)
 
     def set_deal_pool(self, pool: Any) -> None:
-        """Change `deal_pool`, from the next reset on. None means any deal."""
+        """Change the training levels, from the next reset on.
+
+        Args:
+            pool: Anything that `deal_pool` takes, or `None` for any deal.
+        """
         self.settings.set_deal_pool(pool)
 
     def undo(self) -> tuple[Observation, Info]:
-        """Go back one move, or one choice."""
+        """Take back the last step. At the start of a game this raises `ValueError`.
+
+        Returns:
+            The observation and the info at the earlier position.
+        """
         snapshot = self.get_state()
         for moves in reversed(range(len(snapshot.game.actions))):
             game = snapshot.game.rewound(moves)
@@ -144,18 +270,35 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         raise InputError("there is no move to undo: the game is at its start")
 
     def get_state(self) -> Snapshot:
-        """An immutable snapshot, hidden cards included. To plan fairly, reset to a "view"."""
+        """Return an immutable snapshot of the game, for `set_state`.
+
+        It includes the hidden cards. To plan without them, reset with the option `"view"`.
+        """
         if not self._deck:
             raise ResetNeededError
         game = Game(self.settings.variant, self._deck, (), self.deal, self._start)
         return Snapshot.of(self._episode, game)
 
     def set_state(self, state: Snapshot) -> tuple[Observation, Info]:
-        """Go to a snapshot. The deals of later resets stay as they were."""
+        """Go to a snapshot. Later resets deal what they would have dealt anyway.
+
+        Args:
+            state: A snapshot from `get_state`.
+
+        Returns:
+            The observation and the info at that position.
+        """
         return self._resume(snapshots.checked(state, self.settings.variant))
 
     def resample_hidden(self, seed: int | None = None) -> tuple[Observation, Info]:
-        """Reshuffle the cards that the player has not seen. The deck then has no number."""
+        """Reshuffle the cards that the player has not seen: a determinization.
+
+        Args:
+            seed: Makes the shuffle repeatable.
+
+        Returns:
+            The observation and the info. The deck no longer has a deal number.
+        """
         snapshot = self.get_state()
         places = [*snapshot.game.face_down, *snapshot.game.in_stock]
         deck = list(self._deck)
@@ -168,12 +311,13 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         return self._resume(replace(snapshot, game=game))
 
     def get_replay(self) -> Any:
-        """The game so far, as a `Replay` that can be saved."""
+        """Return the game so far as a `Replay`, which can be saved."""
         from tripeaks_env.replay import Replay
 
         return Replay.of(self.get_state().game)
 
     def render(self) -> Any:
+        """Return the board as text or as an RGB array, or show it, as `render_mode` says."""
         if self.render_mode is None:
             gym.logger.warn("render() needs a render_mode, given to gym.make")
             return None
@@ -186,6 +330,7 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         return None
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         if self._window:
             self._window.close()
             self._window = None

@@ -23,7 +23,31 @@ _PRESENT = [f"_{key}" for key in INFO_KEYS]
 
 
 class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
-    """Matches `SyncVectorEnv` over `TriPeaksEnv`, step for step, and takes the same keywords."""
+    """Many games at once in compiled code: `gym.make_vec("TriPeaks-v0", num_envs)`.
+
+    It gives the same results as Gymnasium's `SyncVectorEnv` over `TriPeaksEnv`, step for step.
+
+    Args:
+        num_envs: The number of sub-environments, at most 1,048,576.
+        max_episode_steps: Truncate each episode after this many steps.
+        autoreset_mode: One of Gymnasium's `AutoresetMode`s. In the default, next-step mode, a
+            finished game has a mask of zeros and its next action is ignored.
+        render_mode: `"ansi"` or `"rgb_array"`.
+        spread_seeds: Seed sub-environment i with a hash of the seed and i, in place of
+            `seed + i`. Runs with neighbouring seeds then share no deals.
+        copy: With `False`, the next step or reset may overwrite the arrays that this one
+            returned, rewards and info included. That is a little faster.
+        disable_env_checker: Accepted, as by `gym.make`, and ignored.
+        **keywords: The other arguments of `TriPeaksEnv`.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> envs = gym.make_vec("tripeaks_env:TriPeaks-v0", num_envs=4)
+        >>> obs, info = envs.reset(seed=0)
+        >>> obs, rewards, terminated, truncated, info = envs.step(info["action_mask"].argmax(1))
+        >>> obs["ranks"].shape
+        (4, 28)
+    """
 
     metadata = {  # noqa: RUF012
         "render_modes": ["ansi", "rgb_array"],
@@ -71,6 +95,16 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Observation, Info]:
+        """Start new episodes.
+
+        Args:
+            seed: One seed for all sub-environments, or a list with one for each.
+            options: An option of `TriPeaksEnv.reset`, for all of them; or its plural, such as
+                `"deals"`, with a list. `"reset_mask"` resets only the ones that it marks.
+
+        Returns:
+            The observations and the info.
+        """
         starts = openings(options, self.settings.variant, self.num_envs)
         seeds: Any = seed
         if seed is None and self._np_random_seed == -1:  # Gymnasium's mark for a generator set
@@ -88,6 +122,14 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         return _own(step.observation), self._for_all(step.info, which)
 
     def step(self, actions: Any) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, Info]:
+        """Make a move in each game.
+
+        Args:
+            actions: An integer for each sub-environment.
+
+        Returns:
+            The observations, rewards, terminations, truncations and info.
+        """
         if self.autoreset_mode is _NEXT_STEP:
             step = self._batch.step(actions, redeal=True)
         elif self.autoreset_mode is AutoresetMode.DISABLED and self._batch.over.any():
@@ -102,15 +144,28 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         return _own(observation), reward, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
-        """The legal actions of each row, as booleans."""
+        """Return the legal actions of each sub-environment, as booleans."""
         return self._batch.masks()
 
     def set_deal_pool(self, pool: Any) -> None:
-        """Change `deal_pool`, from each row's next reset on. None means any deal."""
+        """Change the training levels, from each sub-environment's next reset on.
+
+        Args:
+            pool: Anything that `deal_pool` takes, or `None` for any deal.
+        """
         self._batch.set_deal_pool(pool)
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
-        """Each row's attribute, or the result of its method, as in `SyncVectorEnv`."""
+        """Call a method of each sub-environment, or read an attribute, as `SyncVectorEnv` does.
+
+        Args:
+            name: The method or attribute of `TriPeaksEnv`.
+            *arguments: For the method.
+            **keywords: For the method.
+
+        Returns:
+            A result for each sub-environment.
+        """
         if name == "set_deal_pool":  # once, since a long list is slow to check
             self.set_deal_pool(*arguments, **keywords)
             return (None,) * self.num_envs

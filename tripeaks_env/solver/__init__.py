@@ -27,7 +27,20 @@ MAX_WAYS = 2**25
 
 @dataclass(frozen=True)
 class Solution:
-    """From the given position: a line that wins, or else one that clears the most cards."""
+    """What `solve` found: a sequence of moves that wins, or else one that clears the most cards.
+
+    Attributes:
+        winnable: Whether the position can be won by a player who sees every card.
+        actions: The moves, from the given position on.
+        draws: How many of them are draws.
+        cards_cleared: How many of them play a card.
+
+    Examples:
+        >>> from tripeaks_env.solver import solve
+        >>> solution = solve(7)
+        >>> solution.winnable, solution.cards_cleared
+        (True, 28)
+    """
 
     winnable: bool
     actions: tuple[int, ...]
@@ -37,14 +50,39 @@ class Solution:
 
 @dataclass(frozen=True)
 class ScoredSolution(Solution):
-    """A line with the highest score from the given position. It need not win, even if one can."""
+    """A `Solution` with the highest score. Its moves need not win, even if `winnable` is true.
+
+    It has `winnable`, `actions`, `draws` and `cards_cleared` too.
+
+    Attributes:
+        score: The score that the moves earn from the given position on.
+
+    Examples:
+        >>> from tripeaks_env.solver import solve
+        >>> solve(3, best_score=True).score
+        0
+    """
 
     score: int
 
 
 @dataclass(frozen=True)
 class PostMortem:
-    """`actions[move]`, which was `action`, lost the game; `better` would have kept it alive."""
+    """The move that lost a game, judged with every card in view.
+
+    Attributes:
+        move: Its index in the game's actions, from 0.
+        action: The action that was taken.
+        better: An action after which the game could still have been won.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate
+        >>> from tripeaks_env.solver import post_mortem
+        >>> game = evaluate("greedy", 1).replay("greedy", 0)
+        >>> found = post_mortem(game)
+        >>> game.actions[found.move] == found.action
+        True
+    """
 
     move: int
     action: int
@@ -54,10 +92,22 @@ class PostMortem:
 def solve(
     source: Any, *, fewest_draws: bool = False, best_score: bool = False, **keywords: Any
 ) -> Solution:
-    """Solve a deal number or a deck under the keywords' rules (`wrap`, `game`, `play_on_king`),
-    or the position that an environment, a snapshot or a replay has reached, under its own rules.
+    """Find out whether a game can be won with perfect information, and how. The answer is exact.
 
-    With `best_score`, the result is a `ScoredSolution`.
+    Args:
+        source: A deal number; a deck, as text or a list of cards; or an environment, a snapshot
+            or a replay, which is solved from the position that it has reached.
+        fewest_draws: Find a win with as few draws as possible.
+        best_score: Find the moves with the highest score instead.
+        **keywords: The rules for a deal number or a deck: `game`, `wrap` and `play_on_king`.
+
+    Returns:
+        The solution, which with `best_score` is a `ScoredSolution`.
+
+    Examples:
+        >>> from tripeaks_env.solver import solve
+        >>> solve(7, fewest_draws=True).draws
+        0
     """
     game = _as_game(source, keywords)
     if fewest_draws and best_score:
@@ -70,7 +120,22 @@ def solve(
 
 
 def post_mortem(source: Any) -> PostMortem | None:
-    """The first move after which a game could not be won; None if it still can, or never could."""
+    """Find the first move after which a game could no longer be won.
+
+    This uses hindsight, so the move need not have been a mistake by what was known at the time.
+
+    Args:
+        source: An environment, a snapshot or a replay.
+
+    Returns:
+        That move, or `None` if the game can still be won or never could be.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate
+        >>> from tripeaks_env.solver import post_mortem
+        >>> post_mortem(evaluate("greedy", 1).replay("greedy", 0)).move
+        0
+    """
     game = _as_game(source, {})
     moves = range(len(game.actions) + 1)
     lost_at = bisect_left(moves, True, key=lambda move: not solve(game.rewound(move)).winnable)

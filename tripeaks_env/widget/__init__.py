@@ -116,7 +116,28 @@ class _Table(anywidget.AnyWidget):
 
 
 class Board(_Table):
-    """Click a card to play it and the stock to draw. An `agent` adds its preferences."""
+    """A game to play in a Jupyter cell. Click a card to play it, or the stock to draw.
+
+    End a cell with the board to show it. The keys `u` and `r` undo and restart.
+
+    Args:
+        deal: The deal's number; by default a random one.
+        agent: An agent whose preferences are shown on the legal moves: chances of winning for
+            `search`, and action probabilities for a policy.
+        game: `"tripeaks"` or `"golf"`.
+        wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
+        play_on_king: Whether a card may be played on a King.
+
+    Attributes:
+        replay (Replay): The game so far.
+
+    Examples:
+        >>> from tripeaks_agents import load
+        >>> from tripeaks_env.widget import Board
+        >>> board = Board(deal=3, agent=load("ppo"))
+        >>> board.replay.deal
+        3
+    """
 
     def __init__(
         self,
@@ -138,9 +159,25 @@ class Board(_Table):
 
 
 class ReplayViewer(_Table):
-    """A slider through a replay, its file or a board's game. It also charts a review.
+    """Steps through a game in a Jupyter cell, with a slider.
 
-    One of a diagnosis's `worst` decisions opens at its position, with the ratings of its moves.
+    Args:
+        replay: A `Replay`, its file, or a `Board`. A `review` adds its chart and verdict, and
+            marks each mistake. A decision from `Diagnosis.worst` opens at that position.
+        agent: An agent whose preferences are shown at each position.
+
+    Attributes:
+        move (int): How many moves have been made in the position shown. Set it to go there; a
+            number that the game does not have raises `ValueError`.
+        replay (Replay): The game up to that position.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate
+        >>> from tripeaks_env.widget import ReplayViewer
+        >>> viewer = ReplayViewer(evaluate("greedy", 1).replay("greedy", 0))
+        >>> viewer.move = 10
+        >>> len(viewer.replay.actions)
+        10
     """
 
     move = traitlets.Int(0).tag(sync=True)

@@ -25,6 +25,14 @@ _MARK = re.compile(r"(\?+|#+|[.\-_–—]+|\b[xX]+\b)")
 
 
 class Hint(NamedTuple):
+    """A legal move, as `hint` returns it.
+
+    Attributes:
+        action: The move as an action of the environment.
+        move: The move in words, such as "play 8 (21)".
+        chance: The estimated probability of winning after it.
+    """
+
     action: int
     move: str
     chance: float
@@ -40,10 +48,28 @@ def hint(
     nodes: int = HINT_NODES,
     game: str = "tripeaks",
 ) -> list[Hint]:
-    """Each legal move with its estimated chance of winning, best first.
+    """Estimate the probability of winning after each legal move, in a position that you type in.
 
-    `board` has the positions from the top row down: a card, `?` if face down, `.` if gone.
-    `seen` has the cards under the waste's top. Those left out are guessed.
+    Args:
+        board: The positions from the top row down, as text or a list: a card, `?` if it is face
+            down, or `.` if it is gone. Suits are optional.
+        waste: The card on top of the waste.
+        stock: How many cards are left to draw.
+        seen: The cards under the top of the waste, in any order. If some are left out, the
+            estimates are averaged over 24 guesses at them, and are less accurate.
+        wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
+        nodes: How many network evaluations the search may take.
+        game: `"tripeaks"` or `"golf"`.
+
+    Returns:
+        The legal moves, the best first.
+
+    Examples:
+        >>> from tripeaks_agents import hint
+        >>> board = "? " * 18 + "J 4 A 8 4 2 8 6 8 ."
+        >>> moves = hint(board, waste="7", stock=22, seen="9 8")
+        >>> sorted(move.action for move in moves)
+        [21, 24, 25, 26, 28]
     """
     variant = Variant.of(game, wrap)
     rules = variant.rules

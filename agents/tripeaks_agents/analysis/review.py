@@ -41,8 +41,19 @@ class ShownCard(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Review:
+    """What `review` returns. Its numbers are probabilities of winning, or changes in them.
+
+    Attributes:
+        game: The game.
+        average: The probability of winning an average deal.
+        opening_luck: How much better than that this deal's opening looked.
+        moves: For each move: its `number`, from 1; its `action`; its Q-value, `chance`; the `best`
+            action; and its `cost`, which is how much higher the best action's Q-value was.
+        cards: For each card that was shown: the `move` that showed it, the `card`, and its `luck`,
+            which is the position's value with that card less the average over the unseen cards.
+    """
+
     game: Game
-    #: The chance of winning on an average deal, and how much better this one looked.
     average: float
     opening_luck: float
     moves: tuple[ReviewedMove, ...]
@@ -60,23 +71,27 @@ class Review:
 
     @property
     def mistakes(self) -> list[ReviewedMove]:
+        """The moves that cost at least one percentage point."""
         return [move for move in self.moves if move.cost >= MISTAKE]
 
     @property
     def notable_cards(self) -> list[ShownCard]:
+        """The cards whose luck, good or bad, was at least five percentage points."""
         return [card for card in self.cards if abs(card.luck) >= _NOTABLE_LUCK]
 
     @property
     def cost(self) -> float:
+        """The sum of the costs of all moves."""
         return sum(move.cost for move in self.moves)
 
     @property
     def luck(self) -> float:
+        """The sum of the luck of the opening and of all cards."""
         return self.opening_luck + sum(card.luck for card in self.cards)
 
     @property
     def verdict(self) -> str:
-        """Two lines: the play, and the cards."""
+        """A summary in two lines: one on the play, and one on the cards."""
         play = f"Play: no move cost as much as a point; in all they cost {100 * self.cost:.1f}."
         if self.mistakes:
             worst = max(self.mistakes, key=lambda move: move.cost)
@@ -93,6 +108,7 @@ class Review:
         return f"{play}\n{cards}."
 
     def to_dict(self) -> dict[str, Any]:
+        """Return what `tripeaks review --json` prints."""
         parts = {key: [each._asdict() for each in getattr(self, key)] for key in ("moves", "cards")}
         totals = {name: getattr(self, name) for name in ("opening_luck", "cost", "luck", "verdict")}
         return {"won": self.game.won, **totals, **parts}
@@ -125,7 +141,23 @@ class Review:
 
 
 def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:
-    """Rate each move of a replay, or of a replay file, without hindsight."""
+    """Explain one game: what each move cost, and how lucky each card was.
+
+    Moves are judged by `search`, from only what the player knew at the time.
+
+    Args:
+        replay: A `Replay`, or its file.
+        nodes: How many network evaluations the search may take for each move.
+
+    Returns:
+        The review. Print it for a table, or give it to `ReplayViewer` or `plots.review`.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, review
+        >>> reviewed = review(evaluate("greedy", 1).replay("greedy", 0))
+        >>> len(reviewed.mistakes) > 0
+        True
+    """
     if not isinstance(replay, Game | str | os.PathLike):
         raise InputError(f"review takes a replay or its file, not {type(replay).__name__}")
     game = Replay.of(replay) if isinstance(replay, Game) else Replay.load(replay)

@@ -21,14 +21,23 @@ DEFAULT_DEALS, _GAMES_A_TASK = 1_000, 250
 
 
 def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
-    """Measure an agent's regret against the search, by kind of mistake and by stage of the game.
+    """Measure an agent's regret against `search`, by kind of mistake and by stage of the game.
 
-    `agent` is one of anything that `evaluate` takes, `{name: agent}`, or `{name: [run, run]}`
-    for a method. `deals` is how many (1,000 by default) or which. The other keyword arguments are
-    those of `evaluate`, such as `first_deal`, `wrap`, `observation` and `workers`.
+    Args:
+        agent: One of anything that `evaluate` takes as an agent; `{name: agent}` to name it; or
+            `{name: [run, run]}` for several training runs of one method.
+        deals: How many deals to play, 1,000 by default; or which, as a list or a range.
+        **keywords: Other arguments of `evaluate`, such as `first_deal`, `wrap`, `observation`,
+            `workers` and `progress`.
 
-        diagnosis = diagnose("greedy", 200)
-        value, low, high = diagnosis.by_kind["should_have_drawn"]
+    Returns:
+        The diagnosis. Print it for a report.
+
+    Examples:
+        >>> from tripeaks_agents import diagnose
+        >>> value, low, high = diagnose("greedy", 200).by_kind["should_have_drawn"]
+        >>> low > 0.02
+        True
     """
     rules = {key: keywords[key] for key in Variant.of().keywords if key in keywords}
     judge = judge_for(Variant.of(**rules), "a diagnosis")

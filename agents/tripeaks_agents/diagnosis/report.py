@@ -23,18 +23,29 @@ _FEWEST_DEALS = 30  # a few games hold most of the regret, so fewer give too nar
 
 @dataclass(frozen=True)
 class Decision:
-    """One mistake. `ReplayViewer(decision)` opens its game at that position."""
+    """One mistake. `ReplayViewer(decision)` opens its game at that position.
+
+    Attributes:
+        deal: The deal's number.
+        move: How many moves came before it.
+        action: The action that was taken.
+        best: The action with the highest Q-value.
+        cost: The difference between their Q-values.
+        ratings: The Q-value, or probability of winning, of each legal action.
+        replay: The whole game.
+    """
 
     deal: int
-    move: int  # how many moves came before it
+    move: int
     action: int
     best: int
     cost: float
-    ratings: dict[int, float]  # the chance of winning, for each legal action
+    ratings: dict[int, float]
     replay: Game
 
     @property
     def position(self) -> Game:
+        """The game up to this decision."""
         return self.replay.rewound(self.move)
 
     def __repr__(self) -> str:
@@ -46,10 +57,31 @@ class Decision:
 
 
 class Diagnosis:
-    """Regret is the win rate given away in a game, as `(value, low, high)` with a 95% interval.
+    """Where an agent loses win probability. `diagnose` makes it, and it prints as a report.
 
-    `by_kind` and `by_stage` split it into parts that add up to it. For each of their keys, `counts`
-    has the number of mistakes, and of decisions at which such a mistake was possible.
+    A move's cost is the Q-value of the best move less its own. Regret is the sum of the costs in
+    a game, averaged over games.
+
+    Args:
+        results: The games that were played.
+        decisions: A structured array with the cost of each move that had an alternative.
+        judge: The search agent that estimated the Q-values.
+
+    Attributes:
+        name (str): The agent's name.
+        regret (Estimate): The regret as a fraction, with a 95% confidence interval.
+        by_kind (dict[str, Estimate]): Its parts `should_have_drawn`, `drew_too_soon` and
+            `wrong_card`, which add up to it.
+        by_stage (dict[str, Estimate]): Its parts `early`, `middle` and `late`, which do too.
+        counts (dict[str, tuple[int, int]]): For each of those six keys, the number of mistakes,
+            and the number of decisions at which such a mistake was possible.
+        results (Results): The games, as `evaluate` returns them.
+
+    Examples:
+        >>> from tripeaks_agents import diagnose
+        >>> diagnosis = diagnose("greedy", 200)
+        >>> max(diagnosis.by_kind, key=diagnosis.by_kind.get)
+        'wrong_card'
     """
 
     def __init__(self, results: Results, decisions: np.ndarray, judge: SearchAgent) -> None:
@@ -70,14 +102,21 @@ class Diagnosis:
         self.by_stage = {key: over_runs_and_deals(self._lost(self._parts[key])) for key in STAGES}
 
     def worst(self, n: int = 5) -> list[Decision]:
-        """The `n` costliest mistakes, the worst first."""
+        """List the costliest mistakes.
+
+        Args:
+            n: How many, at most.
+
+        Returns:
+            The decisions, the worst first.
+        """
         mistakes = self._decisions[self._decisions["cost"] > 0]
         order = np.argsort(-mistakes["cost"], kind="stable")[: whole_number(n, "n", 0, 2**62)]
         return [self._decision(row) for row in mistakes[order]]
 
     @property
     def findings(self) -> list[str]:
-        """Plain sentences, each said only if its interval supports it."""
+        """The conclusions as sentences. Each appears only if its interval supports it."""
         if len(self.results.deals) < _FEWEST_DEALS:
             return [f"With fewer than {_FEWEST_DEALS} deals, these figures are only a rough guide."]
         if self.regret.high < _NOTICEABLE:
@@ -92,7 +131,7 @@ class Diagnosis:
         return found
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary that `--json` prints, with the five worst decisions."""
+        """Return the summary that `--json` prints, with the five worst decisions."""
 
         def part(key: str, regret: Estimate) -> dict[str, Any]:
             counts = dict(zip(("mistakes", "chances"), self.counts[key], strict=True))
@@ -113,7 +152,11 @@ class Diagnosis:
         }
 
     def to_dataframe(self) -> Any:
-        """A row for each decision. `chance` is that of winning with its move."""
+        """Return a pandas `DataFrame` with a row for each move that had an alternative.
+
+        The columns are `agent`, `deal`, `move`, `stock`, `action`, `best`, `chance` (the Q-value
+        of the action), `cost`, `kind` and `stage`.
+        """
         with needs_extra("notebooks"):
             import pandas as pd
 

@@ -13,6 +13,14 @@ _FEWEST_OF_EACH = 10
 
 
 class Estimate(NamedTuple):
+    """A number with its 95% confidence interval. It unpacks as `value, low, high`.
+
+    Attributes:
+        value: The estimate, as a fraction.
+        low: The lower end of the interval.
+        high: The upper end.
+    """
+
     value: float
     low: float
     high: float
@@ -22,9 +30,11 @@ class Estimate(NamedTuple):
         return self.high - self.low
 
     def as_rate(self) -> str:
+        """Format it as a percentage: "49.93% (48.95 to 50.91)"."""
         return f"{self.value:.2%} ({100 * self.low:.2f} to {100 * self.high:.2f})"
 
     def as_points(self) -> str:
+        """Format it in percentage points: "+11.60 (+10.62 to +12.57)"."""
         return f"{100 * self.value:+.2f} ({100 * self.low:+.2f} to {100 * self.high:+.2f})"
 
 

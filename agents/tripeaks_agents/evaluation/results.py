@@ -18,35 +18,73 @@ from tripeaks_env.replay import Replay
 
 @dataclass(repr=False, eq=False)
 class Results:
+    """Every game of an evaluation, with win rates and their confidence intervals.
+
+    `evaluate` and `Results.load` make it. It prints as a table, in a notebook too. The runs of a
+    method are named `"method #1"`, `"method #2"` and so on.
+
+    Attributes:
+        variant: The rules.
+        deals: The deals. `len(deals)` is how many, and `deals.numbers` which.
+        outcomes: For each run, a structured array with an element for each deal. Its fields
+            include `won`, `cards_cleared`, `longest_streak`, `draws` and `score`.
+        greedy_won: For each deal, whether greedy won it.
+        winnable: For each deal, whether the solver can win it; `None` with `ceiling=False`.
+        seconds: For each run, the time spent inside the agent.
+        runs: For each agent, its number of runs.
+        notes: Warnings about a run, such as that it was trained on some of these deals.
+        greedy_luck: Greedy's control variate for each deal; `None` without `remove_luck`.
+
+    Examples:
+        >>> from tripeaks_agents import Results, evaluate
+        >>> evaluate(["ppo", "greedy"], 1_000).save("results.csv")
+        >>> results = Results.load("results.csv")
+        >>> value, low, high = results.difference("ppo", "greedy")
+        >>> low > 0
+        True
+    """
+
     variant: Variant
     deals: Deals
-    #: By run. The runs of a method are named "method #1", "method #2"…
     outcomes: dict[str, np.ndarray]
     greedy_won: np.ndarray
     winnable: np.ndarray | None
     seconds: dict[str, float]
-    #: How many runs each agent has.
     runs: dict[str, int]
     notes: dict[str, str]
-    #: None unless luck was measured.
     greedy_luck: np.ndarray | None
 
     @property
     def agents(self) -> list[str]:
+        """The names of the agents, in the order given."""
         return list(self.runs)
 
     def win_rate(self, agent: str, *, remove_luck: bool = False) -> Estimate:
-        """`(value, low, high)`, with a 95% interval.
+        """Estimate an agent's win rate.
 
-        It covers the luck of the deals, and for a method the spread between its runs too.
+        Args:
+            agent: The name of an agent, a method or one run.
+            remove_luck: Use variance reduction. `evaluate` must have been given this too.
+
+        Returns:
+            `(value, low, high)` as fractions, with a 95% confidence interval. It covers the
+                sampling of deals, and for a method the variation between its runs too.
         """
         return estimate(self._sample(agent, remove_luck))
 
     def difference(
         self, agent: str, other: "str | Results | None" = None, *, remove_luck: bool = False
     ) -> Estimate:
-        """An agent's win rate less greedy's, with a paired 95% interval; or less another
-        agent's, or less its own in other results on the same deals.
+        """Estimate how much more often an agent wins than another, on the same deals.
+
+        Args:
+            agent: The name of an agent, a method or one run.
+            other: What to subtract: greedy by default, another agent's name, or other `Results`
+                on the same deals, for the agent of the same name there.
+            remove_luck: Use variance reduction. `evaluate` must have been given this too.
+
+        Returns:
+            `(value, low, high)` as fractions, with a paired 95% confidence interval.
         """
         if not isinstance(other, Results):
             return estimate(self._sample(agent, remove_luck), self._sample(other, remove_luck))
@@ -60,19 +98,29 @@ class Results:
         return estimate(self._sample(agent, remove_luck), other._sample(agent, remove_luck))
 
     def games(self, agent: str) -> np.ndarray:
-        """Outcomes, with a row for each of its runs."""
+        """Return the `outcomes` of an `agent`, with a row for each of its runs."""
         return np.stack([self.outcomes[run] for run in self.runs_of(agent)])
 
     def runs_of(self, agent: str) -> list[str]:
+        """Return the names of the runs of an `agent`."""
         name = printable(agent)
         check_choice("agent", name, self.runs | dict.fromkeys(self.outcomes))
         return run_names(name, self.runs.get(name, 1))
 
     def is_greedy(self, agent: str) -> bool:
+        """Return whether this `agent` is the bundled greedy, and not another of that name."""
         return agent == "greedy" and bool((self.games(agent)["won"] == self.greedy_won).all())
 
     def replay(self, agent: str, deal: int) -> Replay:
-        """One game, by its number in the `deal` column."""
+        """Get one game.
+
+        Args:
+            agent: The name of an agent or of one run.
+            deal: The deal's number. The decks of a `deal_file` are counted from 1.
+
+        Returns:
+            The game, for `review`, `ReplayViewer` or its own `save`.
+        """
         if deal not in self.deals.numbers:
             raise InputError(f"deal {deal!r} is not among these results")
         index = self.deals.numbers.index(int(deal))
@@ -85,7 +133,7 @@ class Results:
         return Replay(self.variant, self.deals.deck(index), played, number)
 
     def to_dict(self) -> dict[str, Any]:
-        """The summary that `--json` prints. It has no timings, so it repeats exactly."""
+        """Return the summary that `--json` prints. It has no timings, so it repeats exactly."""
         ceiling = None
         if self.winnable is not None:
             ceiling = _wins(self.winnable, rate(self.winnable)) | {"sees_every_card": True}
@@ -94,19 +142,32 @@ class Results:
         return {"deals": len(self.deals), "rules": rules, "agents": agents, "ceiling": ceiling}
 
     def to_dataframe(self) -> Any:
-        """A row for each agent and deal, with the columns of the CSV file."""
+        """Return a pandas `DataFrame` with a row for each agent and deal, as in the CSV file."""
         with needs_extra("notebooks"):
             import pandas as pd
 
         return pd.DataFrame(results_file.rows(self))
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a CSV file with a row for each agent and deal.
+
+        Args:
+            path: The file to write.
+            overwrite: Whether a file that is already there may be replaced.
+        """
         with atomic_file(path, overwrite=overwrite) as file:
             results_file.write(self, codecs.getwriter("utf-8")(file))
 
     @classmethod
     def load(cls, path: PathLike) -> "Results":
-        """Read what `save` or `tripeaks evaluate --out` wrote."""
+        """Read results, and check them by playing every game's actions again.
+
+        Args:
+            path: A file that `save` or `tripeaks evaluate --out` wrote.
+
+        Returns:
+            The results.
+        """
         return cls(**results_file.read(path))
 
     def __repr__(self) -> str:

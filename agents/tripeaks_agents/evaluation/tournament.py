@@ -55,11 +55,47 @@ def evaluate(
     observation: str = "visible",
     flatten: bool = False,
 ) -> Results:
-    """Play every agent on the same deals: by default the benchmark's first 10,000.
+    """Play agents on the same deals, and compare their win rates with each other and with greedy.
 
-    An agent is a name, a folder, "module:attribute", an SB3 model or an object with a batched
-    `act`; or, under a name, a list of runs of one method. `deals` is how many, or which.
-    `observation` and `flatten` are for agents with their own `act`; the others know their form.
+    Args:
+        agents: One agent, a list of them, or a dictionary from names to agents. An agent is
+            anything that `load` takes, `"module:attribute"`, an SB3 model, or an object whose
+            `act(obs, info)` takes a batch of games. In a dictionary, a list of agents is several
+            training runs of one method, and its intervals then cover the seeds too.
+        deals: How many deals to play, 10,000 by default and at most 10,000,000; or a list, an
+            array or a range of deal numbers.
+        first_deal: The number of the first deal. The default is 0, the start of the test set.
+            Use 1,000,000 or more while you tune an agent.
+        deal_file: A file of decks to play in place of numbered deals.
+        order: How those decks were typed, if not in deal order: any of `"base-first"`,
+            `"waste-last"`, `"stock-reversed"` and `"board-last"`.
+        seed: The seed for agents that choose at random.
+        nodes: How many network evaluations a move of a search agent may take.
+        ceiling: Also report the perfect-information bound: the share of these deals that the
+            solver can win.
+        remove_luck: Also report win rates with variance reduction, by a control variate.
+        trust_pickle: Allow SB3 zip files. They hold pickles, which can run any code.
+        workers: The number of processes. The results do not depend on it.
+        ray: The address of a running Ray cluster to use in place of `workers`.
+        progress: Whether to show a progress bar. By default there is one only in a notebook.
+        game: `"tripeaks"`, `"golf"`, or the name of a registered layout.
+        wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
+        play_on_king: Whether a card may be played on a King.
+        observation: `"visible"` or `"counts"`, for agents with an `act` of your own. Bundled
+            agents and SB3 models always get the observation that they were trained on.
+        flatten: Give your own `act` the observation as one flat array.
+
+    Returns:
+        The results. Print them for a table.
+
+    Raises:
+        ValueError: For a bad argument, or if an agent makes an illegal move.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate
+        >>> results = evaluate(["greedy", "random"], deals=10_000)
+        >>> results.win_rate("greedy").as_rate()
+        '49.93% (48.95 to 50.91)'
     """
     variant, seed = Variant.of(game, wrap, play_on_king), stream_for(seed)
     if (form := Settings(variant, observation, flatten=flatten)).observation == "full":

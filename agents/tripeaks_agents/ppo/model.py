@@ -59,7 +59,21 @@ def rebuild_model(folder: Path, env: Any, device: str, keywords: dict[str, Any])
 
 
 def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
-    """Write a model with `TriPeaksPolicy` as a folder for `load`, `load_sb3` and `evaluate`."""
+    """Save a model with `TriPeaksPolicy` as a folder, which has no pickles and plays without torch.
+
+    `load`, `load_sb3` and `evaluate` take the folder. For other policies, use `model.save`.
+
+    Args:
+        model: The `MaskablePPO` model.
+        folder: Where to write `model.json` and `model.safetensors`.
+        overwrite: Whether an agent that is already there may be replaced.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, load_sb3, save
+        >>> save(load_sb3("ppo"), "my-agent")
+        >>> evaluate("my-agent", 100).agents
+        ['my-agent']
+    """
     policy, folder = getattr(model, "policy", None), Path(folder).expanduser()
     if not isinstance(policy, TriPeaksPolicy):
         raise InputError("save takes a model with TriPeaksPolicy; for others, use model.save")

@@ -76,10 +76,28 @@ def _layers(width: int, sizes: Sequence[int]) -> list[nn.Module]:
 
 
 class TriPeaksPolicy(MaskableActorCriticPolicy):
-    """A MaskablePPO policy for the environment's own dictionary, or for its features.
+    """A policy for `MaskablePPO` that scores every legal move with the same small network.
 
-    It knows the rules, so it gives legal moves even without masks.
-    `net_arch={"pi": […], "vf": […]}` sets the sizes of the hidden layers.
+    It takes the dictionary observation and computes `features` from it, or takes the features of
+    `FeatureVecEnv` or `FeatureWrapper`. It knows the rules, so it gives legal actions even without
+    masks. It refuses observations that `VecNormalize` or `VecFrameStack` have changed.
+
+    Args:
+        observation_space: Given by `MaskablePPO`.
+        action_space: Given by `MaskablePPO`.
+        *args: Given by `MaskablePPO`: the learning rate schedule.
+        **keywords: Your `policy_kwargs`. `net_arch` sets the hidden layers, by default
+            `{"pi": [128, 64], "vf": [128, 64]}`, and `optimizer_class` the optimizer.
+            `activation_fn`, `ortho_init` and a features extractor are ignored, with a warning.
+
+    Examples:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from tripeaks_agents import TriPeaksPolicy
+        >>> from tripeaks_env.sb3 import TriPeaksVecEnv
+        >>> env = TriPeaksVecEnv(64, observation="counts")
+        >>> model = MaskablePPO(TriPeaksPolicy, env, n_steps=16, policy_kwargs={"net_arch": [32]})
+        >>> model.learn(1_024).num_timesteps
+        1024
     """
 
     mlp_extractor: Any

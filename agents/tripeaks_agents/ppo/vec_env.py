@@ -12,7 +12,21 @@ from tripeaks_env.sb3 import TriPeaksVecEnv
 
 
 class FeatureVecEnv(TriPeaksVecEnv):
-    """`TriPeaksVecEnv` for `TriPeaksPolicy`. For speed, an info is empty until its episode ends."""
+    """A `TriPeaksVecEnv` whose observation is `features`: the fastest way to train our policy.
+
+    The features always include the counts of unseen cards. To save time, each info is an empty
+    dictionary until its episode ends.
+
+    Args:
+        num_envs: The number of sub-environments.
+        seed: The seed for the first reset.
+        **keywords: The other arguments of `TriPeaksVecEnv`, except `flatten` and `choices`.
+
+    Examples:
+        >>> from tripeaks_agents import FeatureVecEnv
+        >>> FeatureVecEnv(8, seed=0, skip_forced=True).reset().shape
+        (8, 9, 113)
+    """
 
     def __init__(self, num_envs: int, seed: int | None = None, **keywords: Any) -> None:
         super().__init__(num_envs, seed, **keywords)

@@ -19,7 +19,18 @@ def feature_space(settings: Settings) -> gym.spaces.Box:
 
 
 class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """Wraps one environment for `TriPeaksPolicy`."""
+    """Replaces the observation of one environment with `features`, for `TriPeaksPolicy`.
+
+    Args:
+        env: An environment from `gym.make`, without `flatten` or `choices`.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_agents import FeatureWrapper
+        >>> obs, info = FeatureWrapper(gym.make("TriPeaks-v0")).reset(seed=0)
+        >>> obs.shape
+        (9, 113)
+    """
 
     def __init__(self, env: gym.Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)

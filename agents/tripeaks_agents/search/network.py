@@ -79,7 +79,7 @@ NETWORK = np.dtype(
     + [(name, np.float32, size) for name, size in _SCRATCH.items()]
     + [(name, np.int64, 5 * WIDTH) for name in ("starts", "rows")]
     + [("calls", np.int64, 2 * MOST_STAGES), ("stages", np.int64), ("legacy", np.int64)]
-    + [("error_ratio", np.float64), ("lift", np.float32, DECK_SIZE)],
+    + [("error_ratio", np.float64), ("platt", np.float32, (DECK_SIZE, 2))],
     align=True,
 )
 
@@ -88,12 +88,12 @@ _RING_STARTS = (2 * RANKS * _CHANNELS + RANKS - _SLOTS) * WIDTH
 
 
 def pack_network(
-    weights: storage.Tensors, legacy: bool = False, error: float = USUAL_ERROR, lift: Any = ()
+    weights: storage.Tensors, legacy: bool = False, error: float = USUAL_ERROR, platt: Any = ()
 ) -> np.ndarray:
     """The weights, with room to work, as an array of one struct on a cache line's boundary.
 
-    A network learns the value of play without look-ahead. `lift[n]` is what look-ahead adds to the
-    log-odds of winning while n cards are unseen.
+    A network learns the value of play without look-ahead, and `platt` (Platt scaling) corrects it
+    to that of the search: with n cards unseen, `platt[n] = (a, b)` adds a + b × logit to the logit.
     """
     memory = np.zeros(NETWORK.itemsize + 64, np.uint8)
     packed = memory[-memory.ctypes.data % 64 :][: NETWORK.itemsize].view(NETWORK)
@@ -103,7 +103,7 @@ def pack_network(
         packed[name][0, :stages, : rows.shape[1]] = rows
     packed["ones"], packed["rows"] = 1, np.arange(5 * WIDTH) * WIDTH
     packed["stages"], packed["legacy"], packed["error_ratio"] = stages, legacy, error / USUAL_ERROR
-    packed["lift"][0, : len(lift)] = lift
+    packed["platt"][0, : len(platt)] = np.reshape(platt, (-1, 2))
     return packed
 
 
@@ -195,7 +195,7 @@ def estimate(rules: Struct, state: Struct, net: Struct) -> float:
         weights = net.head[stage][part * WIDTH * WIDTH :]
         square_layer(hidden, so_far, weights, net.pooled[part * WIDTH :], floor)
     square_layer(net.last_out, net.last_bias[stage], net.last[stage], hidden, _RELU)
-    logit = net.lift[state.unseen_total]
+    logit, platt = np.float32(0), net.platt[state.unseen_total]
     for i in range(WIDTH):
         logit += net.last_out[i] * net.out[stage][i]
-    return 1 / (1 + math.exp(-logit))
+    return 1 / (1 + math.exp(-(logit + platt[0] + platt[1] * logit)))

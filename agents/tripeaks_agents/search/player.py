@@ -42,7 +42,7 @@ class SearchAgent(Agent):
         self.mean_opening: float | None = description.get("mean_opening")
         #: How far the network's value of an even position is from what self-play then finds.
         self.error = float(description.get("error", USUAL_ERROR))
-        self._lift = description.get("lift", ())
+        self.platt = description.get("platt", ())
 
     def playing(self, variant: Variant) -> "SearchAgent":
         if variant == self.variant:
@@ -58,7 +58,7 @@ class SearchAgent(Agent):
 
     def workspace(self) -> Workspace:
         """The rules, the network and room to work: new for each call, so threads can share it."""
-        network = pack_network(self.tensors, self._legacy, self.error, self._lift)
+        network = pack_network(self.tensors, self._legacy, self.error, self.platt)
         return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
 
     def value(self, obs: Any, info: Any) -> Any:

@@ -24,14 +24,34 @@ _EVALUATIONS = 20
 
 
 class HeldOutCallback(BaseCallback):
-    """Logs the win rate on fixed deals beside greedy's, and keeps the best model.
+    """An SB3 callback that evaluates the model on held-out deals, and keeps its best weights.
 
-    By default it evaluates 20 times in a call of `learn`. `curve` has each result, for
-    `plots.learning_curves`. The best weights are in `best_parameters`, for `model.set_parameters`,
-    and in a `folder` as best_model.zip. The wrappers are as for `from_sb3`.
+    It logs `held_out/win_rate`, `held_out/greedy_win_rate` and `held_out/regret`, at the start
+    and the end of `learn` and at intervals between. It works with any model that `evaluate` takes.
 
-    Where the search has a network for the rules, it also logs the regret of `diagnose` on the first
-    `regret_deals` of the deals, and keeps it in `regrets`. 0 turns that off.
+    Args:
+        folder: Where to keep `best_model.zip`, and `vecnormalize.pkl` if there are statistics.
+        deals: How many validation deals to play, from number 1,000,000 up; or which.
+        regret_deals: On how many of those to measure regret, as `diagnose` does. 0 turns that off,
+            and so do rules for which `search` has no network.
+        every: The number of steps between evaluations; by default a twentieth of the run.
+        wrappers: As for `from_sb3`.
+        vec_wrappers: As for `from_sb3`.
+        overwrite: Whether a `best_model.zip` that is already there may be replaced.
+        verbose: 1 prints each result.
+
+    Attributes:
+        curve (dict[str, list[float]]): `steps` and `win_rate`, for `plots.learning_curves`.
+        regrets (list[float]): The regret at each evaluation.
+        greedy (float): Greedy's win rate on the same deals.
+        best_win_rate (float): The highest win rate so far.
+        best_parameters (dict): The weights that reached it, for `model.set_parameters`.
+
+    Examples:
+        >>> from tripeaks_agents import FeatureVecEnv, HeldOutCallback, load_sb3
+        >>> callback = HeldOutCallback(deals=100, every=1_024)
+        >>> model = load_sb3("ppo", FeatureVecEnv(32)).learn(2_048, callback)
+        >>> model.set_parameters(callback.best_parameters)
     """
 
     def __init__(
@@ -105,9 +125,19 @@ class HeldOutCallback(BaseCallback):
 
 
 class FallingEntropy(BaseCallback):
-    """Lowers the model's `ent_coef` to 0 over a call of `learn`, and then puts it back.
+    """An SB3 callback that lowers `ent_coef` linearly to 0 over a call of `learn`.
 
-    For another schedule, give `done`: a function that says what share of training is over.
+    The policy then explores early and commits late. The coefficient is restored at the end.
+
+    Args:
+        done: For another schedule, a function that returns the share of training that is over.
+
+    Examples:
+        >>> from sb3_contrib import MaskablePPO
+        >>> from tripeaks_agents import FallingEntropy, FeatureVecEnv, TriPeaksPolicy
+        >>> model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(64), n_steps=8, ent_coef=0.045)
+        >>> model.learn(1_024, FallingEntropy()).ent_coef
+        0.045
     """
 
     model: Any

@@ -25,10 +25,27 @@ def train(
     progress: bool | None = None,
     **settings: Any,
 ) -> Run:
-    """Train an agent into a folder, which `load` and `evaluate` then take.
+    """Train an agent, with checkpoints: `tripeaks train` and `tripeaks train-search` from Python.
 
-    `settings` are `imitate` and the fields of a `Recipe`: `steps` or `minutes`, `seed`, `game`,
-    `wrap`, `play_on_king`, `agent` and the learner's own. With `resume`, a length is the new total.
+    Args:
+        folder: Where to write the agent, its checkpoint and its learning curve. It must be new or
+            empty, unless you resume.
+        resume: Continue from the folder's checkpoint. `steps` or `minutes` is then the new total.
+        device: The torch device. `"auto"` takes a CUDA GPU if there is one.
+        threads: The number of CPU threads for torch.
+        progress: Whether to show a progress bar. By default there is one only in a notebook.
+        **settings: `steps` or `minutes` (5 minutes by default); `seed`; the rules `game`, `wrap`
+            and `play_on_king`; `agent="search"` to train a value network in place of a policy;
+            `imitate=True` to learn from `search` before PPO; and any hyperparameter in the
+            manual's page on training, such as `learning_rate` or `num_envs`.
+
+    Returns:
+        The run, with its `folder`, `steps`, `seconds` and `curve`. `load` and `evaluate` take it.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, train
+        >>> run = train("runs/small", steps=4_096, num_envs=256, seed=1)
+        >>> results = evaluate({"mine": run}, 100, first_deal=1_000_000)
     """
     folder, given = Path(folder).expanduser(), {k: v for k, v in settings.items() if v is not None}
     threads = whole_number(threads, "threads", 1, 256)

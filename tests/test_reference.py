@@ -1,0 +1,55 @@
+"""Every public name has a docstring that explains its arguments, with an example that runs."""
+
+import ast
+import doctest
+import importlib
+import inspect
+import re
+
+import gymnasium as gym
+import pytest
+
+from helpers import ROOT
+from tripeaks_env.core.layouts import LAYOUTS
+
+ENV_MODULES = "", ".sb3", ".wrappers", ".solver", ".replay", ".widget"
+MODULES = [f"tripeaks_env{m}" for m in ENV_MODULES] + ["tripeaks_agents", "tripeaks_agents.plots"]
+PUBLIC = [f"{m}.{name}" for m in MODULES for name in importlib.import_module(m).__all__] + [
+    "tripeaks_env.envs.single.TriPeaksEnv",
+    "tripeaks_env.envs.vector.TriPeaksVectorEnv",
+    "tripeaks_agents.agent.Agent",
+]
+
+
+def documented(path):
+    module, _, name = path.rpartition(".")
+    thing = getattr(importlib.import_module(module), name)
+    if not isinstance(thing, dict):
+        return thing, inspect.cleandoc(thing.__doc__)
+    # A constant's docstring is the string after it.
+    body = ast.parse((ROOT / "agents/tripeaks_agents/recipes.py").read_text("utf-8")).body
+    at = next(i for i, node in enumerate(body) if ast.unparse(node).startswith(f"{name}:"))
+    return thing, body[at + 1].value.value
+
+
+@pytest.mark.parametrize("path", PUBLIC)
+def test_its_arguments_and_result_are_explained(path):
+    thing, text = documented(path)
+    if callable(thing) and not inspect.isabstract(thing):
+        signature = inspect.signature(thing)
+        missing = [name for name in signature.parameters if not re.search(rf"\b{name}[:` ]", text)]
+        assert missing == []
+        if inspect.isfunction(thing):
+            assert all(re.search(rf"^ +\**{name}: ", text, re.M) for name in signature.parameters)
+            assert ("Returns:" in text) == (signature.return_annotation is not None)
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    assert f"::: {path}\n" in pages
+
+
+@pytest.mark.parametrize("path", PUBLIC)
+def test_its_example_runs(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(documented(path)[1], {}, path, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    gym.registry.pop("Tiny-v0", None), LAYOUTS.pop("tiny", None)
+    assert tried and not failed
