@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PINS = --constraint constraints.txt
 
-.PHONY: demo test lint notebooks pins
+.PHONY: demo test lint docs notebooks pins
 
 demo: .venv-demo/ready
 	.venv-demo/bin/tripeaks evaluate
@@ -15,8 +15,12 @@ lint: .venv/ready
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+docs: .venv/ready
+	.venv/bin/mkdocs build --strict
+
+# From the top folder, so that the notebooks' links into docs/ work.
 notebooks: .venv/ready
-	.venv/bin/jupyter lab notebooks
+	.venv/bin/jupyter lab --LabApp.default_url=/lab/tree/notebooks
 
 # One lock for every platform and Python. It needs uv; add --upgrade to move on.
 pins:

@@ -67,6 +67,7 @@ def main(folder: Path, games: int) -> None:
     results = evaluate({"search": search}, games, progress=True, **deals)
     estimates, outcomes = estimates_and_outcomes(search, results)
     platt = [[0, 0], *map(fitted, estimates[1:], outcomes[1:])]
+    platt.append(platt[-1])  # for the opening, before the first waste card is shown
     description = storage.read_model(folder)[1] | {"platt": platt}
     write_json(folder / storage.DESCRIPTION_FILE, description, overwrite=True)
     print(platt)

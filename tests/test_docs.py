@@ -1,15 +1,19 @@
 """Every Python example and every `tripeaks` command in the README and in docs/ runs."""
 
+import ast
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-import tomllib
+from importlib.metadata import version
 
 import pytest
 
+import tripeaks_agents
+import tripeaks_env
 from helpers import ROOT, python, tripeaks
+from tripeaks_agents.recipes import new_recipe
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALLER = {r"--minutes \d+": "--steps 1", r"--deals \d+": "--deals 10"}
@@ -26,7 +30,8 @@ def test_python_examples(page, tmp_path):
         (tmp_path / "network.py").write_text(code[0])
         output = "".join(python(step, cwd=tmp_path) for step in code[1:])
     else:
-        output = python("\n".join(code), cwd=tmp_path)
+        script = "\n".join(code).replace("model.learn(1_000_000", "model.learn(100_000")
+        output = python(script, cwd=tmp_path)
     assert output.strip()
     if page.stem == "README":
         (shown,) = blocks(page, "text")
@@ -79,6 +84,25 @@ def test_the_examples_play_well_even_when_small(script, arguments, name, least):
 
 
 def test_the_version_is_the_same_everywhere():
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert tripeaks("--version").stdout == f"tripeaks-env {version}\n"
-    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
+    installed = version("tripeaks-env")
+    assert tripeaks_env.__version__ == tripeaks_agents.__version__ == installed
+    assert tripeaks("--version").stdout == f"tripeaks-env {installed}\n"
+    assert f"\nversion: {installed}\n" in (ROOT / "CITATION.cff").read_text()
+
+
+def test_the_hyperparameters_in_the_manual_are_the_defaults():
+    section = (ROOT / "docs/training.md").read_text("utf-8").partition("### Hyperparameters")[2]
+    rows = re.findall(r"^\| `(\w+)(?:\[\"(\w+)\"\])?` \| (`.*`) \|", section, re.M)
+    assert len(rows) == 18
+    for name, key, cells in rows:
+        recipes = [new_recipe(), new_recipe(imitate=True)][name == "imitation" :]
+        for recipe, cell in zip(recipes, cells.split(" | "), strict=False):
+            default = getattr(recipe, name)
+            assert (default[key] if key else default) == ast.literal_eval(cell.strip("`"))
+
+
+@pytest.mark.parametrize("command", ["evaluate", "solve", "train"])
+def test_help_shows_flags_as_flags_and_lists_choices(command):
+    text = tripeaks(command, "--help").stdout
+    assert "--game [tripeaks|golf]" in text and "--wrap / --no-wrap" in text
+    assert not re.search(r"<bool>|--\S+ <(str|list)", text)

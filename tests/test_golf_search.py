@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from helpers import make
 from tripeaks_agents import evaluate, load, train
@@ -112,3 +113,13 @@ def test_training_stores_its_networks_error_and_resuming_keeps_it(tmp_path):
     assert 4 * USUAL_ERROR < error < 20 * USUAL_ERROR
     train(tmp_path, resume=True)
     assert load(tmp_path).error == error
+
+
+def test_platt_scaling_moves_the_networks_logit_by_the_size_of_the_stock(search):
+    scaled, plain = search.with_nodes(0), search.with_nodes(0)
+    plain.platt = ()
+    for obs, info, _ in positions(4, [DRAW] * 4):
+        before, after = (agent.preferences(obs, info)[DRAW] for agent in (plain, scaled))
+        shift, slope = search.platt[obs["stock_count"]]
+        assert after > before
+        assert logit(after) == pytest.approx(shift + (1 + slope) * logit(before), abs=1e-4)

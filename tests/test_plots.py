@@ -1,9 +1,12 @@
 import io
+import re
+from collections import Counter
 
 import matplotlib.pyplot as plt
 import pytest
 
 from tripeaks_agents import evaluate, plots, review
+from tripeaks_env.solver import solve
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +77,29 @@ def test_a_band_spans_the_seeds():
     axes = axes_of(plots.learning_curves({"mine": seeds}, 0.5))
     assert axes.lines[0].get_ydata() == pytest.approx([0.3, 0.5])
     assert set(axes.collections[0].get_paths()[0].vertices[:, 1].round(6)) == {0.1, 0.6, 0.3, 0.8}
+
+
+def test_boards_before_different_moves_frame_different_cards():
+    start = evaluate("greedy", 1, first_deal=3).replay("greedy", 3).rewound(0)
+    figure = plots.moves({"card": start.after(21), "draw": start.after(28), "end": start}, [0])
+    frames = [[patch.get_xy() for patch in axes.patches] for axes in figure.axes]
+    assert frames == [[(207, 140)], [(260, 254)], []]
+
+
+def test_wins_by_difficulty_counts_the_deals_that_it_leaves_out():
+    results = evaluate("greedy", 300)
+    draws = Counter(
+        s.draws for deal in range(300) if (s := solve(deal, fewest_draws=True)).winnable
+    )
+    lost, rare = (~results.winnable).sum(), sum(n for n in draws.values() if n < 20)
+    label = plots.wins_by_difficulty(results).axes[0].get_xlabel()
+    assert lost and rare and f"{lost} that cannot be won, and {rare} in groups" in label
+
+
+def test_a_printed_review_adds_up_to_the_result():
+    results = evaluate("greedy", 3)
+    for deal in range(3):
+        reviewed = review(results.replay("greedy", deal), nodes=0)
+        line = re.search("In points: .*", repr(reviewed))[0]
+        *parts, total = map(float, re.findall(r"[+-]?\d+\.\d", line))
+        assert total == 100 * reviewed.game.won == pytest.approx(sum(parts), abs=0.2)

@@ -11,10 +11,12 @@ import time
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
+from nbformat.sign import NotebookNotary
 from playwright.sync_api import expect, sync_playwright
 
 from helpers import SAMPLES, lacking
-from tripeaks_agents import evaluate, load
+from tripeaks_agents import evaluate, load, review
 from tripeaks_env.solver import solve
 from tripeaks_env.widget import Board, ReplayViewer
 
@@ -29,6 +31,8 @@ CELLS = [
     "from tripeaks_agents import load, review\nfrom tripeaks_env.widget import *\n"
     "Board(0, agent=load('ppo'))",
     f"ReplayViewer(review({str(SAMPLES / 'replay-v1.json')!r}, nodes=0))",
+    "import time\nclass Slow:\n    def act(self, obs, info):\n        time.sleep(1)\n"
+    "        return info['action_mask'].argmax(1)\nBoard(0, agent=Slow())",
 ]
 
 
@@ -36,9 +40,15 @@ CELLS = [
 def notebook_url(tmp_path):
     if not BROWSER:
         lacking("Chromium on the PATH")
+    (tmp_path / "DATA").mkdir()
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     cells = list(map(nbformat.v4.new_code_cell, CELLS))
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "play.ipynb")
+    # As a notebook is after "Save widget state", once its kernel has gone.
+    saved = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELLS[0])], metadata=kernel)
+    NotebookClient(saved).execute()
+    NotebookNotary(data_dir=str(tmp_path / "DATA")).sign(saved)
+    nbformat.write(saved, tmp_path / "saved.ipynb")
     token = secrets.token_hex()
     env = os.environ | {
         f"JUPYTER_{n}_DIR": str(tmp_path / n) for n in ("RUNTIME", "CONFIG", "DATA")
@@ -74,7 +84,10 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
         def click(button, moves):
             button.click()
             expect(board).to_have_attribute("data-moves", str(moves))
+            expect(board).to_have_attribute("aria-busy", "false")
 
+        expect(page.locator(".tripeaks[aria-busy=false]")).to_have_count(3)
+        expect(board).to_contain_text("Deal 0")
         for moves in (1, 2, 3):
             click(board.get_by_label("draw"), moves)
         expect(board.locator(".tripeaks-target span")).to_have_count(2)
@@ -88,12 +101,17 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
         for moves in (4, 5):
             page.keyboard.press("Enter")
             expect(board).to_have_attribute("data-moves", str(moves))
+            expect(board).to_have_attribute("aria-busy", "false")
             expect(board.locator(".tripeaks-target:focus-visible")).to_have_count(1)
         page.screenshot(path=tmp_path / "focus.png")
         board.get_by_label("Agent's preferences").click()
         expect(board.locator(".tripeaks-target span")).to_have_count(0)
         click(board.get_by_role("button", name="Undo"), 4)
-        click(board.get_by_role("button", name="Restart"), 0)
+        page.keyboard.press("r")
+        expect(board).to_have_attribute("data-moves", "0")
+        expect(board).to_have_attribute("aria-busy", "false")
+        page.keyboard.press("m")
+        expect(page.locator(".jp-CodeCell .tripeaks")).to_have_count(3)
         for moves, action in enumerate(solve(0).actions, 1):
             click(board.locator(f"[data-action='{action}']"), moves)
         expect(board.get_by_role("status")).to_have_text("Won!")
@@ -111,10 +129,26 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
             expect(viewer.get_by_role("status")).to_contain_text(f"Move {move} of ")
         viewer.locator(".tripeaks-chart .tripeaks-unlucky").first.click()
         expect(viewer.get_by_role("status")).to_contain_text("was unlucky")
+        viewer.locator(".tripeaks-chart .tripeaks-mistake").first.click()
+        expect(viewer.get_by_role("status")).to_contain_text("is a mistake")
+        for shown in (".tripeaks-played", ".tripeaks-better", "text=Play: ", "text=moves made"):
+            expect(viewer.locator(shown)).to_be_visible()
+        viewer.screenshot(path=tmp_path / "review.png")
 
         click(board.get_by_role("button", name="Restart"), 0)
+        check_clicks_while_thinking(page.locator(".tripeaks").nth(2))
         check_a_phone(page, board, tmp_path)
         check_a_restart(page, tmp_path)
+        page.goto(notebook_url.replace("play.ipynb", "saved.ipynb"))
+        expect(page.locator(".tripeaks-dead:visible").get_by_role("alert")).to_be_visible()
+        page.screenshot(path=tmp_path / "saved.png")
+
+
+def check_clicks_while_thinking(board):
+    board.get_by_label("draw").click(click_count=3)
+    expect(board).to_have_attribute("aria-busy", "false")
+    time.sleep(1.5)  # long enough for a second click to be played
+    assert board.get_attribute("data-moves") == "1"
 
 
 def check_a_phone(page, board, folder):
@@ -127,6 +161,9 @@ def check_a_phone(page, board, folder):
     assert board.evaluate("root => root.scrollWidth <= root.clientWidth")
     pitch = board.bounding_box()["width"] * 62 / 656
     assert board.locator(".tripeaks-best").bounding_box()["width"] <= pitch
+    for text in (".tripeaks-best", ".tripeaks-names b"):
+        expect(board.locator(text).first).to_be_visible()
+        expect(board.locator(text).first).to_have_css("font-size", "12px")
     page.set_viewport_size({"width": 1200, "height": 1500})
 
 
@@ -137,12 +174,12 @@ def check_a_restart(page, folder):
     page.get_by_role("menuitem", name="Kernel", exact=True).click()
     page.get_by_text("Restart Kernel…", exact=True).click()
     page.get_by_role("button", name="Confirm Kernel Restart").click()
-    expect(page.get_by_role("alert").filter(has_text="Run the cell again")).to_have_count(2)
+    expect(page.get_by_role("alert").filter(has_text="Run the cell again")).to_have_count(3)
     page.screenshot(path=folder / "restarted.png")
     page.reload()
     errors = page.get_by_text("model not found")
-    expect(errors).to_have_count(2)
-    expect(page.locator(".tripeaks-still:visible")).to_have_count(2)
+    expect(errors).to_have_count(3)
+    expect(page.locator(".tripeaks-still:visible")).to_contain_text(["cell to use the board"] * 3)
     expect(errors.locator("visible=true")).to_have_count(0)
     page.screenshot(path=folder / "reloaded.png")
 
@@ -157,6 +194,7 @@ def test_a_lost_position_stars_no_move():
 def test_the_browser_is_sent_no_hidden_card_and_cannot_cheat():
     board = Board(0)
     assert [target["label"] for target in board._view["targets"]] == ["draw"]
+    assert len(board._view["cards"]) == 10 + 1
     board._receive(board, {"command": 0}, [])
     assert board.replay.actions == ()
 
@@ -175,3 +213,29 @@ def test_a_viewer_takes_a_board_and_names_what_it_cannot_take():
     assert ReplayViewer(board).replay == board.replay
     with pytest.raises(ValueError, match="a replay or its file, not int"):
         ReplayViewer(7)
+
+
+@pytest.mark.parametrize("move", [-1, 99])
+def test_a_viewer_refuses_a_move_that_the_game_lacks(move):
+    viewer = ReplayViewer(evaluate("greedy", 1).replay("greedy", 0))
+    viewer.move = 3
+    with pytest.raises(ValueError, match="move must be a whole number from 0 to"):
+        viewer.move = move
+    assert viewer.move == len(viewer.replay.actions) == 3
+
+
+def test_a_mistake_is_shown_where_the_choice_was_made():
+    reviewed = review(evaluate("greedy", 1).replay("greedy", 0), nodes=0)
+    viewer = ReplayViewer(reviewed)
+    marks = [mark for mark in viewer._marks if mark["kind"] == "mistake"]
+    assert marks
+    for mark, mistake in zip(marks, reviewed.mistakes, strict=True):
+        viewer.move = mark["move"]
+        assert len(viewer.replay.actions) == mistake.number - 1
+        assert (mark["played"], mark["better"]) == (mistake.action, mistake.best)
+        assert mark["text"] in viewer._view["status"]
+
+
+def test_a_board_says_what_its_numbers_are():
+    assert Board(3, agent=load("search"))._view["meaning"].startswith("the chance of winning")
+    assert Board(3, agent=load("ppo"))._view["meaning"].startswith("the probability that")

@@ -197,8 +197,8 @@ def _about(name: object) -> Iterator[None]:
 
 
 def _folder(name_or_folder: PathLike) -> Path:
-    if name_or_folder in _BUNDLED:
-        return _BUNDLED[str(name_or_folder)]
+    if isinstance(name_or_folder, str) and name_or_folder in _BUNDLED:
+        return _BUNDLED[name_or_folder]
     folder = Path(name_or_folder).expanduser()
     if folder.suffix == ".zip":
         raise InputError(

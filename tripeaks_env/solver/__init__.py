@@ -60,7 +60,7 @@ class ScoredSolution(Solution):
     Examples:
         >>> from tripeaks_env.solver import solve
         >>> solve(3, best_score=True).score
-        0
+        40500
     """
 
     score: int
@@ -78,7 +78,7 @@ class PostMortem:
     Examples:
         >>> from tripeaks_agents import evaluate
         >>> from tripeaks_env.solver import post_mortem
-        >>> game = evaluate("greedy", 1).replay("greedy", 0)
+        >>> game = evaluate("greedy", [3]).replay("greedy", 3)
         >>> found = post_mortem(game)
         >>> game.actions[found.move] == found.action
         True
@@ -107,7 +107,7 @@ def solve(
     Examples:
         >>> from tripeaks_env.solver import solve
         >>> solve(7, fewest_draws=True).draws
-        0
+        13
     """
     game = _as_game(source, keywords)
     if fewest_draws and best_score:
@@ -133,8 +133,8 @@ def post_mortem(source: Any) -> PostMortem | None:
     Examples:
         >>> from tripeaks_agents import evaluate
         >>> from tripeaks_env.solver import post_mortem
-        >>> post_mortem(evaluate("greedy", 1).replay("greedy", 0)).move
-        0
+        >>> post_mortem(evaluate("greedy", [3]).replay("greedy", 3)).move
+        34
     """
     game = _as_game(source, {})
     moves = range(len(game.actions) + 1)
