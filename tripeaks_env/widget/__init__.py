@@ -184,7 +184,7 @@ class ReplayViewer(_Table):
     _last_move = traitlets.Int(0).tag(sync=True)
     _chart = traitlets.Dict().tag(sync=True)
     #: Mistakes and notable cards, each at the position that `move` gives.
-    _marks = traitlets.List().tag(sync=True)
+    _marks: Any = traitlets.List().tag(sync=True)
 
     def __init__(self, replay: Any, *, agent: Any = None) -> None:
         review = replay if hasattr(replay, "notable_cards") else None

@@ -204,7 +204,7 @@ class Diagnosis:
 
     def _cautions(self) -> Iterator[str]:
         if self.results.variant != Variant.of():
-            yield "Under these rules the search is far from perfect, so this is a lower estimate."
+            yield "Under these rules the search is less accurate, so this is a lower estimate."
         yield from (f"Note on {name}: {note}." for name, note in self.results.notes.items())
 
     def _shown(self) -> tuple[list[tuple[str, tables.Table]], list[str]]:

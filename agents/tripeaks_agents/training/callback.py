@@ -96,7 +96,7 @@ class HeldOutCallback(BaseCallback):
 
     def _evaluate(self) -> None:
         agent, steps = from_sb3(self.model, **self._wrappers), self.model.num_timesteps
-        keywords = agent.variant.keywords | {"ceiling": False, "progress": False}
+        keywords: Any = agent.variant.keywords | {"ceiling": False, "progress": False}
         results = evaluate({"model": agent}, self._deals, **keywords)
         win_rate, self.greedy = results.win_rate("model").value, float(results.greedy_won.mean())
         self.curve["steps"].append(steps)
