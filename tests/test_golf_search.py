@@ -123,3 +123,8 @@ def test_platt_scaling_moves_the_networks_logit_by_the_size_of_the_stock(search)
         shift, slope = search.platt[obs["stock_count"]]
         assert after > before
         assert logit(after) == pytest.approx(shift + (1 + slope) * logit(before), abs=1e-4)
+
+
+def test_the_policy_beats_the_first_one_which_keeps_a_name():
+    results = evaluate(["ppo", "ppo-v1"], 4_000, first_deal=FIRST, game="golf", ceiling=False)
+    assert results.difference("ppo", "ppo-v1").low > 0.01

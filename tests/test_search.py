@@ -77,6 +77,7 @@ def test_small_endgames_are_exact(wrap):
 @pytest.mark.parametrize("name", ["search", "search-golf"])
 def test_the_compiled_network_is_the_torch_one(name):
     agent = load(name)
+    agent.platt = ()  # training has none
     rules, packed, memory = agent.workspace()
     examples = training.blank_examples(agent.variant.layout, 300)
     made, _ = self_play.play_games((rules, packed, memory), np.zeros(1, INFO_STATE), 0, examples)

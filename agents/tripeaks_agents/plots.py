@@ -129,7 +129,7 @@ def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
     """Plot win rates against a deal's difficulty: the fewest draws with which the solver wins it.
 
     Deals that cannot be won are left out, and so are difficulties with fewer than 20 deals. The
-    plot says how many deals that is. It solves every deal, which takes about a millisecond each.
+    plot says how many deals that is. It solves every deal, so many deals take a while.
 
     Args:
         results: What `evaluate` returned.
