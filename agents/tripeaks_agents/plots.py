@@ -279,9 +279,9 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
     for row, number in zip(grid, numbers, strict=True):
         for axes, (name, game) in zip(row, replays.items(), strict=True):
             step, position = "the end", game.rewound(number)
-            for action in game.actions[number : number + 1]:
-                step = f"move {number + 1}: {game.describe(action)}"
-                axes.add_patch(Rectangle(*frame_of(position, action), **_PLAYED))
+            if number < len(game.actions):
+                step = f"move {number + 1}: {game.describe(game.actions[number])}"
+                axes.add_patch(Rectangle(*frame_of(position, game.actions[number]), **_PLAYED))
             axes.imshow(render_game(position, "rgb_array"))
             axes.set_title(f"{_plain(name)}, {step}", fontsize=11)
             axes.axis("off")

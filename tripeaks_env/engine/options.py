@@ -1,7 +1,6 @@
 """What the options of a reset ask for."""
 
 from collections.abc import Mapping
-from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -47,13 +46,17 @@ def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> 
 def opening(options: Mapping[str, Any] | None, variant: Variant) -> Opening:
     """For one environment, which cannot know its row in somebody else's batch."""
     for key in _FOR_EACH if options else ():
-        if options and options.get(key) is not None and length_hint(options[key]) != 1:
+        if options and options.get(key) is not None and not _holds_one(options[key]):
             warn(
                 f"one environment ignores the option {key!r}. Give each its own {key[:-1]!r}, or "
                 "use the compiled batch: gym.make_vec without vectorization_mode, or TriPeaksVecEnv"
             )
             options = {**options, key: None}
     return openings(options, variant, 1)[0]
+
+
+def _holds_one(values: Any) -> bool:
+    return hasattr(values, "__len__") and len(values) == 1
 
 
 def _opening(key: str, value: Any, variant: Variant) -> Opening:
