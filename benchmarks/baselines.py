@@ -48,14 +48,12 @@ PLAIN = '`"MultiInputPolicy"`'
 
 
 def masked(policy: Any, seed: int, observation: str = "visible", **changes: Any) -> Any:
-    env = TriPeaksVecEnv(1024, observation=observation, spread_seeds=True)
+    env = TriPeaksVecEnv(1024, observation=observation)
     return MaskablePPO(policy, env, seed=seed, **PPO_SETTINGS | changes)
 
 
 def on_choices(algorithm: Any, seed: int, envs: int = 1, **changes: Any) -> Any:
-    env = (
-        TriPeaksVecEnv(envs, choices=True, spread_seeds=True) if envs > 1 else "TriPeaksChoices-v0"
-    )
+    env = TriPeaksVecEnv(envs, choices=True) if envs > 1 else "TriPeaksChoices-v0"
     return algorithm("MlpPolicy", env, seed=seed, **changes)
 
 
@@ -83,9 +81,7 @@ METHODS: dict[str, tuple[int, Callable[..., Any]]] = {
 
 
 def readme(seed: int, observation: str, *callbacks: Any) -> Any:
-    env = TriPeaksVecEnv(
-        2048, observation=observation, skip_forced=True, stagger=True, spread_seeds=True
-    )
+    env = TriPeaksVecEnv(2048, observation=observation, skip_forced=True, stagger=True)
     model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
     return model.learn(README_STEPS, [FallingEntropy(), *callbacks])
 

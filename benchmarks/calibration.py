@@ -12,7 +12,7 @@ import numpy as np
 
 from common import print_table
 from tripeaks_agents import Results, hint
-from tripeaks_agents.analysis.luck import judge_for, luck_of
+from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_agents.evaluation.intervals import Estimate
 from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
@@ -45,7 +45,7 @@ def main(results: Results) -> None:
     found: dict[bool, list[tuple[int, float, float]]] = {True: [], False: []}
     for index, deal in enumerate(results.deals.numbers):
         game = results.replay(results.agents[0], deal)
-        luck = luck_of(judge, [ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0]
+        luck = judge.luck([ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0]
         moves = rng.choice(len(game.actions), POSITIONS + 1, replace=False).tolist()
         asked = [True] * POSITIONS + [False] * (index % FORGETFUL_EVERY == 0)
         for move, remembers in zip(moves, asked, strict=False):

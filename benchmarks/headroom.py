@@ -17,11 +17,11 @@ from scipy import stats
 
 from common import print_table
 from tripeaks_agents import load
-from tripeaks_agents.analysis.luck import judge_for, luck_of_card
+from tripeaks_agents.analysis.luck import luck_of_card
 from tripeaks_agents.evaluation.intervals import Estimate
-from tripeaks_agents.search.expectimax import MEMORY, begin_search, rate
-from tripeaks_agents.search.network import USUAL_ERROR
-from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents.players.search.expectimax import MEMORY, begin_search, rate
+from tripeaks_agents.players.search.network import USUAL_ERROR
+from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_env.core.bits import count, highest, members
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL
@@ -114,10 +114,9 @@ def given_away(
 def main(games: int) -> None:
     players = {
         "`search`": load("search", **VARIANT.keywords),
-        "`search-v1`": load("search-v1", **VARIANT.keywords),
         "`search` with no look-ahead": load("search", nodes=0, **VARIANT.keywords),
     }
-    judge, env = judge_for(VARIANT, "the estimate"), gym.make("TriPeaks-v0", **VARIANT.keywords)
+    judge, env = load("search", game=VARIANT, nodes=0), gym.make("TriPeaks-v0", **VARIANT.keywords)
     lost = np.zeros((games, len(players), 2))
     for game, deal in enumerate(range(FIRST_DEAL, FIRST_DEAL + games)):
         (obs, info), rng = env.reset(options={"deal": deal}), np.random.default_rng(deal)

@@ -1,13 +1,14 @@
 """Stores a network's mean opening value and its error: python benchmarks/openings.py FOLDER"""
 
+import json
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from tripeaks_agents import storage
 from tripeaks_agents.analysis.luck import open_deal
-from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents.players.search.player import SearchAgent
+from tripeaks_agents.store import files
 from tripeaks_agents.training.self_play import play_games
 from tripeaks_agents.training.value import blank_examples, error_in
 from tripeaks_env.compiled import kernel
@@ -45,9 +46,9 @@ def error_of(judge: SearchAgent, size: int = 200_000) -> float:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    judge = SearchAgent(folder, 0)
+    judge = SearchAgent(files.read_model(folder))
     mean = mean_opening(judge, OPENINGS)
     measured = {"mean_opening": round(mean, 6), "openings": OPENINGS, "error": error_of(judge)}
-    description = storage.read_model(folder)[1] | measured
-    write_json(folder / storage.DESCRIPTION_FILE, description, overwrite=True)
+    path = folder / files.DESCRIPTION_FILE
+    write_json(path, json.loads(path.read_bytes()) | measured, overwrite=True)
     print(measured)

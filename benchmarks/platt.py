@@ -5,16 +5,18 @@ went on: the exact value near its end, less the luck of the cards until then. A 
 for each size of the stock gives the correction. Run openings.py afterwards.
 """
 
+import json
 import sys
 from pathlib import Path
 
 import numpy as np
 from scipy import optimize, special
 
-from tripeaks_agents import Results, evaluate, storage
+from tripeaks_agents import Results, evaluate
 from tripeaks_agents.analysis.luck import luck_of
 from tripeaks_agents.evaluation.games import play_out
-from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents.players.search.player import SearchAgent
+from tripeaks_agents.store import files
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL
 from tripeaks_env.engine.batch import Step
@@ -61,15 +63,15 @@ def fitted(estimates: np.ndarray, outcomes: np.ndarray) -> list[float]:
 
 
 def main(folder: Path, games: int) -> None:
-    search = SearchAgent(folder, None)
+    search = SearchAgent(files.read_model(folder))
     search.platt = ()
     deals = {"first_deal": 3 * FIRST_TUNING_DEAL, "game": "golf", "ceiling": False}
     results = evaluate({"search": search}, games, progress=True, **deals)
     estimates, outcomes = estimates_and_outcomes(search, results)
     platt = [[0, 0], *map(fitted, estimates[1:], outcomes[1:])]
     platt.append(platt[-1])  # for the opening, before the first waste card is shown
-    description = storage.read_model(folder)[1] | {"platt": platt}
-    write_json(folder / storage.DESCRIPTION_FILE, description, overwrite=True)
+    path = folder / files.DESCRIPTION_FILE
+    write_json(path, json.loads(path.read_bytes()) | {"platt": platt}, overwrite=True)
     print(platt)
 
 

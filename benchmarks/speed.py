@@ -141,16 +141,15 @@ def rollouts_from_a_view(size: int = 1_024) -> Contestant:
     return timed(20 * size, run)
 
 
-def rollouts_by_resampling(count: int = 300) -> Contestant:
+def rollouts_in_one_environment(count: int = 300) -> Contestant:
     """Greedy's rule is written out, which is quicker for one game than asking the agent."""
     env: Any = gym.make("TriPeaks-v0").unwrapped
-    env.reset(seed=0)
-    start = env.get_state()
+    view = env.reset(seed=0)
 
     def run() -> None:
         for seed in range(count):
-            env.set_state(start)
-            info, terminated = env.resample_hidden(seed)[1], False
+            _, info = env.reset(seed=seed, options={"view": view})
+            terminated = False
             while not terminated:
                 card = info["action_mask"].tobytes().rfind(1, 0, 28)
                 _, _, terminated, _, info = env.step(card if card >= 0 else 28)
@@ -216,8 +215,8 @@ def rows() -> Iterator[list[str]]:
     yield steps_row(
         "greedy rollouts from a view, 1,024",
         rollouts_from_a_view(),
-        "`resample_hidden`",
-        rollouts_by_resampling(),
+        "one environment",
+        rollouts_in_one_environment(),
     )
     ours, theirs = sb3(TriPeaksVecEnv(256), 600), sb3(make_vec_env("TriPeaks-v0", 256), 100)
     yield steps_row("`TriPeaksVecEnv`, 256, with masks", ours, "`make_vec_env`", theirs)

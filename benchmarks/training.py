@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import stats
 
 from common import print_table
 from tripeaks_agents import FeatureVecEnv, evaluate, load, load_sb3, train
-from tripeaks_agents.evaluation.intervals import Estimate, students_t
+from tripeaks_agents.evaluation.intervals import Estimate
 
 SEEDS, FIRST_POOL_DEAL = range(3), 20_000_000
 
@@ -34,7 +35,7 @@ def pools(steps: int = 2_000_000, test_deals: int = 20_000) -> None:
         ]
         trained = np.array([results.win_rate("ppo").value for results in met])
         gaps = trained - test.games("ppo")["won"].mean(1)
-        half = students_t(len(SEEDS) - 1) * gaps.std(ddof=1) / len(SEEDS) ** 0.5
+        half = stats.t.ppf(0.975, len(SEEDS) - 1) * gaps.std(ddof=1) / len(SEEDS) ** 0.5
         gap = Estimate(gaps.mean(), gaps.mean() - half, gaps.mean() + half)
         each = ", ".join(f"{rate:.1%}" for rate in trained)
         rows.append([f"{size:,}", each, test.win_rate("ppo").as_rate(), gap.as_points()])
@@ -42,15 +43,16 @@ def pools(steps: int = 2_000_000, test_deals: int = 20_000) -> None:
 
 
 def fine_tuning(steps: int = 1_000_000, deals: int = 30_000) -> None:
+    before = load("ppo", wrap=True)
     bolder = {"learning_rate": 5e-4, "gae_lambda": 0.9, "ent_coef": 0.01, "n_steps": 32}
     rows = []
     for wrap, keywords in ((True, {}), (False, bolder)):
-        envs = (FeatureVecEnv(1024, wrap=wrap, reward="win", spread_seeds=True) for _ in SEEDS)
+        envs = (FeatureVecEnv(1024, wrap=wrap, reward="win") for _ in SEEDS)
         runs = [
-            load_sb3("ppo-v1", env, seed=seed, **keywords).learn(steps)
+            load_sb3(before, env, seed=seed, **keywords).learn(steps)
             for seed, env in enumerate(envs)
         ]
-        results = evaluate({"after": runs, "before": "ppo-v1"}, deals, wrap=wrap, ceiling=False)
+        results = evaluate({"after": runs, "before": before}, deals, wrap=wrap, ceiling=False)
         rates = (results.win_rate(name).as_rate() for name in ("before", "after"))
         rows.append([wrap, keywords, *rates, results.difference("after", "before").as_points()])
     print_table(["wrap", "keywords", "before", "after", "gain"], rows)

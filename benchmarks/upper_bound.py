@@ -13,16 +13,16 @@ import numba
 import numpy as np
 from scipy import stats
 
-from tripeaks_agents.analysis.luck import judge_for, luck_of_card, open_deal
-from tripeaks_agents.search.expectimax import begin_search, value
-from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents import load
+from tripeaks_agents.analysis.luck import luck_of_card, open_deal
+from tripeaks_agents.players.search.expectimax import begin_search, value
+from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_env.compiled import Struct
 from tripeaks_env.core.bits import highest
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, numbered_deck
 from tripeaks_env.core.information import hide, make_move, place_in_deck, show, take_back, waiting
 from tripeaks_env.core.rules import is_won, legal_actions
-from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import INFO_STATE
 
 FIRST_DECK = 4 * FIRST_TUNING_DEAL
@@ -85,7 +85,7 @@ def bound_for(judge: SearchAgent, deal: int) -> tuple[float, int]:
 
 
 def main(decks: int) -> None:
-    judge, bounds = judge_for(Variant.of(), "the bound"), []
+    judge, bounds = load("search", nodes=0), []
     for deal in range(FIRST_DECK, FIRST_DECK + decks):
         started = time.process_time()
         bound, states = bound_for(judge, deal)

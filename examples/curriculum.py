@@ -50,7 +50,7 @@ def trained(deals: list[int], grows: bool, steps: int, seed: int) -> Any:
     torch.set_num_threads(1)
     curriculum = GrowingPool(deals, steps)
     pool, callbacks = (curriculum.pool(), [curriculum]) if grows else (deals, [])
-    env = FeatureVecEnv(2048, skip_forced=True, stagger=True, spread_seeds=True, deal_pool=pool)
+    env = FeatureVecEnv(2048, skip_forced=True, stagger=True, deal_pool=pool)
     model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
     return from_sb3(model.learn(steps, [FallingEntropy(), *callbacks]))
 

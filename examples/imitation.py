@@ -44,9 +44,7 @@ def trained(steps: int = 1_000_000, seed: int = 0) -> Pupil:
     torch.set_num_threads(1)
     teacher, pupil = load("ppo"), Pupil()
     optimizer = Soap(pupil.parameters(), RATE)
-    envs = gym.make_vec(
-        "TriPeaks-v0", GAMES, autoreset_mode="SameStep", skip_forced=True, spread_seeds=True
-    )
+    envs = gym.make_vec("TriPeaks-v0", GAMES, autoreset_mode="SameStep", skip_forced=True)
     obs, info = envs.reset(seed=seed)
     for done in range(0, steps, GAMES):
         wanted = np.nan_to_num(teacher.preferences(obs, info))  # an illegal action has NaN

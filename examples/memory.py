@@ -84,12 +84,12 @@ class Options(NamedTuple):
     legal: Tensor
 
 
-def options_in(obs: dict[str, Any], masks: np.ndarray, games: np.ndarray) -> Options:
+def options_in(obs: dict[str, Any], games: np.ndarray) -> Options:
     obs = {key: obs[key][games] for key in ("ranks", "face_down", "waste_top", "stock_count")}
     action, rank, direction = feature_rows(obs)
     ranks = (rank[..., None] - 1 + direction[..., None] * np.arange(13)) % 13
-    legal = (action >= 0) & (np.take_along_axis(masks[games], action, 1) > 0)
-    return Options(*map(torch.from_numpy, (features(obs), ranks.astype(np.int8), action, legal)))
+    rows = features(obs, counts=False)
+    return Options(*map(torch.from_numpy, (rows, ranks.astype(np.int8), action, action >= 0)))
 
 
 def with_memory(options: Options, buried: Tensor, game: Tensor, row: Tensor) -> Tensor:
@@ -136,7 +136,7 @@ class Agent(nn.Module):
     @torch.no_grad()
     def act(self, obs: dict[str, Any], info: dict[str, Any]) -> np.ndarray:
         games = np.arange(len(obs["waste_top"]))
-        options = options_in(obs, info["action_mask"], games)
+        options = options_in(obs, games)
         rows = self(options, self.remember(obs)[1])[0].argmax(1)
         return options.actions[games, rows].numpy()
 
@@ -163,7 +163,7 @@ def play(agent: Agent, envs: gym.vector.VectorEnv) -> Rollout:
         (cards, buried), masks = agent.remember(obs), info["action_mask"]
         actions, games = masks.argmax(1), np.flatnonzero(live & (masks.sum(1) > 1))
         if len(games):
-            options = options_in(obs, masks, games)
+            options = options_in(obs, games)
             log_odds, value = agent(options, buried[games])
             row = torch.multinomial(log_odds.exp(), 1)
             actions[games] = options.actions.gather(1, row)[:, 0]
@@ -208,7 +208,7 @@ def trained(method: str, steps: int, seed: int) -> Agent:
     torch.manual_seed(seed)
     torch.set_num_threads(1)
     memory, taught = METHODS[method]
-    agent, envs = Agent(memory()), gym.make_vec("TriPeaks-v0", GAMES, spread_seeds=True)
+    agent, envs = Agent(memory()), gym.make_vec("TriPeaks-v0", GAMES)
     optimizer, done = Soap(agent.parameters(), RATE), 0
     envs.reset(seed=seed)
     while done < steps:

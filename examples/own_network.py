@@ -101,9 +101,7 @@ class ScorerPolicy(MaskableMultiInputActorCriticPolicy):
 
 def trained(steps: int = 4_000_000, seed: int = 0) -> MaskablePPO:
     torch.set_num_threads(1)
-    env = TriPeaksVecEnv(
-        2048, observation="counts", skip_forced=True, stagger=True, spread_seeds=True
-    )
+    env = TriPeaksVecEnv(2048, observation="counts", skip_forced=True, stagger=True)
     network = {"features_extractor_kwargs": {"cover_matrix": env.layout.cover_matrix}}
     settings = SOAP_SETTINGS | {"policy_kwargs": network | {"optimizer_class": Soap}}
     return MaskablePPO(ScorerPolicy, env, seed=seed, **settings).learn(steps, FallingEntropy())

@@ -52,7 +52,7 @@ class Policy(nn.Module):
 def main(steps: int = 5_000_000, seed: int = 0, deals: int = 20_000) -> None:
     torch.manual_seed(seed)
     torch.set_num_threads(1)
-    envs, policy = gym.make_vec("TriPeaks-v0", ENVS, spread_seeds=True), Policy()
+    envs, policy = gym.make_vec("TriPeaks-v0", ENVS), Policy()
     optimizer = torch.optim.Adam(policy.parameters(), RATE, fused=True)
     seen = encode(*envs.reset(seed=seed))
     for done in range(0, steps, ENVS * ROLLOUT):

@@ -10,7 +10,7 @@ from tripeaks_agents import SOAP_SETTINGS, FallingEntropy, FeatureVecEnv, TriPea
 
 def trained(steps: int = 4_000_000, seed: int = 0) -> MaskablePPO:
     torch.set_num_threads(1)
-    env = FeatureVecEnv(2048, skip_forced=True, stagger=True, spread_seeds=True)
+    env = FeatureVecEnv(2048, skip_forced=True, stagger=True)
     model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
     return model.learn(steps, FallingEntropy())
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
@@ -61,6 +62,16 @@ def played(deal, moves=60, **keywords):
         if info["action_mask"].any():
             obs, _, _, _, info = env.step(greedy(info))
     return env, obs, info
+
+
+def reshuffle_hidden(env, seed):
+    """Give the cards that the player has not seen another order. Returns what is then shown."""
+    snapshot = env.get_state()
+    deck = np.array(snapshot.game.deck)
+    places = np.array([*snapshot.game.face_down, *snapshot.game.in_stock], int)
+    deck[places] = np.random.default_rng(seed).permutation(deck[places])
+    game = replace(snapshot.game, deck=tuple(deck.tolist()), deal=None)
+    return env.set_state(replace(snapshot, game=game))
 
 
 def mostly_legal(masks, rng, slips=0.1):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import referee
-from helpers import played, python
+from helpers import SAMPLES, played, python
 from tripeaks_agents import Results, evaluate, load
 
 NAMES = ["random", "greedy", "ppo", "search"]
@@ -86,22 +86,13 @@ def test_a_bad_observation_never_reaches_compiled_code(name, key, value):
         ("model.zip", {}, "pickles"),
         ("greedy", {"nodes": 5}, "no setting 'nodes'"),
         ("search", {"nodes": -1}, "nodes must be"),
-        ("ppo-golf", {"game": "tripeaks"}, "agent ppo-golf: it plays golf, not tripeaks"),
+        (SAMPLES / "policy-v3", {"game": "golf"}, "policy-v3: it plays tripeaks .*, not golf"),
         ("search", {"play_on_king": False}, "agent search: .* cannot play"),
     ],
 )
 def test_load_says_what_is_wrong(name, settings, message):
     with pytest.raises(ValueError, match=message):
         load(name, **settings)
-
-
-@pytest.mark.parametrize("name", ["ppo", "search"])
-def test_an_agent_under_the_wrong_rules_warns_and_plays_legally(name):
-    envs, agent = gym.make_vec("TriPeaks-v0", 8, wrap=False, illegal_action="raise"), load(name)
-    obs, info = envs.reset(seed=0)
-    with pytest.warns(UserWarning, match="load it with wrap=False"):
-        for _ in range(40):
-            obs, *_, info = envs.step(agent.act(obs, info))
 
 
 @pytest.mark.filterwarnings("error")
@@ -113,7 +104,8 @@ def test_a_mask_that_bars_the_best_move_is_obeyed(name):
 
 
 def test_the_table_says_what_an_agent_was_trained_for(tmp_path):
-    results = evaluate({"ppo": "ppo-v1", "search": load("search", nodes=0)}, 5, wrap=False)
+    agents = {"ppo": load("ppo", wrap=True), "search": load("search", nodes=0)}
+    results = evaluate(agents, 5, wrap=False)
     assert "Note on ppo: it was trained for tripeaks with wrap." in repr(results)
     assert list(results.notes) == ["ppo"]
     results.save(tmp_path / "r.csv")

@@ -13,7 +13,7 @@ from tripeaks_env.sb3 import TriPeaksVecEnv
 
 
 def pair(env_id="TriPeaks-v0", size=6, mode=AutoresetMode.NEXT_STEP, **keywords):
-    ours = gym.make_vec(env_id, size, autoreset_mode=mode, **keywords)
+    ours = gym.make_vec(env_id, size, autoreset_mode=mode, spread_seeds=False, **keywords)
     return ours, gym.make_vec(env_id, size, "sync", {"autoreset_mode": mode}, **keywords)
 
 
@@ -114,7 +114,7 @@ def test_the_limit_on_num_envs(size):
 def test_async_vector_env(context):
     theirs = gym.make_vec("TriPeaks-v0", 2, "async", {"context": context})
     ours = gym.make_vec("TriPeaks-v0", 2)
-    assert_same(ours.reset(seed=1), theirs.reset(seed=1))
+    assert_same(ours.reset(seed=[1, 2]), theirs.reset(seed=1))
     assert_same(ours.step(np.array([28, 0])), theirs.step(np.array([28, 0])))
     theirs.close()
 
@@ -147,7 +147,7 @@ def test_rows_have_the_attributes_and_methods_of_single_environments():
         lambda env: env.get_attr("np_random_seed"),
         lambda env: env.step(np.array([28, 28, 28])),
         lambda env: env.call("get_state"),
-        lambda env: env.call("resample_hidden", 3),
+        lambda env: env.call("set_state", played(3, 4)[0].get_state()),
         lambda env: env.get_attr("deal"),
         lambda env: env.call("undo"),
         lambda env: env.step(np.array([28, 0, 28])),
@@ -189,18 +189,19 @@ def test_an_agent_plays_on_after_a_partial_reset(name):
         seen.append(envs.reset(options={"reset_mask": which}))
     assert (expected != 28).any()
     assert_same(agent.act(*seen[0])[~which], expected)
-    with pytest.warns(UserWarning, match="partial reset"):
+    if name == "greedy":  # it needs no counts
         assert_same(agent.act(*seen[1])[~which], expected)
+    else:
+        with pytest.raises(ValueError, match="partial reset"):
+            agent.act(*seen[1])
 
 
-def test_deals_for_many_rows_work_or_warn():
+def test_deals_for_many_rows_work_or_are_refused():
     env = gym.make("TriPeaks-v0")
     env.reset(options={"deals": [7]})
     assert env.unwrapped.deal == 7
-    with pytest.warns(UserWarning, match="compiled batch"):
+    with pytest.raises(ValueError, match="compiled batch"):
         gym.make_vec("TriPeaks-v0", 2, "sync").reset(options={"deals": [1, 2]})
-    with pytest.warns(UserWarning, match="ignores the option 'Deal'"):
-        env.reset(options={"Deal": 1})
 
 
 def test_spread_seeds_share_no_deals():
@@ -209,9 +210,9 @@ def test_spread_seeds_share_no_deals():
         envs.reset(seed=seed)
         return set(envs.get_attr("deal"))
 
-    assert len(deals(0) & deals(1)) == 63
-    assert len(deals(0, spread_seeds=True) | deals(1, spread_seeds=True)) == 128
-    assert deals(0, spread_seeds=True) == deals(0, spread_seeds=True)
+    assert len(deals(0) | deals(1) | deals(42)) == 192
+    assert deals(0) == deals(0)
+    assert len(deals(0, spread_seeds=False) & deals(1, spread_seeds=False)) == 63
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])

@@ -9,7 +9,7 @@ from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 import referee
-from helpers import assert_same, deck_with, make, played
+from helpers import assert_same, deck_with, make, played, reshuffle_hidden
 from tripeaks_agents import FeatureVecEnv, FeatureWrapper, evaluate, load
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
@@ -46,7 +46,7 @@ def test_the_referee_agrees_and_hidden_cards_show_nowhere(deal, game, wrap, rand
             judge.draw in judge.legal()
         ]
         if cards:
-            assert_same(copy.deepcopy(env).resample_hidden(1), (obs, info))
+            assert_same(reshuffle_hidden(copy.deepcopy(env), 1), (obs, info))
         choice = random.randrange(9)
         obs, reward, terminated, truncated, info = env.step(choice)
         if cards:
@@ -130,11 +130,10 @@ def test_bundled_agents_refuse_the_choices(name):
     ],
 )
 @pytest.mark.filterwarnings("error")
-def test_asking_for_no_counts_where_cards_are_always_counted_warns(make):
+def test_asking_for_no_counts_where_cards_are_always_counted_is_refused(make):
     assert make().observation_space == make(observation="counts").observation_space
-    with pytest.warns(UserWarning, match="always count cards") as caught:
+    with pytest.raises(ValueError, match="count cards"):
         make(observation="visible")
-    assert len(caught) == 1
 
 
 @given(st.integers(0, 10**6), st.sampled_from(list(IDS)), st.randoms(use_true_random=False))

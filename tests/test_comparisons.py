@@ -7,23 +7,17 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
-from helpers import SAMPLES, played, tripeaks
+from helpers import SAMPLES, played, reshuffle_hidden, tripeaks
 from openings import mean_opening
 from tripeaks_agents import Results, evaluate, load, review
-from tripeaks_agents.analysis.luck import judge_for
+from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_agents.evaluation.games import Deals, play
-from tripeaks_agents.evaluation.intervals import Sample, estimate, students_t, without_luck
+from tripeaks_agents.evaluation.intervals import Sample, estimate, without_luck
+from tripeaks_env.agent import as_agent
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.settings import Settings
 
 TUNING = {"first_deal": 10**6, "ceiling": False}
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 2.7, 9, 400, 10**7])
-def test_students_t(freedom):
-    assert students_t(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-3)
 
 
 @pytest.mark.parametrize("spread", [0, 0.01, 0.05])
@@ -101,19 +95,17 @@ def test_removing_luck_saves_deals_and_never_costs_any(tmp_path):
 def test_removing_luck_is_unbiased_even_with_a_bad_network():
     variant, rng = Variant.of(), np.random.default_rng(0)
     good, bad = judge_for(variant, ""), judge_for(variant, "")
-    bad.tensors = {
+    bad.agent.tensors = {
         name: (w + rng.normal(0, 0.06 * w.std(), w.shape)).astype(np.float32)
-        for name, w in bad.tensors.items()
+        for name, w in bad.agent.tensors.items()
     }
-    bad.tensors["out"] *= 3  # and far too sure of itself
-    bad.mean_opening = mean_opening(bad, 100_000)
+    bad.agent.tensors["out"] *= 3  # and far too sure of itself
+    bad.mean_opening = bad.agent.mean_opening = mean_opening(bad.agent, 100_000)
     assert abs(bad.mean_opening - good.mean_opening) > 0.05
     for agent in (load("greedy"), Lowest()):
         truth = raw_win_rate(agent)
         for judge in (good, bad):
-            games = play("a", agent, Settings(variant), Deals(range(10**6, 10**6 + 800)), 0, judge)[
-                0
-            ]
+            games = play("a", as_agent(agent), Deals(range(10**6, 10**6 + 800)), 0, judge)[0]
             assert abs(games["luck"].mean()) < 3 * games["luck"].std() / 800**0.5
             found = estimate(
                 Sample(games["won"][None], without_luck(games["won"], games["luck"])[None])
@@ -134,7 +126,9 @@ def raw_win_rate(agent, rounds=250, rows=4000):
 @pytest.mark.parametrize("wrap", [True, False])
 def test_the_stored_mean_opening_is_the_networks(wrap):
     judge = judge_for(Variant.of(wrap=wrap), "")
-    assert mean_opening(judge, 100_000, seed=1) == pytest.approx(judge.mean_opening, abs=0.001)
+    assert mean_opening(judge.agent, 100_000, seed=1) == pytest.approx(
+        judge.mean_opening, abs=0.001
+    )
 
 
 def test_luck_needs_a_network_and_must_have_been_measured():
@@ -165,7 +159,7 @@ def test_a_review_blames_careless_draws_and_accounts_for_the_result():
 def test_a_review_uses_no_hindsight():
     env = played(1, 20)[0]
     found = review(env.get_replay(), nodes=500)
-    env.resample_hidden(0)
+    reshuffle_hidden(env, 0)
     assert review(env.get_replay(), nodes=500).to_dict() == found.to_dict()
 
 

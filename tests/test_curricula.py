@@ -78,7 +78,7 @@ POOLS = [[3, LAST, 3], range(50, 0, -7), None, np.arange(100, 105), "8:12"]
 
 def test_a_batch_changes_its_pool_as_sync_vector_env_does():
     both = [gym.make_vec("TriPeaks-v0", 5, mode, deal_pool=[1]) for mode in (None, "sync")]
-    rng, (_, expected) = np.random.default_rng(0), [envs.reset(seed=0) for envs in both]
+    rng, (_, expected) = np.random.default_rng(0), [envs.reset(seed=[*range(5)]) for envs in both]
     for turn in range(400):
         if turn % 80 == 20:
             assert_same(*(envs.call("set_deal_pool", POOLS[turn // 80]) for envs in both))
@@ -88,7 +88,7 @@ def test_a_batch_changes_its_pool_as_sync_vector_env_does():
 
 
 def test_each_row_of_a_vec_env_can_have_its_own_pool():
-    both = TriPeaksVecEnv(6, seed=0), make_vec_env("TriPeaks-v0", 6, seed=0)
+    both = TriPeaksVecEnv(6, seed=0, spread_seeds=False), make_vec_env("TriPeaks-v0", 6, seed=0)
     rng, met = np.random.default_rng(0), set()
     for envs in both:
         envs.reset()
@@ -121,7 +121,7 @@ ROUTES = {
 @pytest.mark.filterwarnings("ignore:The environment is already wrapped")
 def test_the_note_covers_every_pool_that_was_used(route, tmp_path):
     def note(agent):
-        return evaluate({"a": agent}, 20, ceiling=False, trust_pickle=True).notes["a"]
+        return evaluate({"a": agent}, range(20), ceiling=False, trust_pickle=True).notes["a"]
 
     envs = ROUTES[route](deal_pool=range(2))
     model = MaskablePPO(TriPeaksPolicy, envs, n_steps=32)

@@ -19,7 +19,8 @@ import pytest
 from filelock import FileLock
 
 from helpers import COMMAND, ROOT, SAMPLES, assert_same, played, posix_only, tripeaks
-from tripeaks_agents import Results, evaluate, load, storage, train
+from tripeaks_agents import Results, evaluate, load, train
+from tripeaks_agents.store import bundled, files
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.deals import numbered_deck
 from tripeaks_env.sb3 import TriPeaksVecEnv
@@ -27,13 +28,13 @@ from tripeaks_env.sb3 import TriPeaksVecEnv
 TINY = {"num_envs": 64, "actor": [8], "critic": [8]}
 
 
-@pytest.mark.parametrize("file", [storage.WEIGHTS_FILE, storage.CHECKPOINT_FILE])
+@pytest.mark.parametrize("file", [files.WEIGHTS_FILE, files.CHECKPOINT_FILE])
 def test_zeroed_bytes_in_weights(file, tmp_path):
     folder = shutil.copytree(SAMPLES / "policy-v2", tmp_path / "run")
     data = (folder / file).read_bytes()
     (folder / file).write_bytes(data[:-900] + bytes(64) + data[-836:])
     with pytest.raises(ValueError, match=f"{file} is damaged"):
-        load(folder) if file == storage.WEIGHTS_FILE else train(folder, resume=True)
+        load(folder) if file == files.WEIGHTS_FILE else train(folder, resume=True)
 
 
 def test_a_results_file_cut_at_any_line(tmp_path):
@@ -82,8 +83,8 @@ def test_one_training_in_a_folder_at_a_time(tmp_path):
 
 def test_a_kill_between_the_last_checkpoint_and_the_model(tmp_path):
     train(tmp_path, steps=2000, **TINY)
-    whole = {name: (tmp_path / name).read_bytes() for name in (storage.WEIGHTS_FILE, "curve.csv")}
-    shutil.copy(SAMPLES / "policy-v2" / storage.WEIGHTS_FILE, tmp_path)
+    whole = {name: (tmp_path / name).read_bytes() for name in (files.WEIGHTS_FILE, "curve.csv")}
+    shutil.copy(SAMPLES / "policy-v2" / files.WEIGHTS_FILE, tmp_path)
     (tmp_path / "curve.csv").unlink()
     train(tmp_path, resume=True)
     assert {name: (tmp_path / name).read_bytes() for name in whole} == whole
@@ -209,15 +210,15 @@ def test_ray_from_a_machine_that_is_no_node(monkeypatch):
         evaluate("greedy", 2, ray=f"127.0.0.1:{server.getsockname()[1]}")
 
 
-@pytest.mark.parametrize("folder", sorted(storage.BUNDLED.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(bundled.FOLDER.iterdir()), ids=lambda path: path.name)
 def test_every_bundled_agent_notices_zeros_and_anothers_description(folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "agent")
-    data = (copy / storage.WEIGHTS_FILE).read_bytes()
-    (copy / storage.WEIGHTS_FILE).write_bytes(data[:-70_000] + bytes(65_536) + data[-4_464:])
+    data = (copy / files.WEIGHTS_FILE).read_bytes()
+    (copy / files.WEIGHTS_FILE).write_bytes(data[:-70_000] + bytes(65_536) + data[-4_464:])
     with pytest.raises(ValueError, match="checksum"):
         load(copy)
-    for other in set(storage.BUNDLED.iterdir()) - {folder}:
-        shutil.copy(other / storage.WEIGHTS_FILE, copy)
+    for other in set(bundled.FOLDER.iterdir()) - {folder}:
+        shutil.copy(other / files.WEIGHTS_FILE, copy)
         with pytest.raises(ValueError, match="same agent"):
             load(copy)
 
@@ -236,7 +237,7 @@ def test_a_description_and_its_weights_are_tied_and_a_kill_between_them_is_survi
         patch.setattr(os, "replace", replace_and_load)
         train(folder, steps=2000, resume=True)
     assert len(whole) > 4
-    shutil.copy(SAMPLES / "policy-v2" / storage.DESCRIPTION_FILE, folder)
+    shutil.copy(SAMPLES / "policy-v2" / files.DESCRIPTION_FILE, folder)
     with pytest.raises(ValueError, match="same agent"):
         load(folder)
 

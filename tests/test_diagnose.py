@@ -120,7 +120,7 @@ def test_a_sentence_is_said_only_where_the_interval_supports_it(greedy):
     )
     assert "most of all" not in "".join(diagnose("greedy", 30, first_deal=FIRST).findings)
     (few,) = diagnose("greedy", 5).findings
-    assert "rough guide" in few
+    assert "takes 200 deals" in few
     assert "never draws" not in str(diagnose("random", 50))
 
 

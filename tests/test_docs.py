@@ -13,7 +13,7 @@ import pytest
 import tripeaks_agents
 import tripeaks_env
 from helpers import ROOT, python, tripeaks
-from tripeaks_agents.recipes import new_recipe
+from tripeaks_agents.training.recipes import new_recipe
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALLER = {r"--minutes \d+": "--steps 1", r"--deals \d+": "--deals 10"}

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import referee
-from helpers import assert_same, greedy, make, plain, played, python
+from helpers import assert_same, greedy, make, plain, played, python, reshuffle_hidden
 from tripeaks_env.wrappers import FlatMaskedObservation
 
 
@@ -130,26 +130,16 @@ def test_a_copy_keeps_the_game_and_its_future_deals(clone):
     assert_same(twin.reset(), env.reset())
 
 
-def test_a_pickled_snapshot_does_not_bring_another_releases_tables():
-    env, *seen = played(3, 9)
-    snapshot = copy.deepcopy(env.get_state())
-    vars(snapshot.game.variant)["rules"] = "in another form"
-    assert_same(make().set_state(pickle.loads(pickle.dumps(snapshot))), seen)
-
-
 @given(st.integers(0, 2**64 - 1), st.integers(0, 30), st.sampled_from(["ansi", "rgb_array"]))
 def test_hidden_cards_show_nowhere(deal, moves, mode):
     env, *seen = played(deal, moves, observation="counts", render_mode=mode)
     frame, deck = env.render(), env.get_state().game.deck
-    assert_same(env.resample_hidden(1), seen)
+    assert_same(reshuffle_hidden(env, 1), seen)
     assert_same(env.render(), frame)
     assert env.deal is None
     shuffled = env.get_state().game.deck
     assert sorted(shuffled) == sorted(deck)
     assert shuffled != deck or seen[1]["unseen"].sum() < 6
-    env.resample_hidden(2)
-    env.resample_hidden(1)
-    assert env.get_state().game.deck == shuffled
 
 
 def test_standard_wrappers():

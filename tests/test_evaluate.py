@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import binomtest
 
 import referee
-from helpers import COMMAND, SHARED, needs_shared, python, tripeaks
+from helpers import COMMAND, SAMPLES, SHARED, needs_shared, python, tripeaks
 from tripeaks_agents import Results, evaluate
 from tripeaks_agents.evaluation.intervals import paired_difference, rate
 from tripeaks_agents.evaluation.workers import WorkerError
@@ -21,7 +21,7 @@ from tripeaks_env.solver import solve
 
 class Lowest:
     def act(self, obs, info):
-        assert set(info) == {"action_mask", "unseen"} and "stock" not in obs
+        assert set(info) == {"action_mask", "unseen", "variant"} and "stock" not in obs
         assert info["action_mask"].any(1).all()
         return info["action_mask"].argmax(1)
 
@@ -126,7 +126,7 @@ def test_the_command_takes_a_users_module_and_keeps_their_files(tmp_path):
         (["--deal-file", "missing.txt"], "missing.txt: No such file"),
         (["--deal-file", "-", "--deals", 5], "not both"),
         (["--workers", 0], "workers must be"),
-        (["ppo-golf"], "agent ppo-golf: it plays golf, not tripeaks"),
+        ([SAMPLES / "policy-v3", "--game=golf"], "it plays tripeaks with wrap, not golf"),
     ],
 )
 def test_bad_input_exits_with_2(arguments, message):
@@ -204,13 +204,14 @@ def test_workers_play_a_layout_that_only_the_parent_knows_on_one_thread(monkeypa
 
 def test_evaluating_without_the_search_does_not_compile_it():
     code = "import tripeaks_agents as a; a.evaluate(['greedy', 'ppo'], 2)\n"
-    code += "from tripeaks_agents.search.expectimax import value; print(value.signatures)"
+    code += "from tripeaks_agents.players.search.expectimax import value; print(value.signatures)"
     assert python(code) == "[]\n"
 
 
 def test_the_runs_of_a_method_do_not_share_a_seed():
-    with pytest.warns(UserWarning, match="same run twice"):
-        results = evaluate({"dice": ["random", "random"], "alone": "random"}, 20, ceiling=False)
+    with pytest.raises(ValueError, match="same run twice"):
+        evaluate({"copies": ["ppo", "ppo"]})
+    results = evaluate({"dice": ["random", "random"], "alone": "random"}, 20, ceiling=False)
     first, second, alone = (games["actions"] for games in results.outcomes.values())
     assert (first == alone).all() and (first != second).any(1).all()
 

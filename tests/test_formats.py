@@ -9,13 +9,17 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 from helpers import SAMPLES, assert_same, played
-from tripeaks_agents import FeatureVecEnv, Results, evaluate, load, load_sb3, storage, train
+from tripeaks_agents import FeatureVecEnv, Results, evaluate, load, load_sb3, train
+from tripeaks_agents.store import files
+from tripeaks_env.core.layouts import LAYOUTS, Layout
 from tripeaks_env.replay import Replay
 
 
 @pytest.mark.parametrize(
     "name",
     [
+        "policy-v4",
+        "value-v5",
         "policy-v3",
         "value-v4",
         "policy-v1",
@@ -29,7 +33,7 @@ from tripeaks_env.replay import Replay
 def test_frozen_agents_rate_moves_as_they_did(name):
     agent = load(SAMPLES / name, **({"nodes": 0} if "value" in name else {}))
     for deal, moves, expected in json.loads((SAMPLES / name / "expected.json").read_text()):
-        _, obs, info = played(deal, moves)
+        _, obs, info = played(deal, moves, game=agent.variant)
         liking = agent.preferences(obs, info)[info["action_mask"] == 1]
         assert liking == pytest.approx(expected, abs=1e-4)
 
@@ -38,9 +42,9 @@ def test_frozen_agents_rate_moves_as_they_did(name):
 def test_the_frozen_checkpoints_resume(name, tmp_path):
     folder = shutil.copytree(SAMPLES / name, tmp_path / "run")
     assert load_sb3(folder).policy.net_arch["pi"] == [8]
-    before = storage.read_model(folder)[1]["steps"]
+    before = files.read_model(folder).description["steps"]
     train(folder, resume=True, steps=before + 1)
-    after = storage.read_model(folder)[1]
+    after = files.read_model(folder).description
     assert after["steps"] > before > 0
     kept = after["settings"]["optimizer"], after["settings"]["skip_forced"]
     assert kept == (("soap", True) if name == "checkpoint-v3" else ("adam", False))
@@ -48,11 +52,12 @@ def test_the_frozen_checkpoints_resume(name, tmp_path):
 
 def test_a_value_networks_earlier_checkpoint_resumes(tmp_path):
     folder = shutil.copytree(SAMPLES / "value-checkpoint-v2", tmp_path / "run")
-    before, description = storage.read_checkpoint(folder)
+    checkpoint = files.read_checkpoint(folder)
+    before, description = checkpoint.tensors, checkpoint.description
     train(folder, resume=True, steps=description["steps"] + 1)
-    after = storage.read_checkpoint(folder)[0]
+    after = files.read_checkpoint(folder).tensors
     assert after["optimizer.out.step"] > before["optimizer.out.step"] > 0
-    assert abs(after["ring"][0] - before["ring"]).max() < 0.01 and load(folder).tensors
+    assert abs(after["ring"] - before["ring"]).max() < 0.01 and load(folder).tensors
 
 
 def test_the_frozen_results_and_replay():
@@ -73,7 +78,7 @@ def test_a_replay_from_the_environment(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade tripeaks-env"),
+        ({"version": 3}, "upgrade tripeaks-env"),
         ({"format": "other"}, "not a tripeaks-replay"),
         ({"actions": [28, 0]}, r"move 2 \(action 0\) is illegal"),
         ({"actions": [-1]}, "move 1"),
@@ -109,11 +114,12 @@ def test_a_damaged_file_is_named(file, damage, tmp_path):
 
 def test_files_from_a_later_release(tmp_path):
     folder = shutil.copytree(SAMPLES / "policy-v1", tmp_path / "run")
-    tensors, description = storage.read_checkpoint(folder)
-    storage.save_checkpoint(folder, tensors, description | {"version": 9})
-    storage.save_model(folder, storage.POLICY, tensors, {"version": 9})
-    (folder / "r.csv").write_text((SAMPLES / "results-v1.csv").read_text().replace(",1\n", ",3\n"))
-    for read in (load, storage.read_checkpoint, lambda f: Results.load(f / "r.csv")):
+    checkpoint = files.read_checkpoint(folder)
+    tensors, description = checkpoint.tensors, checkpoint.description
+    files.save_checkpoint(folder, tensors, description | {"version": 9})
+    files.save_model(folder, files.POLICY, tensors, {"version": 9})
+    (folder / "r.csv").write_text((SAMPLES / "results-v1.csv").read_text().replace(",1\n", ",9\n"))
+    for read in (load, files.read_checkpoint, lambda f: Results.load(f / "r.csv")):
         with pytest.raises(ValueError, match="upgrade tripeaks-env"):
             read(folder)
 
@@ -126,6 +132,34 @@ def test_a_frozen_sb3_zip_plays_as_it_did_and_learns():
         frozen.outcomes["m"]["actions"],
     )
     assert model.learn(1, reset_num_timesteps=False).num_timesteps == 1024 + 128
+
+
+@pytest.mark.parametrize("name", ["sb3-v2", "sb3-v3"])
+def test_later_frozen_zips_play_their_own_rules(name):
+    frozen = Results.load(SAMPLES / name / "results.csv")
+    again = evaluate({"m": MaskablePPO.load(SAMPLES / name / "model.zip")}, 10, first_deal=10**6)
+    assert again.to_dict() == frozen.to_dict() and not again.variant.wrap
+    assert_same(again.outcomes, frozen.outcomes)
+
+
+def test_the_frozen_files_of_a_layout_that_has_no_name_here(tmp_path):
+    frozen = Results.load(SAMPLES / "results-v3.csv")
+    again = evaluate({"m": SAMPLES / "policy-v4", "greedy": "greedy"}, 3)
+    assert frozen.to_dict() == again.to_dict()
+    assert Replay.load(SAMPLES / "replay-v2.json") == again.replay("m", 1)
+    folder = shutil.copytree(SAMPLES / "policy-v4", tmp_path / "run")
+    assert train(folder, resume=True, steps=200).steps == 256
+
+
+def test_earlier_files_that_only_name_their_layout_open_once_it_is_registered(monkeypatch):
+    folder = SAMPLES / "named-layout-v1"
+    with pytest.raises(ValueError, match="register_layout"):
+        load(folder)
+    layout = Layout("Named", [[1, 2], [], []], [(1, 0), (0, 1), (2, 1)], hides=True, wrap=False)
+    monkeypatch.setitem(LAYOUTS, "Named", layout)
+    again = evaluate({"m": folder}, 3)
+    assert Results.load(folder / "results.csv").to_dict() == again.to_dict()
+    assert Replay.load(folder / "replay.json") == again.replay("m", 0)
 
 
 def test_a_frozen_environment_spec():

@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from helpers import make
 from tripeaks_agents import evaluate, load, train
-from tripeaks_agents.search.network import USUAL_ERROR
+from tripeaks_agents.players.search.network import USUAL_ERROR
 
 DRAW, FIRST = 35, 1_000_000
 
@@ -108,7 +108,7 @@ def test_a_larger_error_makes_it_look_deeper_at_more_moves(search, decisions):
 
 
 def test_training_stores_its_networks_error_and_resuming_keeps_it(tmp_path):
-    train(tmp_path, agent="search", game="golf", start_from="search-golf", steps=1, examples=2048)
+    train(tmp_path, agent="search", game="golf", start_from="search", steps=1, examples=2048)
     error = load(tmp_path).error
     assert 4 * USUAL_ERROR < error < 20 * USUAL_ERROR
     train(tmp_path, resume=True)
@@ -125,6 +125,6 @@ def test_platt_scaling_moves_the_networks_logit_by_the_size_of_the_stock(search)
         assert logit(after) == pytest.approx(shift + (1 + slope) * logit(before), abs=1e-4)
 
 
-def test_the_policy_beats_the_first_one_which_keeps_a_name():
-    results = evaluate(["ppo", "ppo-v1"], 4_000, first_deal=FIRST, game="golf", ceiling=False)
-    assert results.difference("ppo", "ppo-v1").low > 0.01
+def test_the_policy_wins_more_than_a_ninth_of_its_games():
+    results = evaluate("ppo", 4_000, first_deal=FIRST, game="golf", ceiling=False)
+    assert results.win_rate("ppo").low > 1 / 9

@@ -22,7 +22,7 @@ from tripeaks_agents import (
     load_sb3,
     save,
 )
-from tripeaks_agents.baselines import greedy_actions
+from tripeaks_agents.players.baselines import greedy_actions
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 RULES = [{}, {"wrap": False}, {"game": "golf"}]
@@ -54,7 +54,7 @@ def test_features_are_the_policys_for_one_game(rules):
 @pytest.mark.parametrize("rules", RULES)
 def test_columns_and_rows_are_what_their_names_say(rules):
     names = feature_names(**rules)
-    for obs, info in positions(rules):
+    for obs, info in positions(rules, 52):
         rows, (action, rank, direction) = (
             features(obs, info, **rules),
             feature_rows(obs, info, **rules),
@@ -62,13 +62,13 @@ def test_columns_and_rows_are_what_their_names_say(rules):
         assert rows.shape[2] == len(set(names))
         for game, row in zip(*np.nonzero(action >= 0), strict=True):
             named = dict(zip(names, rows[game, row].tolist(), strict=True))
-            assert not row or info["action_mask"][game, action[game, row]]
+            assert info["action_mask"][game, action[game, row]]
             assert named["is_draw"] == (row == 0) and named["stock"] == obs["stock_count"][game]
             assert named["cards_left"] == info["cards_left"][game] - (row > 0)
             assert not row or named[f"position_{action[game, row]}"] == 0
             order = (rank[game, row] - 1 + direction[game, row] * np.arange(13)) % 13
             assert [named[f"unseen_{k}"] for k in range(13)] == info["unseen"][game, order].tolist()
-        assert_same((action[:, 1:] >= 0).sum(1), info["action_mask"][:, :-1].sum(1))
+        assert_same((action >= 0).sum(1), info["action_mask"].sum(1))
 
 
 def test_the_names_are_those_of_the_sources_constants():
@@ -83,17 +83,21 @@ def test_the_names_are_those_of_the_sources_constants():
 def test_without_counts_every_card_out_of_sight_is_unseen():
     _, obs, info = played(0, 20)
     sight = np.bincount([*obs["ranks"], obs["waste_top"]], minlength=14)[1:]
-    assert_same(features(obs), features(obs, {"unseen": 4 - sight}))
-    assert (features(obs) != features(obs, info)).any()
+    assert_same(features(obs, counts=False), features(obs, {"unseen": 4 - sight}))
+    assert_same(features(obs, counts=False), features(obs, info, counts=False))
+    assert (features(obs, counts=False) != features(obs, info)).any()
+    with pytest.raises(ValueError, match="counts of the unseen cards"):
+        features(obs)
     assert_same(features(obs | {"unseen": info["unseen"]}), features(obs, info))
 
 
-def test_features_refuse_hidden_cards_and_notice_other_rules():
+def test_features_refuse_hidden_cards_and_follow_the_rules_of_the_info():
     with pytest.raises(ValueError, match="do not peek"):
         features(*make(observation="full").reset())
-    with pytest.warns(UserWarning, match="without wrap"):
-        for obs, info in positions({"wrap": False}):
-            features(obs, info)
+    for obs, info in positions({"wrap": False}):
+        assert_same(features(obs, info), features(obs, {"unseen": info["unseen"]}, wrap=False))
+    with pytest.raises(ValueError, match="from tripeaks without wrap, not tripeaks with wrap"):
+        features(obs, info, wrap=True)
 
 
 @pytest.mark.parametrize("rules", RULES)

@@ -68,7 +68,7 @@ def test_the_ceiling_is_told_exactly_the_counts(example):
     agent, envs = example["Agent"](example["Tally"]()), gym.make_vec("TriPeaks-v0", 20)
     obs, info = envs.reset(seed=0)
     for _ in range(27):
-        options = example["options_in"](obs, info["action_mask"], np.arange(20))
+        options = example["options_in"](obs, np.arange(20))
         game, row = options.legal.nonzero(as_tuple=True)
         ours = example["with_memory"](options, agent.remember(obs)[1], game, row)
         told = torch.from_numpy(features(obs, info))[game, row].float()

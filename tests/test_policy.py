@@ -24,7 +24,6 @@ from tripeaks_agents import (
     load_sb3,
     save,
 )
-from tripeaks_agents.storage import BUNDLED
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 TRIAL = {"deals": 60, "first_deal": 10**6, "ceiling": False}
@@ -58,10 +57,10 @@ def test_the_bundled_agent_in_a_plain_loop():
         while not over:
             obs, _, over, _, _ = env.step(model.predict(obs, deterministic=True)[0])
         assert env.unwrapped.get_replay() == expected.replay("ppo", deal)
-    with pytest.warns(UserWarning, match='observation="counts"'):
+    with pytest.raises(ValueError, match='observation="counts"'):
         load_sb3("ppo", gym.make("TriPeaks-v0"))
-    with pytest.raises(ValueError, match="plays tripeaks, not golf"):
-        load_sb3(BUNDLED / "ppo", gym.make("Golf-v0"))
+    with pytest.raises(ValueError, match="plays tripeaks with wrap, not golf"):
+        load_sb3(load("ppo", wrap=True), gym.make("Golf-v0"))
 
 
 @pytest.mark.filterwarnings("error")
@@ -73,7 +72,7 @@ def test_a_saved_folder_plays_as_the_model_did(observation, tmp_path):
     assert load(tmp_path).variant.wrap is False
     for again in (tmp_path, load_sb3(tmp_path)):
         assert_same(actions(again, wrap=False), actions(model, wrap=False))
-        notes = evaluate({"a": again}, **TRIAL).notes["a"]
+        notes = evaluate({"a": again}, **TRIAL, wrap=True).notes["a"]
         assert (
             notes == "it was trained for tripeaks without wrap; it was trained on 9 of these deals"
         )
@@ -82,8 +81,9 @@ def test_a_saved_folder_plays_as_the_model_did(observation, tmp_path):
 
 
 def test_without_counts_every_card_out_of_sight_is_unseen():
-    with pytest.warns(UserWarning):
-        forgetful = load_sb3("ppo", gym.make("TriPeaks-v0")).policy
+    layers = {"net_arch": load_sb3("ppo").policy.net_arch}
+    forgetful = MaskablePPO(TriPeaksPolicy, gym.make("TriPeaks-v0"), policy_kwargs=layers).policy
+    forgetful.load_state_dict(load_sb3("ppo").policy.state_dict())
     counting, env = (
         load_sb3("ppo", gym.make("TriPeaks-v0", observation="counts")).policy,
         gym.make("TriPeaks-v0"),
@@ -113,16 +113,9 @@ def test_observations_that_it_cannot_take(keywords):
 
 
 @pytest.mark.parametrize("given", [{"activation_fn": torch.nn.Tanh}, {"ortho_init": True}])
-def test_ignored_keywords_warn(given):
-    with pytest.warns(UserWarning, match=f"ignores {next(iter(given))}"):
+def test_keywords_that_could_have_no_effect_are_refused(given):
+    with pytest.raises(ValueError, match=f"cannot take this {next(iter(given))}"):
         MaskablePPO(TriPeaksPolicy, gym.make("TriPeaks-v0"), policy_kwargs=given)
-
-
-def test_a_model_moved_to_other_rules_warns_and_obeys_the_masks():
-    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(8, wrap=False), **SMALL)
-    model.set_env(TriPeaksVecEnv(8, illegal_action="raise"))
-    with pytest.warns(UserWarning, match="masks are those of tripeaks with wrap"):
-        model.learn(512)
 
 
 def test_the_callback_logs_and_keeps_the_best(tmp_path):
@@ -172,7 +165,7 @@ def test_the_note_on_training_deals_outlasts_a_change_of_environment(tmp_path):
     save(model, tmp_path / "saved")
     load_sb3(tmp_path / "saved", TriPeaksVecEnv(8)).save(tmp_path / "tuned.zip")
     agents = {"live": model, "saved": tmp_path / "saved", "tuned": tmp_path / "tuned.zip"}
-    notes = evaluate(agents, 10, trust_pickle=True).notes
+    notes = evaluate(agents, range(10), trust_pickle=True).notes
     assert notes == dict.fromkeys(agents, "it was trained on 6 of these deals")
 
 
@@ -192,7 +185,7 @@ def test_export_is_refused_on_the_dictionary():
 
 @pytest.mark.parametrize(
     ("net_arch", "actor", "critic"),
-    [({"pi": [8]}, [8], []), ({"vf": [8]}, [], [8]), ({"pi": [], "vf": []}, [], [])],
+    [({"pi": [8]}, [8], []), ({"vf": [8]}, [], [8]), ([], [], [])],
 )
 def test_layers_that_are_left_out_are_none_as_in_sb3(net_arch, actor, critic, tmp_path):
     keywords = SMALL | {"policy_kwargs": {"net_arch": net_arch}}
@@ -204,8 +197,6 @@ def test_layers_that_are_left_out_are_none_as_in_sb3(net_arch, actor, critic, tm
 
 
 def test_what_the_policy_cannot_do_is_named():
-    with pytest.warns(UserWarning, match="empty net_arch gives the default"):
-        MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(2), policy_kwargs={"net_arch": []})
     with pytest.raises(ValueError, match="MaskablePPO, not for PPO"):
         PPO(TriPeaksPolicy, TriPeaksVecEnv(2))
     with pytest.raises(ValueError, match="features_extractor_kwargs"):

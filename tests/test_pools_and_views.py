@@ -99,7 +99,7 @@ def test_a_view_starts_a_game_that_looks_the_same_and_plays_on(deal, moves, game
     info.pop("deal", None)
     env, envs = make(game=game, wrap=wrap), gym.make_vec("TriPeaks-v0", 2, game=game, wrap=wrap)
     assert_same(env.reset(seed=5, options={"view": (obs, info)}), (obs, info))
-    envs.reset(seed=5, options={"view": (obs, info)})
+    envs.reset(seed=[5, 6], options={"view": (obs, info)})
     first, second = envs.call("get_state")
     assert first == env.get_state()
     assert first != second or info["unseen"].sum() < 8

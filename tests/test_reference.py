@@ -17,7 +17,7 @@ MODULES = [f"tripeaks_env{m}" for m in ENV_MODULES] + ["tripeaks_agents", "tripe
 PUBLIC = [f"{m}.{name}" for m in MODULES for name in importlib.import_module(m).__all__] + [
     "tripeaks_env.envs.single.TriPeaksEnv",
     "tripeaks_env.envs.vector.TriPeaksVectorEnv",
-    "tripeaks_agents.agent.Agent",
+    "tripeaks_env.agent.Agent",
 ]
 
 
@@ -27,7 +27,7 @@ def documented(path):
     if not isinstance(thing, dict):
         return thing, inspect.cleandoc(thing.__doc__)
     # A constant's docstring is the string after it.
-    body = ast.parse((ROOT / "agents/tripeaks_agents/recipes.py").read_text("utf-8")).body
+    body = ast.parse((ROOT / "agents/tripeaks_agents/training/recipes.py").read_text("utf-8")).body
     at = next(i for i, node in enumerate(body) if ast.unparse(node).startswith(f"{name}:"))
     return thing, body[at + 1].value.value
 

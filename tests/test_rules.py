@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import referee
 from helpers import SAMPLES, deck_with, make, plain
+from tripeaks_env import Variant
 from tripeaks_env.core.cards import deck_text
 from tripeaks_env.core.deals import mix, next_deal, numbered_deck
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
@@ -66,6 +67,7 @@ def test_the_referee_agrees_move_for_move(deal, rules, observation, reward, rand
     obs, info = env.reset(options={"deal": deal})
     while True:
         assert plain(obs) == judge.observation(observation)
+        assert info.pop("variant") == env.unwrapped.variant.code
         assert plain(info) == judge.info() | ({} if judge.legal() else {"deal": deal})
         assert obs in env.observation_space
         if not (legal := judge.legal()):
@@ -156,6 +158,7 @@ def test_a_tangled_layout_of_any_size_plays_as_the_referee_says(size, hides):
         while True:
             ended = len(alone) == 5 and alone[2]  # a reset ends nothing, even with no legal move
             info = judge.info() | ({"deal": deal} if ended else {})
+            info["variant"] = Variant(layout).code
             assert (plain(alone[0]), plain(alone[-1])) == (judge.observation(), info)
             for one, both in ((alone[0], rows[0]), (alone[-1], rows[-1])):
                 assert all((both[key] == value).all() for key, value in one.items())

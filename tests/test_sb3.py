@@ -65,7 +65,7 @@ def test_evaluate_policy_ends_for_an_agent_that_is_always_wrong(kind):
     ],
 )
 def test_matches_dummy_vec_env(keywords, slips):
-    ours = TriPeaksVecEnv(5, seed=3, **keywords)
+    ours = TriPeaksVecEnv(5, seed=3, spread_seeds=False, **keywords)
     theirs = make_vec_env("TriPeaks-v0", 5, seed=3, env_kwargs=keywords)
     for env in (ours, theirs):
         env.set_options([{"deal": 1}, {}, {}, {}, {}])
@@ -120,7 +120,7 @@ def test_a_copied_batch_goes_on_as_its_original_does():
 
 
 def test_the_two_feature_environments_agree():
-    ours = agents.FeatureVecEnv(3, seed=1)
+    ours = agents.FeatureVecEnv(3, seed=1, spread_seeds=False)
     theirs = make_vec_env("TriPeaks-v0", 3, seed=1, wrapper_class=agents.FeatureWrapper)
     assert_same(ours.reset(), theirs.reset())
     rng = np.random.default_rng(0)
@@ -201,12 +201,12 @@ def test_a_model_without_masks_takes_its_best_legal_action():
         ("MultiInputPolicy", lambda: gym.make("TriPeaks-v0", observation="full"), "peeks"),
         ("MlpPolicy", lambda: flat(observation="full"), "peeks"),
         ("MlpPolicy", lambda: gym.make("CartPole-v1"), "actions"),
-        ("MultiInputPolicy", lambda: gym.make("Golf-v0"), "actions"),
+        ("MultiInputPolicy", lambda: gym.make("Golf-v0"), "plays golf"),
     ],
 )
 def test_models_that_are_refused(policy, env, message):
     with pytest.raises(ValueError, match=f"agent mine: .*{message}"):
-        agents.evaluate({"mine": PPO(policy, env())}, 5)
+        agents.evaluate({"mine": PPO(policy, env())}, 5, game="tripeaks")
 
 
 def test_rows_of_a_vec_env():
@@ -233,7 +233,7 @@ def test_vec_monitor_finds_the_info_of_the_features():
 def test_spread_seeds_survive_the_models_own_seed():
     deals = set()
     for seed in (0, 1):
-        envs = MaskablePPO("MultiInputPolicy", TriPeaksVecEnv(8, spread_seeds=True), seed=seed).env
+        envs = MaskablePPO("MultiInputPolicy", TriPeaksVecEnv(8), seed=seed).env
         envs.reset()
         deals |= set(envs.get_attr("deal"))
     assert len(deals) == 16
@@ -242,7 +242,7 @@ def test_spread_seeds_survive_the_models_own_seed():
 @pytest.mark.parametrize("env_id", ["TriPeaks-v0", "GolfChoices-v0"])
 def test_a_rows_own_reset_deal_and_spec_are_make_vec_envs(env_id):
     limit, found = {"max_episode_steps": 4}, []
-    ours = TriPeaksVecEnv(2, seed=0, **gym.spec(env_id).kwargs, **limit)
+    ours = TriPeaksVecEnv(2, seed=0, spread_seeds=False, **gym.spec(env_id).kwargs, **limit)
     for envs in (ours, make_vec_env(env_id, 2, seed=0, env_kwargs=limit)):
         envs.reset()
         rows, draws = envs.get_attr("unwrapped"), np.full(2, envs.action_space.n - 1)
@@ -259,7 +259,7 @@ def test_a_rows_own_reset_deal_and_spec_are_make_vec_envs(env_id):
 def test_an_agent_says_how_to_play_a_vec_env():
     agent, envs = agents.load("ppo"), TriPeaksVecEnv(3, seed=0, observation="counts")
     obs = envs.reset()
-    with pytest.raises(ValueError, match=r"not list.*vec_env.action_masks"):
+    with pytest.raises(ValueError, match=r"a dictionary.*vec_env.action_masks"):
         agent.act(obs, envs.reset_infos)
     expected = agent.act(*gym.make_vec("TriPeaks-v0", 3).reset(seed=0))
     assert_same(agent.act(obs, {"action_mask": envs.action_masks()}), expected)
@@ -269,9 +269,11 @@ def test_staggered_rows_start_part_way_and_report_whole_episodes():
     envs = TriPeaksVecEnv(72, seed=0, stagger=True)
     assert len(set(envs.reset()["stock_count"])) > 12
     ended = []
-    for _ in range(20):
-        infos = envs.step(envs.action_masks().argmax(1))[3]
+    for step in range(100):
+        *_, dones, infos = envs.step(envs.action_masks().argmax(1))
         ended += [info for info in infos if "episode" in info]
+        for row in np.flatnonzero(dones) if step < 28 else ():  # too soon for a whole game
+            assert not infos[row].keys() & {"episode", "is_success", "deal"}
     assert len(ended) > 5
     for info in ended:
         cards, draws = 28 - info["cards_left"], 23 - info["terminal_observation"]["stock_count"]

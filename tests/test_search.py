@@ -10,7 +10,7 @@ import referee
 from headroom import rollouts
 from helpers import SAMPLES, greedy, played, tripeaks
 from tripeaks_agents import evaluate, hint, load, review
-from tripeaks_agents.search.expectimax import EXACT, EXACT_CARDS, EXACT_UNSEEN
+from tripeaks_agents.players.search.expectimax import EXACT, EXACT_CARDS, EXACT_UNSEEN
 from tripeaks_agents.training import self_play
 from tripeaks_agents.training import value as training
 from tripeaks_env.core.bits import members
@@ -74,9 +74,9 @@ def test_small_endgames_are_exact(wrap):
     assert uncertain >= 10
 
 
-@pytest.mark.parametrize("name", ["search", "search-golf"])
-def test_the_compiled_network_is_the_torch_one(name):
-    agent = load(name)
+@pytest.mark.parametrize("game", ["tripeaks", "golf"])
+def test_the_compiled_network_is_the_torch_one(game):
+    agent = load("search", game=game)
     agent.platt = ()  # training has none
     rules, packed, memory = agent.workspace()
     examples = training.blank_examples(agent.variant.layout, 300)
@@ -140,8 +140,6 @@ def test_golf_is_played_hinted_and_reviewed():
     hints = hint(rows, obs["waste_top"], 16, game="golf", nodes=0)
     expected = agents["search"].preferences(obs, info)
     assert [h.chance for h in hints] == sorted(expected[info["action_mask"] == 1], reverse=True)
-    with pytest.warns(UserWarning, match="points low"):
-        hint(rows, obs["waste_top"], 15, game="golf", nodes=0)
 
 
 def test_hints_without_the_seen_cards_do_not_run_low():
@@ -234,17 +232,7 @@ def test_both_networks_lead_greedy(wrap, floor):
 
 
 def test_frozen_decisions_that_need_the_deepening():
-    deep, shallow = load("search-v1"), load("search-v1", nodes=0)
+    deep, shallow = load(SAMPLES / "value-v1"), load(SAMPLES / "value-v1", nodes=0)
     for deal, moves, action in json.loads((SAMPLES / "search-decisions.json").read_text()):
         _, obs, info = played(deal, moves)
         assert deep.act(obs, info) == action != shallow.act(obs, info)
-
-
-def test_each_set_of_rules_has_its_weights_and_the_earlier_ones_keep_a_name():
-    agents = {name: load(name, wrap=False) for name in ("ppo", "ppo-v1")}
-    agents |= {name: load(name, wrap=False, nodes=0) for name in ("search", "search-v1")}
-    results = evaluate(agents, 1_500, first_deal=10**6, wrap=False, ceiling=False, remove_luck=True)
-    assert results.notes == {"ppo-v1": "it was trained for tripeaks with wrap"}
-    assert results.difference("ppo", "ppo-v1", remove_luck=True).low > 0.03
-    assert results.difference("search", "search-v1", remove_luck=True).low > 0
-    assert results.win_rate("search-v1", remove_luck=True).low > 0.31

@@ -16,6 +16,7 @@ from helpers import COMMAND, posix_only, tripeaks
 from tripeaks_agents import Results, evaluate
 from tripeaks_agents.analysis.hints import board_as_read
 from tripeaks_agents.cli import app
+from tripeaks_env import Variant
 from tripeaks_env.core.cards import card_name
 from tripeaks_env.notation import parse_deck, read_deck_file
 
@@ -55,7 +56,7 @@ def test_any_board_reads_back(deal, encoding, symbols, line_end):
     text = line_end.join(map(" ".join, ["?" * 3, "?" * 6, "?" * 9, base]))
     options = ["--waste", deck[28], "--stock", "0", "--nodes", "0"]
     printed = CliRunner().invoke(app, ["hint", "-", *options], encoded(text, encoding)).stdout
-    assert board_as_read(" ".join(["?"] * 18 + ["."] + deck[19:28]), "tripeaks") in printed
+    assert board_as_read(" ".join(["?"] * 18 + ["."] + deck[19:28]), Variant.of()) in printed
 
 
 @given(st.data(), ENCODINGS)

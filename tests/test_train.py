@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,10 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tripeaks_agents
-from helpers import COMMAND, played, posix_only, tripeaks
-from tripeaks_agents import evaluate, load, load_sb3, storage
+from helpers import COMMAND, SAMPLES, played, posix_only, tripeaks
+from tripeaks_agents import evaluate, load, load_sb3
 from tripeaks_agents.soap import Soap
+from tripeaks_agents.store import files
 from tripeaks_agents.training.ppo import stream_seed
 
 TINY = {"num_envs": 128, "actor": [8], "critic": [8]}
@@ -24,7 +26,7 @@ TINY = {"num_envs": 128, "actor": [8], "critic": [8]}
 
 def train(folder, seed=0, steps=3000, **rules):
     tripeaks_agents.train(folder, steps=steps, seed=seed, **rules, **TINY)
-    return (folder / storage.WEIGHTS_FILE).read_bytes()
+    return (folder / files.WEIGHTS_FILE).read_bytes()
 
 
 def test_a_seed_repeats_exactly(tmp_path):
@@ -62,7 +64,7 @@ def wait_for_steps(folder, process, saved):
 def test_a_stopped_run_resumes(how, tmp_path):
     with subprocess.Popen([*COMMAND, "train", "--out", tmp_path, "--minutes", "9"]) as process:
         # After a kill only a periodic checkpoint is left; other signals save one.
-        steps = lambda: storage.read_checkpoint(tmp_path)[1]["steps"]  # noqa: E731
+        steps = lambda: files.read_checkpoint(tmp_path).description["steps"]  # noqa: E731
         wait_for_steps(
             tmp_path,
             process,
@@ -71,9 +73,9 @@ def test_a_stopped_run_resumes(how, tmp_path):
         time.sleep(0.5)
         process.send_signal(getattr(signal, how))
     assert process.returncode == (-9 if how == "SIGKILL" else 130)
-    tensors, before = storage.read_checkpoint(tmp_path)
+    tensors, before = attrgetter("tensors", "description")(files.read_checkpoint(tmp_path))
     tripeaks("train", "--out", tmp_path, "--resume", "--steps", before["steps"] + 1)
-    resumed, after = storage.read_checkpoint(tmp_path)
+    resumed, after = attrgetter("tensors", "description")(files.read_checkpoint(tmp_path))
     assert after["steps"] == before["steps"] + 16_384
     assert after["curve"][: len(before["curve"])] == before["curve"]
     updates = "optimizer.value_net.bias.step"
@@ -97,8 +99,8 @@ def test_a_golf_agent_plays_golf_alone(tmp_path):
     train(tmp_path, game="golf")
     assert evaluate([tmp_path], 20, game="golf").outcomes[str(tmp_path)]["cards_cleared"].min() > 0
     assert load_sb3(tmp_path).action_space.n == 36
-    with pytest.raises(ValueError, match="plays golf, not tripeaks"):
-        evaluate([tmp_path], 20)
+    with pytest.raises(ValueError, match="plays golf without wrap, not tripeaks"):
+        evaluate([tmp_path], 20, game="tripeaks")
 
 
 def test_training_off_the_main_thread_logs_losses(tmp_path):
@@ -124,7 +126,7 @@ def test_errors_name_arguments(settings, message, tmp_path):
     before = train(tmp_path, steps=1)
     with pytest.raises((ValueError, FileExistsError), match=message):
         tripeaks_agents.train(tmp_path, **settings)
-    assert (tmp_path / storage.WEIGHTS_FILE).read_bytes() == before
+    assert (tmp_path / files.WEIGHTS_FILE).read_bytes() == before
 
 
 def test_imitation_agrees_with_its_teacher_where_greedy_does_not(tmp_path):
@@ -143,6 +145,9 @@ def test_a_short_run_makes_a_search_that_clears_cards(tmp_path):
     tripeaks("train-search", "--out", tmp_path, "--steps", 130_000)
     results = evaluate({"new": load(tmp_path, nodes=0)}, 500, first_deal=10**6, ceiling=False)
     assert results.outcomes["new"]["cards_cleared"].mean() > 20
+    curve = pd.read_csv(tmp_path / "curve.csv")
+    assert curve.win_rate.iloc[0] < 0.05  # the targets' mean is over 0.2 here
+    assert curve.win_rate.iloc[-1] < results.win_rate("new").high + 0.03
 
 
 @pytest.mark.parametrize(
@@ -161,11 +166,11 @@ def test_bad_input_exits_with_2(arguments, message, tmp_path):
 
 def test_a_search_starts_from_anothers_weights(tmp_path):
     small = {"agent": "search", "steps": 1, "examples": 1024, "stages": 2, "learning_rate": 1e-6}
-    tripeaks_agents.train(tmp_path / "a", start_from="search-v1", **small)
+    tripeaks_agents.train(tmp_path / "a", start_from=SAMPLES / "value-v1", **small)
     ring = load(tmp_path / "a").tensors["ring"]
-    assert len(ring) == 2 and abs(ring - load("search-v1").tensors["ring"]).max() < 1e-4
+    assert len(ring) == 2 and abs(ring - load(SAMPLES / "value-v1").tensors["ring"]).max() < 1e-4
     with pytest.raises(ValueError, match="not a search agent for golf"):
-        tripeaks_agents.train(tmp_path / "b", start_from="search", game="golf", **small)
+        tripeaks_agents.train(tmp_path / "b", start_from=tmp_path / "a", game="golf", **small)
     assert not (tmp_path / "b").exists()
 
 
@@ -185,9 +190,9 @@ def test_soap_treats_a_stack_as_separate_matrices():
 
 def test_a_search_trained_with_soap_resumes_with_its_state(tmp_path):
     tripeaks_agents.train(tmp_path, agent="search", steps=1, examples=1024, optimizer="soap")
-    before = storage.read_checkpoint(tmp_path)[0]
+    before = files.read_checkpoint(tmp_path).tensors
     tripeaks_agents.train(tmp_path, resume=True, steps=1500)
-    after = storage.read_checkpoint(tmp_path)[0]
+    after = files.read_checkpoint(tmp_path).tensors
     assert after["optimizer.ring.step"] == 2 * before["optimizer.ring.step"]
     assert after["optimizer.ring.rows"].shape == (1, *[after["ring"][..., 0].size] * 2)
     assert (after["ring"] != before["ring"]).any()

@@ -204,8 +204,9 @@ def test_an_agent_rates_by_the_boards_rules():
         return [t["liking"] for t in Board(3, agent=agent, **rules)._view["targets"]]
 
     assert ratings(load("search"), wrap=False) == ratings(load("search", wrap=False), wrap=False)
-    with pytest.warns(UserWarning, match="not shown"):
-        assert set(ratings(load("search"), play_on_king=False)) == {None}
+    assert ratings(load("search", wrap=False)) == ratings(load("search"), wrap=False)
+    with pytest.raises(ValueError, match="cannot play"):
+        ratings(load("search"), play_on_king=False)
 
 
 def test_a_viewer_takes_a_board_and_names_what_it_cannot_take():

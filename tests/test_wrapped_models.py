@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
+from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.callbacks import CheckpointCallback
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from helpers import assert_same, python, tripeaks
@@ -31,7 +33,8 @@ def owners_games(model, envs):
         base = envs.unwrapped.envs[0].unwrapped
         while actions is None:
             if isinstance(model, MaskablePPO):
-                action, _ = model.predict(obs, deterministic=True, action_masks=base.action_masks())
+                masks = envs.env_method("action_masks")[0]
+                action, _ = model.predict(obs, deterministic=True, action_masks=masks)
             else:
                 action, memory = model.predict(obs, memory, starts, deterministic=True)
             twin = copy.deepcopy(base)
@@ -61,7 +64,18 @@ def stacked_and_normalised(envs):
     return VecNormalize(VecFrameStack(envs, 3))
 
 
+def lowest_card_or_draw(env):
+    mask = env.unwrapped.action_masks()
+    mask[mask.argmax() + 1 : -1] = False
+    return mask
+
+
+def narrowed(env):
+    return ActionMasker(env, lowest_card_or_draw)
+
+
 CASES = {
+    "a narrower mask": (MaskablePPO, {"flatten": True}, narrowed, None),
     "flattened and stacked": (
         MaskablePPO,
         {"observation": "counts"},
@@ -138,7 +152,7 @@ def test_wrappers_that_change_actions_are_refused():
     model = PPO("MlpPolicy", wrappers(gym.make("TriPeaks-v0", flatten=True)))
     with pytest.raises(ValueError, match="change actions"):
         evaluate({"a": from_sb3(model, wrappers=wrappers)}, 2)
-    with pytest.warns(UserWarning, match="trained inside TransformAction"):
+    with pytest.raises(ValueError, match="trained inside TransformAction"):
         from_sb3(model)
 
 
@@ -151,14 +165,44 @@ def test_lost_statistics_are_noticed(algorithm, tmp_path):
     model.save(tmp_path / "m.zip")
     envs.save(tmp_path / "v.pkl")
     again = algorithm.load(tmp_path / "m.zip")
-    with pytest.warns(UserWarning, match="VecNormalize.load"):
-        assert "without the statistics" in repr(evaluate({"a": again}, 2))
+    with pytest.raises(ValueError, match=r"without the statistics.*VecNormalize\.load"):
+        evaluate({"a": again}, 2)
     with pytest.raises(ValueError, match="without the statistics of training"):
         from_sb3(again, vec_wrappers=VecNormalize)
     mended = from_sb3(again, vec_wrappers=lambda env: VecNormalize.load(tmp_path / "v.pkl", env))
     results = evaluate({"live": model, "mended": mended}, DEALS)
     assert_same(results.outcomes["mended"], results.outcomes["live"])
     assert not results.notes
+
+
+def test_a_live_models_own_mask_is_found_without_being_named():
+    envs = DummyVecEnv([lambda: narrowed(gym.make("TriPeaks-v0"))])
+    model = MaskablePPO("MultiInputPolicy", envs, **SMALL)
+    results = evaluate({"a": model}, DEALS)
+    games = [results.replay("a", deal).actions for deal in range(DEALS)]
+    assert games == list(owners_games(model, envs))
+    assert_same(evaluate({"a": model}, DEALS, workers=2).outcomes, results.outcomes)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+@pytest.mark.parametrize("saved", ["at the end", "in a callback"])
+def test_statistics_beside_a_zip_must_be_its_own(algorithm, saved, tmp_path):
+    for seed in (0, 1):
+        envs = VecNormalize(TriPeaksVecEnv(2, choices=True))
+        small = SMALL if algorithm is PPO else {"buffer_size": 99}
+        model = algorithm("MlpPolicy", envs, **small | {"seed": seed})
+        model.learn(256, CheckpointCallback(100, tmp_path, str(seed), save_vecnormalize=True))
+        if saved == "at the end":
+            model.save(tmp_path / f"{seed}_200_steps.zip")
+            envs.save(tmp_path / f"{seed}_vecnormalize_200_steps.pkl")
+    path = (tmp_path / "0_200_steps.zip").rename(tmp_path / "model.zip")
+    with pytest.raises(ValueError, match="without the statistics"):
+        evaluate(path, 2, trust_pickle=True)
+    (tmp_path / "1_vecnormalize_200_steps.pkl").rename(tmp_path / "vecnormalize.pkl")
+    with pytest.raises(ValueError, match="may be another run's"):
+        evaluate(path, 2, trust_pickle=True)
+    (tmp_path / "0_vecnormalize_200_steps.pkl").replace(tmp_path / "vecnormalize.pkl")
+    assert len(evaluate(path, 2, trust_pickle=True).deals) == 2
 
 
 def test_zips_of_every_algorithm_open_only_when_trusted(tmp_path):

@@ -1,9 +1,10 @@
 """TriPeaks and Golf solitaire as Gymnasium environments. Importing this registers them."""
 
 from tripeaks_env.core.layouts import Layout
+from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.registration import register, register_layout
 
-__all__ = ["Layout", "register_layout"]
+__all__ = ["Layout", "Variant", "register_layout"]
 __version__ = "0.2.0"
 
 # Just above the mean return of the best fixed order of positions, which sees no card.

@@ -34,9 +34,11 @@ def whole_number(value: Any, name: str, low: int, high: int) -> int:
 
 def warn(message: str) -> None:
     """For a call that still works, but whose result may mislead. It points at the user's line."""
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USER):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, stacklevel=level)
 
 

@@ -51,12 +51,15 @@ def check_free(path: PathLike, overwrite: bool, inputs: Iterable[Any] = ()) -> P
 
 
 @contextmanager
-def atomic_file(path: PathLike, *, overwrite: bool, precious: bool = True) -> Iterator[BinaryIO]:
+def atomic_file(
+    path: PathLike, *, overwrite: bool, was_free: bool = False, precious: bool = True
+) -> Iterator[BinaryIO]:
     """A file that takes its name only when it is complete and on the disk.
 
-    If the old one is in use, a precious file is kept beside it, and any other is dropped.
+    If it cannot have the name by then, a precious file is kept beside it, and any other is dropped.
+    `was_free` says that the name was checked before some long work, which must not be lost now.
     """
-    target = check_free(path, overwrite)
+    target = check_free(path, overwrite or was_free)
     target.parent.mkdir(parents=True, exist_ok=True)
     unfinished = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
@@ -66,23 +69,28 @@ def atomic_file(path: PathLike, *, overwrite: bool, precious: bool = True) -> It
             yield file
             file.flush()
             os.fsync(file.fileno())
-        (_rename if precious else Path.replace)(unfinished, target)
+        _take_name(unfinished, target, overwrite, precious)
     except OSError as error:
         raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
     finally:
         unfinished.unlink(missing_ok=True)
 
 
-def _rename(unfinished: Path, target: Path) -> None:
+def _take_name(unfinished: Path, target: Path, overwrite: bool, precious: bool) -> None:
     try:
+        if not overwrite:
+            target.touch(exist_ok=False)  # of two writers at once, only one can do this
         unfinished.replace(target)
-    except PermissionError as error:  # as on Windows, while Excel has the target open
+    except (FileExistsError, PermissionError) as error:  # or Excel has it open, on Windows
+        if not precious:
+            raise
         kept = unfinished.rename(target.with_stem(f"{target.stem}-{secrets.token_hex(4)}"))
-        raise PermissionError(error.errno, f"it is in use, so the new one is {kept}") from error
+        cause = "is in use" if isinstance(error, PermissionError) else "was written meanwhile"
+        raise OSError(error.errno, f"it {cause}, so the new one is {kept}") from error
 
 
-def write_bytes(path: PathLike, data: bytes, *, overwrite: bool) -> None:
-    with atomic_file(path, overwrite=overwrite) as file:
+def write_bytes(path: PathLike, data: bytes, *, overwrite: bool, was_free: bool = False) -> None:
+    with atomic_file(path, overwrite=overwrite, was_free=was_free) as file:
         file.write(data)
 
 
@@ -105,7 +113,8 @@ def parse_document(data: bytes | str, source: PathLike, versions: dict[str, int]
         raise InputError(f"{source} is cut short, or is not a {wanted} file ({error})") from None
     if not isinstance(document, dict) or str(document.get("format")) not in versions:
         raise InputError(f"{source} is not a {wanted} file")
-    version, newest = document.get("version"), versions[document["format"]]
+    version = document.get("version")
+    newest = versions[document["format"]]
     if type(version) is not int or version < 1:
         raise InputError(f"{source} is damaged: its format version is {version!r}")
     if version > newest:
@@ -118,8 +127,10 @@ def parse_document(data: bytes | str, source: PathLike, versions: dict[str, int]
 
 def decoded(data: bytes) -> str:
     """A byte-order mark is obeyed, valid UTF-8 is UTF-8, and anything else is Windows-1252."""
-    from bs4 import UnicodeDammit
+    from bs4.dammit import EncodingDetector, UnicodeDammit
 
+    if not EncodingDetector.strip_byte_order_mark(data)[0]:  # the library would log a failure
+        return ""
     # Latin-1 has the five bytes that Windows-1252 lacks, so the library never comes to guess.
     return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 

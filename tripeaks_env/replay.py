@@ -12,7 +12,8 @@ from tripeaks_env.files import PathLike, decoded, parse_document, write_json
 
 __all__ = ["Replay"]
 
-FORMAT, VERSION = "tripeaks-replay", 1
+FORMAT = "tripeaks-replay"
+VERSION = 2
 _MAX_BYTES = 100_000
 
 
@@ -79,7 +80,8 @@ class Replay(Game):
             text = decoded(file.read(_MAX_BYTES))
         document = parse_document(text, path, {FORMAT: VERSION})
         variant = Variant.stored(document.get("rules"), path)
-        actions, deal = document.get("actions"), document.get("deal")
+        actions = document.get("actions")
+        deal = document.get("deal")
         try:
             if not isinstance(actions, list) or any(type(action) is not int for action in actions):
                 raise InputError("its actions are not a list of whole numbers")

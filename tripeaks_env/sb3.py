@@ -14,6 +14,7 @@ from tripeaks_env.engine.fields import Info, rows_of
 from tripeaks_env.engine.options import opening, openings
 from tripeaks_env.engine.outputs import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
+from tripeaks_env.envs.attributes import HasSettings
 from tripeaks_env.envs.rows import Rows
 
 with needs_extra("train"):
@@ -22,11 +23,12 @@ with needs_extra("train"):
 
 __all__ = ["TriPeaksVecEnv"]
 
-_SHARED = "render_mode", "observation_space", "action_space", "settings", "num_envs"
+_SHARED = "render_mode", "observation_space", "action_space", "settings", "variant", "num_envs"
 _LONGEST_WAIT = 36  # about the steps in a game
+_VERDICT = "episode", "is_success", "deal"  # what loggers and curricula read of a finished game
 
 
-class TriPeaksVecEnv(VecEnv):
+class TriPeaksVecEnv(HasSettings, VecEnv):
     """Many games at once in compiled code, as a Stable-Baselines3 `VecEnv`.
 
     It behaves as `make_vec_env("TriPeaks-v0", num_envs)` does, episode statistics included, and
@@ -36,10 +38,11 @@ class TriPeaksVecEnv(VecEnv):
     Args:
         num_envs: The number of sub-environments.
         seed: The seed for the first reset. A model's own `seed` replaces it.
-        spread_seeds: Seed sub-environment i with a hash of the seed and i, in place of
-            `seed + i`. Use it when you compare seeds, so that the runs share no deals.
+        spread_seeds: Seed sub-environment i with a hash of the seed and i, so that different
+            seeds share no deals. `False` gives SB3's `seed + i`.
         stagger: Let `reset` leave each game at a different move. Games all last about as long,
-            so without this a short rollout holds only openings or only endings. For training only.
+            so without this a short rollout holds only openings or only endings. The agent did not
+            begin those games, so their last infos have no `episode`, `is_success` or `deal`.
         disable_env_checker: Accepted, as by `gym.make`, and ignored.
         max_episode_steps: Truncate each episode after this many steps.
         render_mode: `"rgb_array"`, `"ansi"` or `None`.
@@ -59,7 +62,7 @@ class TriPeaksVecEnv(VecEnv):
         num_envs: int,
         seed: int | None = None,
         *,
-        spread_seeds: bool = False,
+        spread_seeds: bool = True,
         stagger: bool = False,
         disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
         max_episode_steps: int | None = None,
@@ -68,21 +71,27 @@ class TriPeaksVecEnv(VecEnv):
     ) -> None:
         settings = Settings.of(render_mode=render_mode, **keywords)
         self.batch = Batch(num_envs, settings, max_episode_steps, reuse=True)
-        self.render_mode, self.layout = render_mode, settings.variant.layout
+        self.render_mode = render_mode
         check_choice("spread_seeds", spread_seeds, (False, True))
         check_choice("stagger", stagger, (False, True))
-        self.settings, self._spread, self._stagger = settings, bool(spread_seeds), bool(stagger)
+        self.settings = settings
+        self._spread = bool(spread_seeds)
+        self._stagger = bool(stagger)
         self._rows = Rows(self.batch, self._start_counting)
         super().__init__(self.batch.size, self.space_for(settings), settings.action_space())
         self.metadata: dict[str, Any] = dict(self.metadata, render_fps=RENDER_FPS)
-        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
+        self._returns = np.zeros(self.num_envs)
+        self._lengths = np.zeros(self.num_envs, np.int64)
+        self._begun_by_another = np.zeros(self.num_envs, np.bool_)
         self._created = time.time()
         if seed is not None:
             self.seed(stream_for(seed))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)  # and these arrays may come read-only
-        self._returns, self._lengths = self._returns.copy(), self._lengths.copy()
+        self._returns = self._returns.copy()
+        self._lengths = self._lengths.copy()
+        self._begun_by_another = self._begun_by_another.copy()
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         first = super().seed(seed)[0]
@@ -90,7 +99,8 @@ class TriPeaksVecEnv(VecEnv):
         return self._seeds
 
     def reset(self) -> Any:
-        variant, first = self.settings.variant, self._options[0]
+        variant = self.settings.variant
+        first = self._options[0]
         if len(self._options) != self.num_envs:
             raise InputError(f"set_options takes one dictionary, or a list of {self.num_envs}")
         if all(options is first for options in self._options):
@@ -113,7 +123,8 @@ class TriPeaksVecEnv(VecEnv):
 
     def step_wait(self) -> Any:
         step = self.batch.step(self._actions)
-        ended, rewards = step.terminated | step.truncated, step.reward.astype(np.float32)
+        ended = step.terminated | step.truncated
+        rewards = step.reward.astype(np.float32)
         self._returns += step.reward
         self._lengths += 1
         rows = ended.nonzero()[0]
@@ -193,19 +204,21 @@ class TriPeaksVecEnv(VecEnv):
         return infos
 
     def _play_part_way(self) -> Step:
-        """Each row takes its first legal action so many times, and these count in its episode."""
+        """Each row takes its first legal action so many times."""
         for turn in range(_LONGEST_WAIT):
-            self._returns += self.batch.step(self.batch.masks().argmax(1)).reward
-            self._lengths += 1
+            self.batch.step(self.batch.masks().argmax(1))
+            self._begun_by_another[:] = True
             again = self.batch.over | (np.arange(self.num_envs) % _LONGEST_WAIT == turn)
             step = self.batch.deal(again)
             self._start_counting(again)
         return step
 
     def _close_episodes(self, step: Step, rows: np.ndarray, infos: list[Info]) -> None:
-        last, seconds = self.observe(step, rows), round(time.time() - self._created, 6)
+        last = self.observe(step, rows)
+        seconds = round(time.time() - self._created, 6)
         cut_short = (step.truncated & ~step.terminated)[rows].tolist()
-        returns, lengths = self._returns[rows].round(6).tolist(), self._lengths[rows].tolist()
+        returns = self._returns[rows].round(6).tolist()
+        lengths = self._lengths[rows].tolist()
         for i, row in enumerate(rows.tolist()):
             info = infos[row]
             info["TimeLimit.truncated"] = cut_short[i]
@@ -214,7 +227,11 @@ class TriPeaksVecEnv(VecEnv):
         deals, which = self.batch.ended_deals
         for row in which.nonzero()[0].tolist():
             infos[row]["deal"] = deals[row]
+        for row in rows[self._begun_by_another[rows]].tolist():
+            infos[row] = {key: value for key, value in infos[row].items() if key not in _VERDICT}
         self._start_counting(rows)
 
     def _start_counting(self, rows: Any) -> None:
-        self._returns[rows], self._lengths[rows] = 0, 0
+        self._returns[rows] = 0
+        self._lengths[rows] = 0
+        self._begun_by_another[rows] = False

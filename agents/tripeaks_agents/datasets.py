@@ -17,10 +17,12 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from tripeaks_agents.evaluation.workers import processes
-from tripeaks_agents.progress import result_of
+from tripeaks_agents.support.progress import result_of
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.settings import Settings
+from tripeaks_env.envs.registration import spec_for
 
 with needs_extra("datasets"):
     import h5py  # noqa: F401  Minari imports it only when it is too late to say what is missing.
@@ -48,10 +50,10 @@ def write_dataset(
     dataset_id: str, games: Iterable[Game], variant: Variant, player: str, sees_every_card: bool
 ) -> Path:
     """Another process writes it, because HDF5 crashes on a full disk and swallows Ctrl-C."""
-    path, games = free_path(dataset_id), iter(games)
-    ours = (spec for spec in gym.registry.values() if "tripeaks_env." in str(spec.entry_point))
-    env_id = next(spec.id for spec in ours if spec.kwargs == {"game": variant.layout.name})
-    env, written = gym.make(env_id, **variant.keywords), 0
+    path = free_path(dataset_id)
+    games = iter(games)
+    env = gym.make(spec_for(Settings(variant)).id, **variant.keywords)
+    written = 0
     with _scratch_folder() as scratch, processes(_quietly, 1) as (submit, _):
 
         def write(step: Callable[..., None], *arguments: Any) -> None:
@@ -74,14 +76,18 @@ def write_dataset(
     return path
 
 
+def remove_leftovers() -> None:
+    """A scratch folder was left by a kill, unless its lock is held."""
+    for folder in Path(get_dataset_path()).glob(".partial-*"):
+        with suppress(Timeout, OSError):
+            FileLock(folder / ".lock").acquire(timeout=0).lock.release()
+            shutil.rmtree(folder)
+
+
 @contextmanager
 def _scratch_folder() -> Iterator[Path]:
     """Beside Minari's datasets, so that a new one appears whole or not at all."""
     root = Path(get_dataset_path())
-    for folder in root.glob(".partial-*"):  # left by a kill, unless its lock is held
-        with suppress(Timeout, OSError):
-            FileLock(folder / ".lock").acquire(timeout=0).lock.release()
-            shutil.rmtree(folder)
     with (
         tempfile.TemporaryDirectory(prefix=".partial-", dir=root) as scratch,
         FileLock(Path(scratch, ".lock")),

@@ -9,7 +9,7 @@ import numpy as np
 from tripeaks_agents.diagnosis import Diagnosis
 from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate
 from tripeaks_agents.evaluation.results import Results
-from tripeaks_agents.names import printable
+from tripeaks_agents.support.names import printable
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.game import Game
 from tripeaks_env.render import frame_of, render_game
@@ -34,7 +34,8 @@ __all__ = [
 
 _KEEP = "\u200b"  # Matplotlib leaves a label that starts with an underscore out of a legend
 _CARD_MARKS = {"lucky card": (1, "^", "#1b8a4a"), "unlucky card": (-1, "v", "#d9822b")}
-_MARKERS, _RED = "osD^vP*X", "#c4202b"
+_MARKERS = "osD^vP*X"
+_RED = "#c4202b"
 _PLAYED: dict[str, Any] = {"fill": False, "color": "#ff2fd0", "linewidth": 3.5}
 _FEWEST_DEALS_A_POINT = 20
 
@@ -110,12 +111,16 @@ def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
     named = (
         diagnoses.items() if isinstance(diagnoses, Mapping) else [(d.name, d) for d in diagnoses]
     )
+    if not named:
+        raise InputError("give at least one diagnosis")
     figure, axes = _chart("Regret, with 95% intervals", ax, 2.8 + 0.7 * len(named))
-    rows, height = np.array([0, 1.5, 2.5, 3.5, 5, 6, 7]), 0.8 / len(named)  # in three groups
+    rows = np.array([0, 1.5, 2.5, 3.5, 5, 6, 7])  # in three groups
+    height = 0.8 / len(named)
     for index, (name, found) in enumerate(named):
         parts = {"in all": found.regret} | found.by_kind | found.by_stage
         value, low, high = 100 * np.array(list(parts.values())).T
-        places, ends = rows - 0.4 + (index + 0.5) * height, (value - low, high - value)
+        places = rows - 0.4 + (index + 0.5) * height
+        ends = np.nan_to_num([value - low, high - value])  # with few deals there is no interval
         bars = axes.barh(places, value, height, xerr=ends, label=_label(name))
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
         axes.set_yticks(rows, [key.replace("_", " ") for key in parts])
@@ -148,7 +153,8 @@ def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
     fewest = np.array([solution.draws if solution.winnable else -1 for solution in solutions])
     values, counts = np.unique(fewest[fewest >= 0], return_counts=True)
     values = values[counts >= min(_FEWEST_DEALS_A_POINT, counts.max(initial=0))]
-    lost, rare = (fewest < 0).sum(), (~np.isin(fewest, [-1, *values])).sum()
+    lost = (fewest < 0).sum()
+    rare = (~np.isin(fewest, [-1, *values])).sum()
     left_out = f"Not shown: {lost:,} that cannot be won, and {rare:,} in groups too small to plot"
     figure, axes = _chart(f"Wins by difficulty on {len(fewest):,} deals, with 95% intervals", ax)
     for index, name in enumerate(results.agents):
@@ -212,7 +218,8 @@ def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None)
             rates[index] = np.interp(steps, run["steps"], run["win_rate"], np.nan, np.nan)
         (line,) = axes.plot(steps, rates.mean(0), label=_label(name))
         if len(runs) > 1:
-            low, high = rates.min(0), rates.max(0)
+            low = rates.min(0)
+            high = rates.max(0)
             axes.fill_between(steps, low, high, alpha=0.2, color=line.get_color(), linewidth=0)
     axes.axhline(greedy, color="black", linestyle="--", label="greedy")
     axes.set(xlabel="steps", ylabel="win rate")
@@ -243,7 +250,8 @@ def review(reviewed: Any, *, ax: Any = None) -> Figure:
         shown = [card.move + 0.5 for card in reviewed.notable_cards if card.luck * sign > 0]
         heights = [line.get(x, math.nan) for x in shown]
         axes.scatter(shown, heights, marker=marker, color=colour, zorder=3, label=label)
-    wrong, label = [move.number for move in reviewed.mistakes], "mistake, and its cost"
+    wrong = [move.number for move in reviewed.mistakes]
+    label = "mistake, and its cost"
     axes.scatter(wrong, [line[n] for n in wrong], 60, _RED, marker="X", zorder=4, label=label)
     below = {"xytext": (0, -16), "textcoords": "offset points", "ha": "center", "color": _RED}
     for move in reviewed.mistakes:
@@ -269,6 +277,8 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
         >>> figure = plots.moves({name: results.replay(name, 3) for name in results.agents}, [0])
     """
     shape = len(numbers), len(replays)
+    if 0 in shape:
+        raise InputError("give at least one game and one move")
     if ax is None:
         inches = 4.6 * shape[1], 2.8 * shape[0]
         figure, ax = plt.subplots(*shape, figsize=inches, layout="constrained")
@@ -278,7 +288,8 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
     grid = np.reshape(ax, shape)
     for row, number in zip(grid, numbers, strict=True):
         for axes, (name, game) in zip(row, replays.items(), strict=True):
-            step, position = "the end", game.rewound(number)
+            step = "the end"
+            position = game.rewound(number)
             if number < len(game.actions):
                 step = f"move {number + 1}: {game.describe(game.actions[number])}"
                 axes.add_patch(Rectangle(*frame_of(position, game.actions[number]), **_PLAYED))

@@ -11,10 +11,14 @@ from tripeaks_env.checks import needs_extra
 with needs_extra("train"):
     import torch
 
-_MOMENTUM, _MEMORY, _AXES_MEMORY = 0.9, 0.99, 0.99
+_MOMENTUM = 0.9
+_MEMORY = 0.99
+_AXES_MEMORY = 0.99
 _NEW_AXES_EVERY = 32  # steps
 _WARM_UP = 100  # steps; at the full rate, the first few can ruin a policy
 _EPSILON = 1e-8
+
+State = dict[str, torch.Tensor]
 
 
 class Soap(torch.optim.Optimizer):
@@ -41,7 +45,10 @@ class Soap(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        loss = torch.enable_grad()(closure)() if closure else None
+        loss = None
+        if closure:
+            with torch.enable_grad():
+                loss = closure()
         for group in self.param_groups:
             for weights in group["params"]:
                 if weights.grad is not None:
@@ -52,31 +59,42 @@ class Soap(torch.optim.Optimizer):
         return loss
 
 
-def _direction(gradient: torch.Tensor, state: dict[str, torch.Tensor]) -> torch.Tensor:
+def _direction(gradient: torch.Tensor, state: State) -> torch.Tensor:
+    """Adam's step, which for a matrix is taken along its axes."""
     if not state:
-        state.update(exp_avg=torch.zeros_like(gradient), exp_avg_sq=torch.zeros_like(gradient))
         state["step"] = torch.zeros(())
+        state["exp_avg"] = torch.zeros_like(gradient)
+        state["exp_avg_sq"] = torch.zeros_like(gradient)
     steps = int(state["step"].add_(1))
-    mean, is_matrix = state["exp_avg"].lerp_(gradient, 1 - _MOMENTUM), gradient.ndim > 1
+    mean = state["exp_avg"].lerp_(gradient, 1 - _MOMENTUM)
+    is_matrix = gradient.ndim > 1
     if is_matrix:
-        _follow_axes(gradient, state, steps)
-        gradient, mean = (state["rows"].mT @ each @ state["columns"] for each in (gradient, mean))
-    size = state["exp_avg_sq"].lerp_(gradient.square(), 1 - _MEMORY).sqrt()
-    direction = mean / size.add_(_EPSILON)
-    direction *= min(steps / _WARM_UP, 1) * (1 - _MEMORY**steps) ** 0.5 / (1 - _MOMENTUM**steps)
+        _follow_axes(state, "rows", gradient @ gradient.mT, steps)
+        _follow_axes(state, "columns", gradient.mT @ gradient, steps)
+        gradient = state["rows"].mT @ gradient @ state["columns"]
+        mean = state["rows"].mT @ mean @ state["columns"]
+    mean_square = state["exp_avg_sq"].lerp_(gradient.square(), 1 - _MEMORY)
+    direction = mean / mean_square.sqrt().add_(_EPSILON)
+    bias_correction = (1 - _MEMORY**steps) ** 0.5 / (1 - _MOMENTUM**steps)
+    warm_up = min(steps / _WARM_UP, 1)
+    direction *= warm_up * bias_correction
     return state["rows"] @ direction @ state["columns"].mT if is_matrix else direction
 
 
-def _follow_axes(gradient: torch.Tensor, state: dict[str, torch.Tensor], steps: int) -> None:
-    for side, name, seen in ((-2, "rows", gradient), (-1, "columns", gradient.mT)):
-        if steps == 1:
-            state[f"{name}_spread"] = spread = seen @ seen.mT
-            state[name] = torch.linalg.svd(spread)[0]
-            continue
-        spread = state[f"{name}_spread"].mul_(_AXES_MEMORY).add_(seen @ seen.mT)
-        if steps % _NEW_AXES_EVERY == 0 or steps < _NEW_AXES_EVERY:
-            stretched = spread @ state[name]  # one round of the power method
-            order = (state[name] * stretched).sum(-2, True).argsort(descending=True)
-            sizes = state["exp_avg_sq"]
-            state["exp_avg_sq"] = sizes.take_along_dim(order.transpose(side, -1), side)
-            state[name] = torch.linalg.qr(stretched.take_along_dim(order, -1))[0]
+def _follow_axes(state: State, side: str, outer_product: torch.Tensor, steps: int) -> None:
+    """Keep `state[side]` near the eigenvectors of the gradients' spread, the largest first."""
+    if steps == 1:
+        state[f"{side}_spread"] = outer_product
+        state[side] = torch.linalg.svd(outer_product).U
+        return
+    spread = state[f"{side}_spread"].mul_(_AXES_MEMORY).add_(outer_product)
+    if steps > _NEW_AXES_EVERY and steps % _NEW_AXES_EVERY:
+        return
+    stretched = spread @ state[side]  # one round of the power method
+    eigenvalues = (state[side] * stretched).sum(-2, keepdim=True)
+    order = eigenvalues.argsort(descending=True)
+    state[side] = torch.linalg.qr(stretched.take_along_dim(order, -1)).Q
+    # The second moments belong to the axes, and change places with them.
+    dimension = -2 if side == "rows" else -1
+    moved = order.transpose(dimension, -1)
+    state["exp_avg_sq"] = state["exp_avg_sq"].take_along_dim(moved, dimension)

@@ -13,7 +13,8 @@ from tripeaks_env.core.cards import DECK_SIZE
 
 _DIVISORS = np.arange(DECK_SIZE + 1).clip(1)
 # The narrower a table's type, the quicker a vector of products.
-_SMALL_DIVISORS, _INVERSES = _DIVISORS.astype(np.uint8), (2**30 // _DIVISORS + 1).astype(np.uint32)
+_SMALL_DIVISORS = _DIVISORS.astype(np.uint8)
+_INVERSES = (2**30 // _DIVISORS + 1).astype(np.uint32)
 _FOLD_16, _FOLD_32, _FOLD_48 = ((2**bit % _DIVISORS).astype(np.uint8) for bit in (16, 32, 48))
 
 

@@ -25,7 +25,8 @@ class _Sum:
     """Emits out = max(floor, bias + Σ scale × row), where out, bias and table come first."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
-        self._builder, self._floor = builder, args[-1]
+        self._builder = builder
+        self._floor = args[-1]
         self._data = [
             context.make_array(kind)(context, builder, value).data
             for kind, value in zip(signature.args, args, strict=True)
@@ -40,13 +41,15 @@ class _Sum:
         return self._builder.load(self._address(array, start), align=4)
 
     def add(self, start: Any, scale: Any) -> None:
-        builder, fused = self._builder, ["contract"]
+        builder = self._builder
+        fused = ["contract"]
         product = builder.fmul(self.vector(2, start), self._spread(scale), flags=fused)
         builder.store(builder.fadd(builder.load(self._total), product, flags=fused), self._total)
 
     def finish(self) -> None:
         builder = self._builder
-        sums, floors = builder.load(self._total), self._spread(self._floor)
+        sums = builder.load(self._total)
+        floors = self._spread(self._floor)
         result = builder.select(builder.fcmp_ordered(">", sums, floors), sums, floors)
         builder.store(result, self._address(0, _FIRST), align=4)
 
@@ -90,7 +93,8 @@ def square_layer(_context: Any, out: Any, bias: Any, table: Any, inputs: Any, fl
     """out = max(floor, bias + inputs @ table). Most inputs are 0, and their rows are skipped."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        total, whole = _Sum(context, builder, signature, args), ir.IntType(WIDTH)
+        total = _Sum(context, builder, signature, args)
+        whole = ir.IntType(WIDTH)
         active = _nonzero(builder, total.vector(3))
         left = cgutils.alloca_once_value(builder, active)
         with cgutils.for_range(builder, builder.ctpop(active)):

@@ -12,7 +12,8 @@ from numba.core import cgutils
 
 from tripeaks_env.compiled.interpreted import intrinsic_for
 
-_BYTE, _REGISTER_BITS = ir.IntType(8), 256
+_BYTE = ir.IntType(8)
+_REGISTER_BITS = 256
 
 
 def _fill(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -22,7 +23,8 @@ def _fill(context: Any, builder: Any, signature: Any, args: Any) -> None:
         for kind, value in zip(signature.args, args, strict=True)
         if isinstance(kind, types.Array)
     )
-    length, item = signature.args[1].literal_value, context.get_data_type(signature.args[0].dtype)
+    length = signature.args[1].literal_value
+    item = context.get_data_type(signature.args[0].dtype)
     octets = ir.VectorType(_BYTE, max(1 << (length - 1).bit_length(), 16))
     chosen = builder.bitcast(
         builder.trunc(args[2], ir.IntType(octets.count)), ir.VectorType(ir.IntType(1), octets.count)
@@ -32,7 +34,8 @@ def _fill(context: Any, builder: Any, signature: Any, args: Any) -> None:
         loaded = builder.load(builder.bitcast(source[0], octets.as_pointer()), align=1)
         values = builder.select(chosen, loaded, octets(None))
     lanes = min(1 << length.bit_length() - 1, _REGISTER_BITS // item.width)
-    piece, indices = ir.VectorType(item, lanes), ir.VectorType(cgutils.int32_t, lanes)
+    piece = ir.VectorType(item, lanes)
+    indices = ir.VectorType(cgutils.int32_t, lanes)
     for first in (*range(0, length - lanes, lanes), length - lanes):  # the last two may overlap
         part = builder.shuffle_vector(values, values, indices(list(range(first, first + lanes))))
         address = cgutils.pointer_add(builder, row, first * item.width // 8, piece.as_pointer())

@@ -20,7 +20,9 @@ __all__ = [
 
 DECK_SIZE = 52
 RANKS = 13
-ACE, KING = 1, 13
+SUITS = 4
+ACE = 1
+KING = 13
 RANK_LETTERS = "A23456789TJQK"
 SUIT_LETTERS = "cdhs"
 NO_SUIT = 4
@@ -68,8 +70,8 @@ def deck_from_text(text: object) -> Deck:
     if not isinstance(text, str):
         raise InputError(f"a deck is text, not {text!r:.30}")
     names = {name: card for card, name in enumerate(_NAMES)}
-    for name in set(text.split()) - names.keys():
-        raise InputError(f"its deck has {name!r:.30}, which is not a card")
+    if unknown := set(text.split()) - names.keys():
+        raise InputError(f"its deck has {min(unknown)!r:.30}, which is not a card")
     return checked_deck(tuple(map(names.__getitem__, text.split())))
 
 

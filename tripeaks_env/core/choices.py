@@ -32,7 +32,8 @@ def go_to_next_choice(
     rules: Rules, episode: Episode, action: int, reward_kind: int, illegal_mode: int
 ) -> tuple[float, bool, bool]:
     """A step, and then the moves that have no alternative."""
-    owed, episode.owed = episode.owed, 0.0
+    owed = episode.owed
+    episode.owed = 0.0
     if not episode.legal:  # the game played itself out at the reset
         episode.over = True
         return owed, True, False

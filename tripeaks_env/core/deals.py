@@ -64,7 +64,8 @@ def shuffle_places(cards: MutableSequence[int], places: int, number: int) -> Non
         lower = places
         for _ in range(partner(number, count(places) - 1)):
             lower ^= 1 << highest(lower)
-        place, other = highest(places), highest(lower)
+        place = highest(places)
+        other = highest(lower)
         cards[place], cards[other] = cards[other], cards[place]
         places ^= 1 << place
 

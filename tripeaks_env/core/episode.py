@@ -29,7 +29,8 @@ def begin(rules: Rules, episode: Episode) -> None:
     """Start an episode at the state that it holds."""
     count_unseen(rules, episode, episode.unseen)
     episode.legal = legal_actions(rules, episode)
-    episode.over, episode.refused = episode.legal == 0, False
+    episode.over = episode.legal == 0
+    episode.refused = False
     episode.illegal_actions = episode.moves = 0
 
 
@@ -40,7 +41,8 @@ def step(
     episode.refused = not episode.legal >> action & 1
     if episode.refused:
         episode.illegal_actions += 1
-        terminated, truncated = illegal_mode == TERMINATE, episode.illegal_actions >= ILLEGAL_LIMIT
+        terminated = illegal_mode == TERMINATE
+        truncated = episode.illegal_actions >= ILLEGAL_LIMIT
         episode.over = terminated or truncated
         return ILLEGAL_REWARD, terminated, truncated
     moves = episode.moves  # reads come first, and writes into arrays last: a batch is faster so
@@ -48,7 +50,8 @@ def step(
     episode.legal = legal = legal_actions(rules, episode)
     episode.over = over = legal == 0
     reward = reward_for(rules, reward_kind, action, episode)
-    episode.actions[moves], episode.moves = action, moves + 1
+    episode.actions[moves] = action
+    episode.moves = moves + 1
     if action == rules.size:
         episode.unseen[episode.top] -= 1
     elif rules.hides and episode.exposed & rules.beneath[action]:

@@ -17,8 +17,12 @@ from tripeaks_env.core.rules import Rules, playable, remove, uncovered, zeros
 __all__ = [
     "ACTION",
     "BY_POSITION",
+    "CARDS_LEFT",
     "EDGE_AHEAD",
     "EDGE_BEHIND",
+    "EXPOSED",
+    "RANK_FREES",
+    "RANK_UNSEEN",
     "ROWS",
     "STOCK",
     "column_names",
@@ -92,19 +96,23 @@ def describe_actions(rules: Rules, state: InfoState, trail: Trail, rows: Any) ->
     """Fill `rows`, which start as zeros: the draw, then the cards that fit, the highest first."""
     plays = playable(rules, state, state.exposed, state.top)
     for used in range(min(count(plays) + 1, ROWS)):
-        row, after, direction = rows[used], (state.board, state.exposed, state.top), 1
-        row[ACTION], row[IS_DRAW] = rules.size + 1, not used
+        row = rows[used]
+        after = (state.board, state.exposed, state.top)
+        direction = 1
+        row[ACTION] = rules.size + 1
+        row[IS_DRAW] = not used
         if used:
             card = highest(plays)
             plays ^= 1 << card
             rest, open_now = remove(rules, state.board, state.exposed, card)
-            row[ACTION], row[BLOCKED] = card + 1, rules.blocks[card]
+            row[ACTION] = card + 1
+            row[BLOCKED] = rules.blocks[card]
             row[FREES] = count(open_now & ~state.exposed)
             row[LOOSENS] = count(rules.beneath[card]) - row[FREES]
-            upward = state.ranks[card] == rules.above[state.top]
-            rank, direction = (
-                (rules.above[state.top], 1) if upward else (rules.below[state.top], -1)
-            )
+            rank = rules.above[state.top]
+            if state.ranks[card] != rank:
+                rank = rules.below[state.top]
+                direction = -1
             after = rest, open_now, rank
         _describe(rules, state, after, direction, row)
         _follow_runs(rules, state, trail, after, row)
@@ -112,11 +120,14 @@ def describe_actions(rules: Rules, state: InfoState, trail: Trail, rows: Any) ->
 
 def _describe(rules: Rules, state: InfoState, after: After, direction: int, row: Any) -> None:
     board, exposed, top = after
-    row[STOCK], row[CARDS_LEFT], row[EXPOSED] = state.stock, count(board), count(exposed)
+    row[STOCK] = state.stock
+    row[CARDS_LEFT] = count(board)
+    row[EXPOSED] = count(exposed)
     row[TURNING] = count(exposed & ~state.known)
     row[HITS], row[STRANDED] = _prospects(rules, state, exposed)
     if rules.below[ACE] == 0:
-        up, down = max(top - (RANKS - 4), 0), max(5 - top, 0)
+        up = max(top - (RANKS - 4), 0)
+        down = max(5 - top, 0)
         row[EDGE_AHEAD], row[EDGE_BEHIND] = (up, down) if direction > 0 else (down, up)
     for rank in range(1, RANKS + 1):
         row[RANK_UNSEEN + _steps(top, rank, direction)] = state.unseen[rank]
@@ -138,9 +149,15 @@ def _describe(rules: Rules, state: InfoState, after: After, direction: int, row:
 
 def _follow_runs(rules: Rules, state: InfoState, trail: Trail, after: After, row: Any) -> None:
     board, exposed, top = after
-    trail.boards[0], trail.exposeds[0], trail.blocked[0] = board, exposed, 0
+    trail.boards[0] = board
+    trail.exposeds[0] = exposed
+    trail.blocked[0] = 0
     trail.untried[0] = playable(rules, state, exposed, top)
-    depth, nodes, best, last_exposed, last_top = 0, 0, 0, exposed, top
+    depth = 0
+    nodes = 0
+    best = 0
+    last_exposed = exposed
+    last_top = top
     while depth >= 0 and nodes < _RUN_NODES:
         if not trail.untried[depth]:
             depth -= 1
@@ -148,18 +165,29 @@ def _follow_runs(rules: Rules, state: InfoState, trail: Trail, after: After, row
         card = highest(trail.untried[depth])
         trail.untried[depth] ^= 1 << card
         rest, open_now = remove(rules, trail.boards[depth], trail.exposeds[depth], card)
-        rank, blocked = state.ranks[card], trail.blocked[depth] + rules.blocks[card]
-        depth, nodes = depth + 1, nodes + 1
-        trail.boards[depth], trail.exposeds[depth], trail.blocked[depth] = rest, open_now, blocked
+        rank = state.ranks[card]
+        blocked = trail.blocked[depth] + rules.blocks[card]
+        depth += 1
+        nodes += 1
+        trail.boards[depth] = rest
+        trail.exposeds[depth] = open_now
+        trail.blocked[depth] = blocked
         trail.untried[depth] = playable(rules, state, open_now, rank)
         row[RUN_LONGEST] = max(row[RUN_LONGEST], depth)
         frees = count(open_now) - count(exposed) + depth
-        if 16 * depth + 8 * frees + blocked > best:
-            best, last_exposed, last_top = 16 * depth + 8 * frees + blocked, open_now, rank
-            row[RUN_LENGTH], row[RUN_FREES], row[RUN_BLOCKED] = depth, frees, min(blocked, 127)
-    row[RUN_HITS], row[RUN_STRANDED] = row[HITS], row[STRANDED]
+        merit = 16 * depth + 8 * frees + blocked
+        if merit > best:
+            best = merit
+            last_exposed = open_now
+            last_top = rank
+            row[RUN_LENGTH] = depth
+            row[RUN_FREES] = frees
+            row[RUN_BLOCKED] = min(blocked, 127)
     if best:
         row[RUN_HITS], row[RUN_STRANDED] = _prospects(rules, state, last_exposed)
+    else:
+        row[RUN_HITS] = row[HITS]
+        row[RUN_STRANDED] = row[STRANDED]
     if last_exposed & ~state.known:
         row[RUN_ONWARD] = _of_sixteen(state, _unseen_neighbours(rules, state, last_top))
 

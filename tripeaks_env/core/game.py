@@ -44,7 +44,8 @@ class Game:
 
     def play_through(self, state: rules.State) -> Iterator[int]:
         """Take a state from the start to the end, giving each action once it is taken."""
-        tables, state.ranks = self.variant.rules, ranks_of(self.deck)
+        tables = self.variant.rules
+        state.ranks = ranks_of(self.deck)
         if self.start:
             rules.start_at(tables, state, *self.start[:3])
             state.streak, state.longest_streak = self.start[3:]
@@ -66,7 +67,8 @@ class Game:
     @property
     def score(self) -> int:
         """The score so far, as the `"score"` reward counts it."""
-        tables, state = self.variant.rules, rules.State()
+        tables = self.variant.rules
+        state = rules.State()
         return int(sum(reward_for(tables, SCORE, move, state) for move in self.play_through(state)))
 
     @property

@@ -43,6 +43,7 @@ class Layout:
             raise InputError(f"a layout's name is text, not {self.name!r}")
         for flag in ("hides", "wrap"):
             check_choice(f"a layout's {flag}", getattr(self, flag), (True, False))
+            object.__setattr__(self, flag, bool(getattr(self, flag)))
         for name, depth in (("covered_by", 2), ("places", 2), ("summits", 1)):
             object.__setattr__(self, name, _tuples(getattr(self, name), depth, name))
         if set(map(len, self.places)) - {2} or len(set(self.places)) < len(self.places):
@@ -114,4 +115,7 @@ GOLF = Layout(
     wrap=False,
 )
 
-LAYOUTS = {layout.name: layout for layout in (TRIPEAKS, GOLF)}
+#: The layouts that a file may refer to by name alone.
+BUILT_IN = {layout.name: layout for layout in (TRIPEAKS, GOLF)}
+#: The names that `game` takes. `register_layout` adds to them.
+LAYOUTS = dict(BUILT_IN)

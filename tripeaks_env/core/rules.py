@@ -62,7 +62,8 @@ def uncovered(rules: Rules, board: int, among: int) -> int:
 def remove(rules: Rules, board: int, exposed: int, position: int) -> tuple[int, int]:
     """The board and its exposed cards once this card has gone."""
     board ^= 1 << position
-    left, right = rules.left_beneath[position], rules.right_beneath[position]
+    left = rules.left_beneath[position]
+    right = rules.right_beneath[position]
     if not board & rules.coverers[left]:
         exposed |= 1 << left
     if not board & rules.coverers[right]:
@@ -87,14 +88,17 @@ def next_in_stock(stock: int) -> int:
 
 def start_at(rules: Rules, state: State, board: int, top: int, stock: int) -> None:
     """Set up a state whose `ranks` are in place. A rank of 0 is not known."""
-    state.board, state.top, state.stock = board, top, stock
+    state.board = board
+    state.top = top
+    state.stock = stock
     state.exposed = rules.opening if board == full_board(rules) else uncovered(rules, board, board)
     state.streak = state.longest_streak = 0
     index_ranks(rules, state)
 
 
 def index_ranks(rules: Rules, state: State) -> None:
-    ranks, at_rank = state.ranks, state.at_rank
+    ranks = state.ranks
+    at_rank = state.at_rank
     for rank in range(RANKS + 1):
         at_rank[rank] = 0
     for position in range(rules.size):
@@ -125,8 +129,10 @@ def advance(rules: Rules, state: State, action: int) -> None:
     """Take a legal action."""
     if action == rules.size:
         state.top = state.ranks[next_in_stock(state.stock)]
-        state.stock, state.streak = state.stock - 1, 0
+        state.stock -= 1
+        state.streak = 0
     else:
         state.board, state.exposed = remove(rules, state.board, state.exposed, action)
-        state.top, state.streak = state.ranks[action], state.streak + 1
+        state.top = state.ranks[action]
+        state.streak += 1
         state.longest_streak += state.streak > state.longest_streak

@@ -3,6 +3,8 @@
 from tripeaks_env.core.bits import count
 from tripeaks_env.core.rules import Rules, State, is_won
 
+__all__ = ["REWARDS"]
+
 REWARDS = ("progress", "win", "score", "scaled_score")
 PROGRESS, WIN, SCORE, SCALED_SCORE = range(4)
 SCORE_SCALE = 10_000

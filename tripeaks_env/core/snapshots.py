@@ -32,8 +32,10 @@ class Snapshot:
         now = episode.Episode()
         actions = bytes(self.game.play_through(now))
         episode.begin(self.game.variant.rules, now)
-        now.moves, now.actions[: len(actions)] = len(actions), actions
-        now.illegal_actions, now.over = self.illegal_actions, now.over or self.stopped
+        now.moves = len(actions)
+        now.actions[: len(actions)] = actions
+        now.illegal_actions = self.illegal_actions
+        now.over = now.over or self.stopped
         return now
 
 
@@ -45,7 +47,8 @@ class Undealt(NamedTuple):
     @classmethod
     def of(cls, variant: Variant, state: InfoState, streaks: tuple[int, int]) -> "Undealt":
         """A deck without suits that agrees with what a player knows."""
-        tables, hidden = variant.rules, members(hidden_places(variant.rules, state))
+        tables = variant.rules
+        hidden = members(hidden_places(variant.rules, state))
         check_board(tables, state)
         if not state.top:
             raise InputError("the waste has no top card")
@@ -59,8 +62,8 @@ class Undealt(NamedTuple):
         ranks |= dict(zip(hidden, unseen.elements(), strict=True))
         buried = Counter(map(rank_of, range(DECK_SIZE)))
         buried.subtract(ranks.values())
-        for rank in -buried:
-            name = card_name(make_card(rank))
+        if too_many := -buried:
+            name = card_name(make_card(min(too_many)))
             raise InputError(f"in sight and unseen, there are over four of rank {name}")
         rest = buried.elements()
         deck = tuple(make_card(ranks.get(place) or next(rest)) for place in range(DECK_SIZE))
@@ -104,7 +107,8 @@ def _numbers(given: Any) -> tuple[int, ...]:
 
 
 def _check_start(game: Game) -> None:
-    tables, (board, top, stock, streak, longest) = game.variant.rules, game.start or Start(0, 0, 0)
+    tables = game.variant.rules
+    board, top, stock, streak, longest = game.start or Start(0, 0, 0)
     gone = tables.size - count(whole_number(board, "its board", 0, rules.full_board(tables)))
     whole_number(stock, "its stock", 0, tables.stock_size)
     whole_number(streak, "streak", 0, whole_number(longest, "longest_streak", 0, gone))

@@ -1,35 +1,98 @@
-"""A layout with its house rules, and the tables that the rules read."""
+"""Which game is played: a layout, a deck and the house rules, as one value."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
-from tripeaks_env.checks import InputError, check_choice
-from tripeaks_env.core.cards import ACE, DECK_SIZE, KING
-from tripeaks_env.core.layouts import LAYOUTS, Layout
+from tripeaks_env.checks import InputError, check_choice, whole_number
+from tripeaks_env.core.cards import ACE, DECK_SIZE, KING, RANKS, SUITS
+from tripeaks_env.core.layouts import BUILT_IN, LAYOUTS, Layout
 from tripeaks_env.core.rules import Rules
 
-__all__ = ["LAYOUTS", "Variant"]
+__all__ = ["LAYOUTS", "GameLike", "Variant"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False, repr=False)
 class Variant:
+    """Which game is played: the board, the deck and the house rules.
+
+    Every argument named `game` takes one. Environments, agents, results and replays have theirs as
+    the attribute `variant`.
+
+    Args:
+        layout: The board, or its name.
+        ranks: How many ranks the deck has, from 3 to 13. The highest is the King.
+        suits: How many suits it has, from 1 to 4.
+        wrap: Whether Ace and King are neighbours; by default as the layout says.
+        play_on_king: With `False`, no card can be played on a King.
+
+    Examples:
+        >>> import gymnasium as gym
+        >>> from tripeaks_env import Variant
+        >>> strict = Variant("golf", play_on_king=False)
+        >>> print(gym.make("Golf-v0", game=strict).unwrapped.variant)
+        golf without wrap, nothing on a King
+    """
+
     layout: Layout
+    ranks: int
+    suits: int
     wrap: bool
     play_on_king: bool
 
-    @classmethod
-    def of(
-        cls, game: str | Layout = "tripeaks", wrap: bool | None = None, play_on_king: bool = True
-    ) -> "Variant":
-        if not isinstance(game, Layout):
-            check_choice("game", game, LAYOUTS)
-            game = LAYOUTS[game]
-        wrap = game.wrap if wrap is None else wrap
+    def __init__(
+        self,
+        layout: Layout | str,
+        *,
+        ranks: int = RANKS,
+        suits: int = SUITS,
+        wrap: bool | None = None,
+        play_on_king: bool = True,
+    ) -> None:
+        if not isinstance(layout, Layout):
+            check_choice("game", layout, LAYOUTS)
+            layout = LAYOUTS[layout]
+        if BUILT_IN.get(layout.name, layout) != layout:
+            raise InputError(f"this layout is not {layout.name}: give it a name of its own")
+        wrap = layout.wrap if wrap is None else wrap
         check_choice("wrap", wrap, (True, False))
         check_choice("play_on_king", play_on_king, (True, False))
-        return _shared(game, bool(wrap), bool(play_on_king))
+        vars(self).update(
+            layout=layout,
+            ranks=whole_number(ranks, "ranks", 3, RANKS),
+            suits=whole_number(suits, "suits", 1, SUITS),
+            wrap=bool(wrap),
+            play_on_king=bool(play_on_king),
+        )
+        if layout.size >= self.cards:
+            raise InputError(
+                f"{layout.name} needs {layout.size} cards and one for the waste, "
+                f"and a deck of {ranks} ranks in {suits} suits has {self.cards}"
+            )
+
+    @classmethod
+    def of(
+        cls,
+        game: "GameLike | None" = None,
+        wrap: bool | None = None,
+        play_on_king: bool | None = None,
+        *,
+        default: "Variant | None" = None,
+    ) -> "Variant":
+        """From a user's keywords. What they leave out is as in `default`, or else in TriPeaks."""
+        if isinstance(game, Variant):
+            named = game
+        elif game is None:
+            named = default or cls("tripeaks")
+        else:
+            named = _described(game) if isinstance(game, Mapping) else cls(game)
+            if default and default.has_the_cards_of(named):
+                named = default
+        given = {"wrap": wrap, "play_on_king": play_on_king}
+        house_rules: Any = {name: value for name, value in given.items() if value is not None}
+        return replace(named, **house_rules) if house_rules else named
 
     @classmethod
     def stored(cls, keywords: Any, source: object) -> "Variant":
@@ -37,61 +100,119 @@ class Variant:
         try:
             return cls.of(keywords["game"], keywords["wrap"], keywords["play_on_king"])
         except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{source} does not name rules known here ({error})") from None
+            raise InputError(
+                f"{source} does not name rules known here ({error}). If it has only the name of a "
+                "layout of your own, call register_layout first"
+            ) from None
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """What `of` takes to make this variant again."""
-        return {"game": self.layout.name, "wrap": self.wrap, "play_on_king": self.play_on_king}
+        """The arguments of `gym.make` for this game. They are plain JSON, and say all about it."""
+        game: Any = self.layout.name
+        if game not in BUILT_IN or self.cards != DECK_SIZE:
+            game = asdict(self.layout) | {"ranks": self.ranks, "suits": self.suits}
+        return {"game": game, "wrap": self.wrap, "play_on_king": self.play_on_king}
+
+    @cached_property
+    def code(self) -> int:
+        """The number that stands for this game in `info["variant"]`."""
+        deck = self.ranks << 2 | self.suits - 1
+        return _digest(self.layout) << 8 | deck << 2 | self.wrap << 1 | self.play_on_king
+
+    def with_code(self, code: int) -> "Variant":
+        """The game that has this code. Its layout must be this one's, or have a name."""
+        if code == self.code:
+            return self
+        for layout in (self.layout, *LAYOUTS.values()):
+            if _digest(layout) == code >> 8:
+                return Variant(
+                    layout,
+                    ranks=code >> 4 & 15,
+                    suits=(code >> 2 & 3) + 1,
+                    wrap=bool(code & 2),
+                    play_on_king=bool(code & 1),
+                )
+        raise InputError(
+            f"this position is not from {self.layout.name}, but from a layout of your own: "
+            "name that with game="
+        )
 
     @property
-    def relatives(self) -> list["Variant"]:
-        """The same layout under each set of house rules, the nearest to these first."""
-        kings, wraps = (self.play_on_king, not self.play_on_king), (self.wrap, not self.wrap)
-        return [_shared(self.layout, wrap, king) for king in kings for wrap in wraps]
+    def cards(self) -> int:
+        """How many cards the deck has."""
+        return self.ranks * self.suits
+
+    def has_the_cards_of(self, other: "Variant") -> bool:
+        """Whether the two differ in their house rules at most."""
+        return (self.layout, self.ranks, self.suits) == (other.layout, other.ranks, other.suits)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return _tables(self)
 
     @property
     def key(self) -> str:
         """What stored files call these rules. It never changes, however `str` words them."""
+        wrap = "with" if self.wrap else "without"
         king = "" if self.play_on_king else ", nothing on a King"
-        return f"{self.layout.name} {'with' if self.wrap else 'without'} wrap{king}"
+        deck = "" if self.cards == DECK_SIZE else f", {self.ranks} ranks in {self.suits} suits"
+        return f"{self.layout.name} {wrap} wrap{king}{deck}"
 
     def __str__(self) -> str:
         return self.key
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """The tables are built again, since a pickle may hold those of another release."""
-        vars(self).update({name: state[name] for name in self.__dataclass_fields__})
+    def __repr__(self) -> str:
+        return f"<Variant: {self}>"
 
-    @cached_property
-    def rules(self) -> Rules:
-        layout, positions = self.layout, range(self.layout.size)
-        above = [0, *range(ACE + 1, KING + 1), ACE if self.wrap else 0]
-        below = [0, KING if self.wrap else 0, *range(ACE, KING)]
-        if not self.play_on_king:
-            above[KING] = below[KING] = 0
-        beneath = [[card for card in positions if n in layout.covered_by[card]] for n in positions]
-        return Rules(
-            size=layout.size,
-            stock_size=DECK_SIZE - layout.size - 1,
-            hides=int(layout.hides),
-            summits=_mask(layout.summits),
-            opening=_mask(n for n in positions if not layout.covered_by[n]),
-            coverers=tuple(map(_mask, layout.covered_by)),
-            beneath=tuple(map(_mask, beneath)),
-            left_beneath=tuple(min(cards, default=n) for n, cards in enumerate(beneath)),
-            right_beneath=tuple(max(cards, default=n) for n, cards in enumerate(beneath)),
-            more_beneath=tuple(_mask(cards[1:-1]) for cards in beneath),
-            blocks=layout.blocked,
-            above=tuple(above),
-            below=tuple(below),
-        )
+    def __hash__(self) -> int:
+        return self.code  # quicker than hashing the layout
+
+
+#: What an argument `game` takes. A mapping is a layout with its deck, as `keywords` gives it.
+GameLike = str | Layout | Variant | Mapping[str, Any]
+
+
+def _described(game: Mapping[str, Any]) -> Variant:
+    shape = dict(game)
+    try:
+        deck = {name: shape.pop(name) for name in ("ranks", "suits")}
+        return Variant(Layout(**shape), **deck)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"game does not describe a layout and its deck ({error})") from None
 
 
 @cache
-def _shared(layout: Layout, wrap: bool, play_on_king: bool) -> Variant:
-    """One object for each variant, so that its tables are built once."""
-    return Variant(layout, wrap, play_on_king)
+def _digest(layout: Layout) -> int:
+    """23 bits, so that a code fits in an int32."""
+    return zlib.crc32(ascii(astuple(layout)).encode()) >> 9
+
+
+@cache
+def _tables(variant: Variant) -> Rules:
+    if variant.cards != DECK_SIZE:
+        raise InputError(f"only a deck of {DECK_SIZE} cards can be played, not {variant}")
+    layout = variant.layout
+    positions = range(layout.size)
+    above = [0, *range(ACE + 1, KING + 1), ACE if variant.wrap else 0]
+    below = [0, KING if variant.wrap else 0, *range(ACE, KING)]
+    if not variant.play_on_king:
+        above[KING] = below[KING] = 0
+    beneath = [[card for card in positions if n in layout.covered_by[card]] for n in positions]
+    return Rules(
+        size=layout.size,
+        stock_size=DECK_SIZE - layout.size - 1,
+        hides=int(layout.hides),
+        summits=_mask(layout.summits),
+        opening=_mask(n for n in positions if not layout.covered_by[n]),
+        coverers=tuple(map(_mask, layout.covered_by)),
+        beneath=tuple(map(_mask, beneath)),
+        left_beneath=tuple(min(cards, default=n) for n, cards in enumerate(beneath)),
+        right_beneath=tuple(max(cards, default=n) for n, cards in enumerate(beneath)),
+        more_beneath=tuple(_mask(cards[1:-1]) for cards in beneath),
+        blocks=layout.blocked,
+        above=tuple(above),
+        below=tuple(below),
+    )
 
 
 def _mask(positions: Iterable[int]) -> int:

@@ -1,7 +1,6 @@
 """Many games at once: the engine behind `make_vec`, the SB3 VecEnv, training and evaluation."""
 
 import copy
-from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
@@ -14,11 +13,11 @@ from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import DECK_SIZE, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice
-from tripeaks_env.core.deals import numbered_deck, pool_of, stream_for
+from tripeaks_env.core.deals import numbered_deck, stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.rules import face_up
 from tripeaks_env.core.snapshots import Snapshot, Undealt
-from tripeaks_env.engine import kernels
+from tripeaks_env.engine import kernels, pools
 from tripeaks_env.engine.observations import Observations, unpacked
 from tripeaks_env.engine.options import Opening
 from tripeaks_env.engine.outputs import Step, StepArrays
@@ -41,7 +40,7 @@ class Batch:
         self.settings = settings
         unlimited = step_limit is None or step_limit == -1
         limit = 0 if unlimited else whole_number(step_limit, "max_episode_steps", 1, 2**62)
-        self._given = settings.reward_kind, settings.illegal_mode, limit
+        self._given = settings.reward_kind, settings.illegal_mode, limit, settings.variant.code
         self._draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
@@ -50,10 +49,11 @@ class Batch:
         #: Where each row's stream of deals started.
         self.seeds = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
         self.streams[:] = self.seeds
-        self.started, self._reuses = False, reuse
+        self.started = False
+        self._reuses = reuse
         self._arrays: StepArrays | None = None
         self._pools: list[Any] = []  # a game's `pool` is its place here
-        self._use_latest_pool(slice(None))
+        self._use_pool(settings.deal_pool, slice(None))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_advance_rows"}
@@ -122,19 +122,12 @@ class Batch:
     def set_deal_pool(self, pool: Any, rows: Any = slice(None)) -> None:
         """For the later deals of these rows."""
         self.settings.set_deal_pool(pool)
-        self._use_latest_pool(rows)
+        self._use_pool(self.settings.deal_pool, rows)
 
-    def _use_latest_pool(self, rows: Any) -> None:
-        """Give these rows the settings' pool, drop pools that no row has, and pack the rest."""
-        pools, places = [*self._pools, self.settings.deal_pool], self._games["pool"]
-        places[rows] = len(self._pools)
-        in_use, places[:] = np.unique(places, return_inverse=True)
-        self._pools, setups, listed = [pools[place] for place in in_use], [], array("Q")
-        for first, *span, own in map(pool_of, self._pools):
-            listed += own
-            start, end = (len(listed) - len(own), len(listed)) if own else (first, 0)
-            setups.append((*self._given, start, *span, end))
-        self._setup = np.array(setups, kernels.SETTINGS), np.array(listed, np.uint64)
+    def _use_pool(self, pool: Any, rows: Any) -> None:
+        self._pools = pools.assigned(self._pools, self._games["pool"], rows, pool)
+        structs, self._listed_deals = pools.packed(self._pools)
+        self._setup = np.array([(*self._given, each) for each in structs], kernels.SETTINGS)
 
     def deal_pool_of(self, row: int) -> Any:
         return self._pools[self._games["pool"][row]]
@@ -145,13 +138,18 @@ class Batch:
         return unpacked(self._games["legal"], self._draw + 1)
 
     def observations(self) -> Observations:
-        games, size = self._games, self._draw
+        games = self._games
+        size = self._draw
         states: Any = SimpleNamespace(board=games["board"], exposed=games["exposed"])
         up: Any = face_up(self.settings.variant.rules, states)
-        shown = games["ranks"][:, :size] * unpacked(up, size)
-        face_down, masks = unpacked(states.board ^ up, size), unpacked(games["legal"], size + 1)
-        top, stock = games["top"].copy(), games["stock"].copy()
-        return Observations(shown, face_down, top, stock, games["unseen"][:, 1:].copy(), masks)
+        return Observations(
+            ranks=games["ranks"][:, :size] * unpacked(up, size),
+            face_down=unpacked(states.board ^ up, size),
+            waste_top=games["top"].copy(),
+            stock_count=games["stock"].copy(),
+            unseen=games["unseen"][:, 1:].copy(),
+            action_mask=unpacked(games["legal"], size + 1),
+        )
 
     def deal_of(self, row: int) -> int | None:
         numbered = self._games["source"][row] in (kernels.FROM_STREAM, kernels.FROM_NUMBER)
@@ -168,12 +166,14 @@ class Batch:
 
     def restore(self, rows: Any, snapshot: Snapshot, settle: bool = True) -> None:
         """Put these rows at a sound snapshot; with `settle`, at the first choice from there."""
-        game, now = snapshot.game, snapshot.resume()
+        game = snapshot.game
+        now = snapshot.resume()
         if settle and self.settings.skip_forced:
             go_to_first_choice(game.variant.rules, now, self.settings.reward_kind)
         source = kernels.FROM_DECK if game.deal is None else kernels.FROM_NUMBER
         if game.start:
-            source, self._starts[rows] = kernels.FROM_VIEW, game.start
+            source = kernels.FROM_VIEW
+            self._starts[rows] = game.start
         values = {field.name: getattr(now, field.name) for field in fields(now)}
         values |= {"deal": game.deal or 0, "source": source}
         self._decks[rows] = game.deck
@@ -182,7 +182,8 @@ class Batch:
 
     def render(self) -> list[Any]:
         """A frame for each row."""
-        mode, rows = self.settings.render_mode, range(self.size)
+        mode = self.settings.render_mode
+        rows = range(self.size)
         return [render_game(self.snapshot(row).game, mode) if mode else None for row in rows]
 
     def _seed(self, which: np.ndarray, seeds: Sequence[int | None]) -> None:
@@ -207,15 +208,20 @@ class Batch:
         if isinstance(opening, int | np.integer):
             self._games["deal"][rows] = opening
             return kernels.FROM_NUMBER
-        self._decks[rows], self._games["ranks"][rows] = opening, ranks_of(opening)
+        self._decks[rows] = opening
+        self._games["ranks"][rows] = ranks_of(opening)
         return kernels.FROM_DECK
 
     def _advance(self, task: int, orders: np.ndarray) -> Step:
         settings = self.settings
         arrays = self._arrays or StepArrays(self.size, settings, self._reuses)
-        self._arrays, step = arrays if self._reuses else None, arrays.step
+        if self._reuses:
+            self._arrays = arrays
+        step = arrays.step
         own = orders.astype(np.int64)  # a copy, so that nothing can change it once it is checked
-        bad = self._advance_rows(self._games, *self._setup, task, own, *arrays.for_kernel)
+        bad = self._advance_rows(
+            self._games, self._setup, self._listed_deals, task, own, *arrays.for_kernel
+        )
         if bad >= 0:
             legal = int(self._games["legal"][bad])
             raise settings.refusal(int(orders[bad]), legal, f" in row {bad}")
@@ -225,7 +231,8 @@ class Batch:
             return step
         if settings.choices:
             return step._replace(observation=self.observations().in_form(settings))
-        unseen, ranks = step.info["unseen"], self._games["ranks"]
+        unseen = step.info["unseen"]
+        ranks = self._games["ranks"]
         return step._replace(observation=settings.in_form(step.observation, unseen, ranks))
 
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from tripeaks_env.core import features
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.spaces import GameBox
 
 _SUMMARY = slice(features.STOCK, features.BY_RANK)
 _COLUMNS = _SUMMARY.stop - _SUMMARY.start
@@ -22,11 +22,11 @@ def _by_rank(variant: Variant) -> np.ndarray:
     return np.add.outer(groups, np.arange(RANKS)).ravel()
 
 
-def choices_space(variant: Variant) -> spaces.Box:
+def choices_space(variant: Variant) -> GameBox:
     differences = (CHOICES - 2) * _COLUMNS
     low = np.zeros(CHOICES + len(_by_rank(variant)) + 2 * _COLUMNS + differences, np.float32)
     low[-differences:] = -127
-    return spaces.Box(low, 127, dtype=np.float32)
+    return GameBox(low, 127, dtype=np.float32)
 
 
 def choices_names(variant: Variant) -> list[str]:
@@ -44,7 +44,8 @@ def describe_choices(observed: Any, variant: Variant) -> np.ndarray:
     """Which choices are in use; the face-up cards by rank; a summary of the board as it is, and
     after the first card; and how the other cards' summaries differ from the first's.
     """
-    rows, by_rank = observed.features(variant), _by_rank(variant)
+    rows = observed.features(variant)
+    by_rank = _by_rank(variant)
     fits = rows[:, 1:, features.ACTION] > 0
     summaries = rows[:, :, _SUMMARY] * _SCALES[_SUMMARY]
     summaries[:, 2:] -= summaries[:, 1:2]

@@ -1,6 +1,7 @@
 """The keys of the observation and of the info. `Observer` repeats the default ones, for speed."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ from gymnasium import spaces
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import Rules, next_in_stock
+from tripeaks_env.core.variants import Variant
+
+__all__ = ["blank_rows", "variant_shown"]
 
 OBSERVATIONS = ("visible", "counts", "full")
 
@@ -54,9 +58,12 @@ def fields_of(size: int) -> dict[str, Field]:
 
 def with_more(kind: str, visible: Observation, unseen: Any, ranks: Any) -> Observation:
     """The "visible" observation as another kind. Only "full" reads `ranks`, the whole deck's."""
-    if kind != "full":
-        return visible | {"unseen": unseen.astype(np.int64)} if kind == "counts" else visible
-    ranks, size = np.asarray(ranks, np.int64), visible["ranks"].shape[-1]
+    if kind == "visible":
+        return visible
+    if kind == "counts":
+        return visible | {"unseen": unseen.astype(np.int64)}
+    ranks = np.asarray(ranks, np.int64)
+    size = visible["ranks"].shape[-1]
     places = next_in_stock(visible["stock_count"][..., None]) + np.arange(DECK_SIZE - size - 1)
     stock = np.take_along_axis(ranks, places % DECK_SIZE, -1) * (places < DECK_SIZE)
     board = visible["ranks"] + ranks[..., :size] * visible["face_down"]
@@ -68,7 +75,7 @@ def visible_of(face_down: Any, ranks: Any, stock: Any, top: Any) -> Observation:
 
 
 def info_of(
-    mask: Any, unseen: Any, streak: Any, longest: Any, left: Any, won: Any, refused: Any
+    mask: Any, unseen: Any, streak: Any, longest: Any, left: Any, won: Any, refused: Any, code: Any
 ) -> Info:
     return {
         "action_mask": mask,
@@ -78,10 +85,24 @@ def info_of(
         "cards_left": left,
         "is_success": won,
         "illegal_action": refused,
+        "variant": code,
     }
 
 
-INFO_KEYS = tuple(info_of(*range(7)))
+INFO_KEYS = tuple(info_of(*range(8)))
+
+
+def variant_shown(info: Mapping[str, Any], usual: Variant) -> Variant:
+    """The game that an info is from, or `usual` if it does not say."""
+    codes = set(np.ravel(info.get("variant", 0)).tolist()) - {0}
+    if len(codes) > 1:
+        raise InputError("the rows of this info are from different games")
+    return usual.with_code(int(codes.pop())) if codes else usual
+
+
+def blank_rows(info: Mapping[str, Any]) -> np.ndarray:
+    """Gymnasium's own vector environments give zeros for the rows that a reset left alone."""
+    return np.ravel(info.get("variant", 1)) == 0
 
 
 def rows_of(observation: Observation, rows: Any) -> Observation:
@@ -95,7 +116,8 @@ def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
     """A new array of bytes with so many rows, in the range that compiled code relies on."""
     if key not in source:
         raise InputError(f"{key!r} is missing: give the environment's own observation and info")
-    field, values = fields_of(rules.size)[key], np.asarray(source[key])
+    field = fields_of(rules.size)[key]
+    values = np.asarray(source[key])
     shape = rows, *field.shape
     if values.size == math.prod(shape) and values.dtype.kind in "biuf":
         small = np.array(values.reshape(shape), np.uint8, order="C")
@@ -106,9 +128,11 @@ def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
 
 def flattened(rules: Rules, observation: dict[str, Any]) -> np.ndarray:
     """What Gymnasium's `flatten` gives, as float32: each number one-hot, and flags as they are."""
-    fields, rows = fields_of(rules.size), np.shape(observation["waste_top"])
+    fields = fields_of(rules.size)
+    rows = np.shape(observation["waste_top"])
     widths = {key: fields[key].flat_width for key in fields if key in observation}
-    flat, first = np.zeros((*rows, sum(widths.values())), np.float32), 0
+    flat = np.zeros((*rows, sum(widths.values())), np.float32)
+    first = 0
     row_starts = np.arange(0, flat.size, flat.shape[-1]).reshape(*rows, 1)
     for key, width in widths.items():
         if fields[key].binary:

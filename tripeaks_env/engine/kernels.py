@@ -14,6 +14,7 @@ from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
 from tripeaks_env.core.choices import CHOICES, go_to_first_choice, go_to_next_choice, move_of
 from tripeaks_env.core.deals import Pool, draw_deal, next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.information import hidden_places
+from tripeaks_env.engine.pools import POOL
 
 # A large batch waits on memory, so a game is kept small: it has its cards' ranks, and no suits.
 _BYTES = "top", "stock", "streak", "longest_streak", "illegal_actions", "moves", "source"
@@ -25,23 +26,23 @@ GAME = struct_of(
     stream=np.uint64,
     deal=np.uint64,
 )
-#: One for each pool that a row has. All share one list of deals, and `listed` is where this pool's
-#: part of it ends, or 0 if it has none.
+#: One for each pool that a row has. They differ in nothing else.
 SETTINGS = np.dtype(
-    [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit")]
-    + [(name, np.uint64) for name in Pool._fields]
+    [(name, np.int64) for name in ("reward_kind", "illegal_mode", "step_limit", "variant_code")]
+    + [("pool", POOL)]
 )
 
 #: Where a row's game comes from. KEEP leaves the row as it is.
 KEEP, FROM_STREAM, FROM_NUMBER, FROM_DECK, FROM_VIEW = range(5)
 #: The rows of the numbers and of the flags that a step fills.
-TOP, STOCK, STREAK, LONGEST, CARDS_LEFT, ENDED_DEAL, NUMBERS = range(7)
+TOP, STOCK, STREAK, LONGEST, CARDS_LEFT, ENDED_DEAL, VARIANT, NUMBERS = range(8)
 TERMINATED, TRUNCATED, WON, REFUSED, DEAL_ENDED, FLAGS = range(6)
 
 #: What a call does: deal as each row's order says, or take each row's action. A row whose episode
 #: is over is then left alone, or dealt again.
 DEAL, STEP, STEP_OR_DEAL = range(3)
-_BLOCK, _AHEAD = 12, 8  # rows: how many go through each loop at once, and how early one is fetched
+_BLOCK = 12  # how many rows go through each loop at once
+_AHEAD = 8  # how many rows early one is fetched
 _UNSHUFFLED = np.array([rank_of(card) for card in range(DECK_SIZE)], np.uint8)
 
 
@@ -51,7 +52,9 @@ def shuffle_hidden(
 ) -> None:
     """Finish the decks of the rows that are to start from a view."""
     for row in range(len(games)):
-        tables, game, deck = packed_rules[0], games[row], decks[row]
+        tables = packed_rules[0]
+        game = games[row]
+        deck = decks[row]
         if sources[row] == FROM_VIEW:
             game.stream, number = next_deal(game.stream)
             shuffle_places(deck, hidden_places(tables, game), number)
@@ -67,14 +70,17 @@ def _deal(tables: Struct, game: Struct, own: Struct, listed: np.ndarray, source:
         pool = Pool(own.first, own.step, own.last_index, own.index_bits, listed[: own.listed])
         game.stream, game.deal = draw_deal(pool, game.stream)
     if source < FROM_DECK:
-        number, partners = game.deal, game.actions  # a new game has no actions to keep
+        number = game.deal
+        partners = game.actions  # a new game has no actions to keep
         for place in range(DECK_SIZE):
-            game.ranks[place], partners[place] = _UNSHUFFLED[place], partner(number, place)
+            game.ranks[place] = _UNSHUFFLED[place]
+            partners[place] = partner(number, place)
         shuffle(game.ranks, partners)
     if source != FROM_VIEW:
         rules.start(tables, game)
     episode.begin(tables, game)
-    game.steps, game.source = 0, source
+    game.steps = 0
+    game.source = source
 
 
 @helper
@@ -99,7 +105,8 @@ def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: 
     for row in range(len(games)):
         signs |= orders[row] | actions - 1 - orders[row]
     for row in range(len(games) if strict or signs < 0 else 0):
-        action, game = orders[row], games[row]
+        action = orders[row]
+        game = games[row]
         illegal = strict and game.legal != 0 and ~game.legal >> (action & 63) & 1 == 1
         if not game.over and (not 0 <= action < actions or illegal):
             return row
@@ -109,7 +116,8 @@ def _first_refused(games: np.ndarray, orders: np.ndarray, actions: int, strict: 
 @cache
 def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callable[..., int]:
     """One for each set of rules and kind of action, which are then constants of its code."""
-    packed_rules, size = pack_rules(tables), tables.size
+    packed_rules = pack_rules(tables)
+    size = tables.size
     actions = CHOICES if choices else size + 1
 
     @kernel
@@ -132,7 +140,8 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
         The two take turns at a few rows, which so stay in the processor's cache.
         Returns -1; or the first row whose action is refused, and then nothing has changed.
         """
-        tables, given = packed_rules[0], setup[0]
+        tables = packed_rules[0]
+        given = setup[0]
         strict = given.illegal_mode == episode.RAISE and not choices
         refused = -1 if task == DEAL else _first_refused(games, orders, actions, strict)
         if refused >= 0:
@@ -144,12 +153,17 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
                 flags[flag, index] = False
         for index in range(len(games)):
             numbers[ENDED_DEAL, index] = 0
+        code = given.variant_code
+        for index in range(len(games)):
+            numbers[VARIANT, index] = code
         for first in range(0, len(games), _BLOCK):
             rows = range(u64(first), u64(min(first + _BLOCK, len(games))))
             for row in rows:
                 prefetch(games, row + _AHEAD)
                 prefetch(ranks, row + _AHEAD)
-                game, order, rewards[row] = games[row], orders[row], 0
+                game = games[row]
+                order = orders[row]
+                rewards[row] = 0
                 if task != DEAL and not game.over:
                     # The mask tells the compiler that it is small, which saves it some checks.
                     action = (move_of(tables, game.legal, order) if choices else order) & 63
@@ -157,27 +171,32 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
                         tables, game, action, skip_forced, settings
                     )
                     if game.over:
-                        flags[TERMINATED, row], flags[TRUNCATED, row] = terminated, truncated
+                        flags[TERMINATED, row] = terminated
+                        flags[TRUNCATED, row] = truncated
                         if game.source < FROM_DECK:
                             flags[DEAL_ENDED, row] = True
                             numbers[ENDED_DEAL, row] = np.uint64(game.deal).view(np.int64)
                 elif task == STEP_OR_DEAL or (task == DEAL and order != KEEP):
                     source = order if task == DEAL else FROM_STREAM
-                    _deal(tables, game, setup[game.pool], deals, source)
+                    _deal(tables, game, setup[game.pool].pool, deals, source)
                     if skip_forced:
                         go_to_first_choice(tables, game, given.reward_kind)
             for row in rows:
                 game = games[row]
-                board, up = game.board, rules.face_up(tables, game)
+                board = game.board
+                up = rules.face_up(tables, game)
                 copy_chosen(ranks[row], size, up, game.ranks)
                 spread_bits(face_down[row], size, board ^ up)
                 copy_chosen(unseen[row], RANKS, -1, game.unseen[1:])
                 spread_bits(masks[row], actions, -1 if choices else game.legal)
-                numbers[TOP, row], numbers[STOCK, row] = game.top, game.stock
-                numbers[STREAK, row], numbers[LONGEST, row] = game.streak, game.longest_streak
+                numbers[TOP, row] = game.top
+                numbers[STOCK, row] = game.stock
+                numbers[STREAK, row] = game.streak
+                numbers[LONGEST, row] = game.longest_streak
                 numbers[CARDS_LEFT, row] = count(board)
                 if rules.is_won(board) | game.refused:
-                    flags[WON, row], flags[REFUSED, row] = rules.is_won(board), game.refused
+                    flags[WON, row] = rules.is_won(board)
+                    flags[REFUSED, row] = game.refused
         return -1
 
     return advance_rows

@@ -9,13 +9,13 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import kernel, pack_rules, struct_of
 from tripeaks_env.compiled.primitives import borrowed
 from tripeaks_env.core import features
-from tripeaks_env.core.cards import ACE, DECK_SIZE, KING, RANKS
+from tripeaks_env.core.cards import RANKS, SUITS
 from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.rules import legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.choices import choices_names, describe_choices
-from tripeaks_env.engine.fields import Observation, checked_field, visible_of
+from tripeaks_env.engine.fields import Observation, blank_rows, checked_field, visible_of
 from tripeaks_env.engine.settings import Settings
 
 __all__ = ["INFO_STATE", "Observations", "choices_names", "feature_shape", "unpacked"]
@@ -35,23 +35,34 @@ class Observations(NamedTuple):
     action_mask: np.ndarray  # rows × actions
 
     @classmethod
-    def of(cls, obs: Any, info: Mapping[str, Any], variant: Variant, partly: bool = False) -> Self:
+    def of(cls, obs: Any, info: Mapping[str, Any], variant: Variant, counts: bool = True) -> Self:
         """From what an environment returned, for one game or a batch.
 
-        With `partly`, the masks may be missing; and so may `unseen`, as for `without_counts`.
+        Without `counts`, it is as `without_counts` gives it. Masks that are not given are all 0.
         """
-        if not isinstance(obs, Mapping):
-            raise InputError("this needs the dictionary, without flatten, choices or a wrapper")
-        if "stock" in obs:
-            raise InputError('observation="full" shows hidden cards, and agents do not peek')
-        layout = variant.layout
-        if np.shape(obs.get("ranks", ()))[-1:] != (layout.size,):
-            raise InputError(f"this agent plays {layout.name}, on {layout.size} positions")
-        given, rows = {**obs, **info}, np.size(obs["waste_top"])
-        widths = {"unseen": RANKS, "action_mask": layout.size + 1} if partly else {}
-        filled = {key: np.zeros((rows, width), np.int8) for key, width in widths.items()} | given
-        made = cls(*(checked_field(variant.rules, key, filled, rows) for key in cls._fields))
-        return made if "unseen" in given else made.without_counts()
+        _check_form(obs, variant)
+        rows = np.size(obs["waste_top"])
+        blank = blank_rows(info)
+        given = {**info, **obs}
+        given.setdefault("action_mask", np.zeros((rows, variant.layout.size + 1), np.int8))
+        if not counts:
+            given["unseen"] = np.zeros((rows, RANKS), np.int8)
+        elif "unseen" not in given:
+            raise InputError(
+                "this needs the counts of the unseen cards: give the info that came with the "
+                'observation, or make the environment with observation="counts". `features` '
+                "goes without them if you pass counts=False"
+            )
+        elif blank.any() and "unseen" not in obs:
+            raise InputError(
+                "a partial reset left some rows of the info blank, so their unseen cards are not "
+                'known: keep those rows from the last step, pass observation="counts", or use '
+                "gym.make_vec without vectorization_mode"
+            )
+        observed = cls(*(checked_field(variant.rules, key, given, rows) for key in cls._fields))
+        if blank.any():
+            observed.action_mask[blank] = observed.rows(blank).legal(variant)
+        return observed if counts else observed.without_counts()
 
     def rows(self, which: Any) -> "Observations":
         return Observations(*(values[which] for values in self))
@@ -66,48 +77,50 @@ class Observations(NamedTuple):
         """The masks that these rules would give."""
         return unpacked(self.info_states(variant)["legal"], variant.layout.size + 1)
 
-    def rules_shown(self, variant: Variant) -> Variant:
-        """These rules, unless the masks are those of others. Only an Ace or a King can tell."""
-        telling = ((self.waste_top == ACE) | (self.waste_top == KING)) & self.action_mask.any(1)
-        if not telling.any():
-            return variant
-        edge = self.rows(telling)
-        agreeing = (v for v in variant.relatives if (edge.legal(v) == edge.action_mask).all())
-        return next(agreeing, variant)
-
     def without_counts(self) -> Self:
         """For a player who remembers nothing: every card that is out of sight counts as unseen."""
-        rows, width = len(self.ranks), RANKS + 1
-        cells = np.column_stack([self.ranks, self.waste_top]) + width * np.arange(rows)[:, None]
-        in_sight = np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)[:, 1:]
-        return self._replace(unseen=np.maximum(DECK_SIZE // RANKS - in_sight, 0).astype(np.int8))
-
-    def guessed_counts(self) -> np.ndarray:
-        """As many unseen cards as are hidden, spread evenly over those that are out of sight."""
-        out_of_sight = self.without_counts().unseen.cumsum(1)
-        hidden = self.face_down.sum(1) + self.stock_count
-        return np.diff(out_of_sight * hidden[:, None] // out_of_sight[:, -1:], prepend=0)
+        unseen = np.full_like(self.unseen, SUITS)
+        _cross_off_rows(self.ranks, self.waste_top, unseen)
+        return self._replace(unseen=unseen)
 
     def features(self, variant: Variant) -> np.ndarray:
         """For each game, a row for each legal action: see `core.features`."""
-        out = np.zeros((len(self.ranks), *feature_shape(variant)), np.int8)
-        _describe_rows(
-            pack_rules(variant.rules), self.info_states(variant), np.zeros(1, _TRAIL), out
-        )
+        states = self.info_states(variant)
+        trail = np.zeros(1, _TRAIL)
+        out = np.zeros((len(states), *feature_shape(variant)), np.int8)
+        _describe_rows(pack_rules(variant.rules), states, trail, out)
         return out
 
     def in_form(self, settings: Settings) -> Observation:
         """As an environment with these settings would give them."""
         if settings.choices:
             return describe_choices(self, settings.variant)
-        numbers = (each.astype(np.int64) for each in (self.ranks, self.stock_count, self.waste_top))
-        return settings.in_form(visible_of(self.face_down.view(np.int8), *numbers), self.unseen)
+        visible = visible_of(
+            self.face_down.view(np.int8),
+            self.ranks.astype(np.int64),
+            self.stock_count.astype(np.int64),
+            self.waste_top.astype(np.int64),
+        )
+        return settings.in_form(visible, self.unseen)
 
     def moves_of_choices(self, variant: Variant) -> np.ndarray:
         """For each row, the action that each of the choices means."""
-        legal, which = np.unique(self.info_states(variant)["legal"], return_inverse=True)
-        moves = [[move_of(variant.rules, m, c) for c in range(CHOICES)] for m in legal.tolist()]
+        different, which = np.unique(self.info_states(variant)["legal"], return_inverse=True)
+        moves = [
+            [move_of(variant.rules, legal, choice) for choice in range(CHOICES)]
+            for legal in different.tolist()
+        ]
         return np.array(moves)[which]
+
+
+def _check_form(obs: Any, variant: Variant) -> None:
+    if not isinstance(obs, Mapping):
+        raise InputError("this needs the dictionary, without flatten, choices or a wrapper")
+    if "stock" in obs:
+        raise InputError('observation="full" shows hidden cards, and agents do not peek')
+    layout = variant.layout
+    if np.shape(obs.get("ranks", ()))[-1:] != (layout.size,):
+        raise InputError(f"this agent plays {layout.name}, on {layout.size} positions")
 
 
 def feature_shape(variant: Variant) -> tuple[int, int]:
@@ -118,6 +131,15 @@ def unpacked(legal: np.ndarray, actions: int) -> np.ndarray:
     """Bit masks as rows of booleans."""
     octets = legal.astype("<i8").view(np.uint8).reshape(-1, 8)
     return np.unpackbits(octets, 1, actions, "little").view(np.bool_)
+
+
+@kernel
+def _cross_off_rows(ranks: np.ndarray, tops: np.ndarray, unseen: np.ndarray) -> None:
+    for row in range(len(tops)):
+        for place in range(ranks.shape[1] + 1):
+            rank = ranks[row, place] if place < ranks.shape[1] else tops[row]
+            if rank and unseen[row, rank - 1]:
+                unseen[row, rank - 1] -= 1
 
 
 @kernel

@@ -1,26 +1,54 @@
 """What the options of a reset ask for."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError, warn
+from tripeaks_env.checks import InputError
 from tripeaks_env.core import snapshots
 from tripeaks_env.core.cards import Deck
 from tripeaks_env.core.deals import deal_number
 from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import checked_field
+from tripeaks_env.engine.fields import checked_field, variant_shown
 
 #: A deal's number, a deck, a position, or None for the next deal of the stream.
 Opening = int | Deck | Snapshot | Undealt | None
 
 _FOR_ALL = "deal", "deck", "state", "view"
 _FOR_EACH = tuple(f"{key}s" for key in _FOR_ALL)
-#: Keys that are ignored, though whoever gives one means to choose the deals.
-_MISTAKES = "seed", "deal_pool", "deal_number", "first_deal", "wrap", "game"
+#: Keys that would be ignored, though whoever gives one means to choose the game.
+_MISPLACED = "seed", "seeds", "game", "wrap", "play_on_king"
+#: What people put before and after "deal" or "deck", in a key that is meant to choose it.
+_BEFORE = "(first|start|starting|initial|fixed|custom|next)?"
+_AFTER = "(id|num|number|no|nr|n|index|idx|seed|pool|list|range|order|file|cards|string|text)?s?"
+
+
+def _slips(word: str) -> set[str]:
+    """The word with a letter doubled, left out, or exchanged with the next."""
+    cuts = [(word[:at], word[at], word[at + 1 :]) for at in range(len(word))]
+    doubled = {before + 2 * letter + after for before, letter, after in cuts}
+    left_out = {before + after for before, _, after in cuts[1:]}
+    exchanged = {before + after[:1] + letter + after[1:] for before, letter, after in cuts}
+    return doubled | left_out | exchanged
+
+
+_MEANS_THE_DEAL = re.compile(f"{_BEFORE}({'|'.join(_slips('deal') | _slips('deck'))}){_AFTER}")
+
+
+def _check_key(key: object) -> None:
+    """Any other key may be for a wrapper of the user's."""
+    name = str(key).strip().lower()
+    letters = re.sub("[^a-z]", "", name)
+    if name in (*_MISPLACED, *_FOR_ALL, *_FOR_EACH) or _MEANS_THE_DEAL.fullmatch(letters):
+        raise InputError(
+            f"reset() has no option {key!r}: choose the start with one of "
+            f"{', '.join(map(repr, _FOR_ALL))}. The seed is an argument of reset, and the rules "
+            "and deal_pool are arguments of gym.make"
+        )
 
 
 def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> list[Opening]:
@@ -28,14 +56,14 @@ def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> 
     if not options:
         return [None]
     for key in options.keys() - {*_FOR_ALL, *_FOR_EACH}:
-        if str(key).lower() in (*_MISTAKES, *_FOR_ALL, *_FOR_EACH):
-            warn(f"reset() ignores the option {key!r}; it reads {', '.join(map(repr, _FOR_ALL))}")
+        _check_key(key)
     given = [key for key in (*_FOR_ALL, *_FOR_EACH) if options.get(key) is not None]
     if len(given) > 1:
         raise InputError(f"give only one of {' and '.join(map(repr, given))}")
     if not given:
         return [None]
-    key, values = given[0], options[given[0]]
+    key = given[0]
+    values = options[given[0]]
     if key in _FOR_ALL:
         return [_opening(key, values, variant)]
     if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != rows:
@@ -45,13 +73,13 @@ def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> 
 
 def opening(options: Mapping[str, Any] | None, variant: Variant) -> Opening:
     """For one environment, which cannot know its row in somebody else's batch."""
-    for key in _FOR_EACH if options else ():
+    for key in _FOR_EACH:
         if options and options.get(key) is not None and not _holds_one(options[key]):
-            warn(
-                f"one environment ignores the option {key!r}. Give each its own {key[:-1]!r}, or "
-                "use the compiled batch: gym.make_vec without vectorization_mode, or TriPeaksVecEnv"
+            raise InputError(
+                f"one environment cannot tell which of the {key!r} is its own. Give each its own "
+                f"{key[:-1]!r}, or use the compiled batch: gym.make_vec without "
+                "vectorization_mode, or TriPeaksVecEnv"
             )
-            options = {**options, key: None}
     return openings(options, variant, 1)[0]
 
 
@@ -75,17 +103,22 @@ def _undealt(view: Any, variant: Variant) -> Undealt:
     pair = isinstance(view, tuple | list) and len(view) == 2
     if not pair or not all(isinstance(part, Mapping) for part in view):
         raise InputError("a view is (obs, info) for one game, with the observation as a dictionary")
-    tables, given, state = variant.rules, {**view[0], **view[1]}, InfoState()
+    tables = variant.rules
+    given = {**view[0], **view[1]}
+    state = InfoState()
 
     def read(key: str) -> Any:
         return checked_field(tables, key, given, 1)[0].tolist()
 
     try:
-        shown, face_down = read("ranks"), read("face_down")
+        if (source := variant_shown(given, variant)) != variant:
+            raise InputError(f"it is from {source}, not {variant}")
+        shown = read("ranks")
+        face_down = read("face_down")
         if "stock" in given:  # the full observation: forget what a player cannot see
             shown = [rank * (not down) for rank, down in zip(shown, face_down, strict=True)]
-        for position in np.flatnonzero(np.multiply(shown, face_down)):
-            raise InputError(f"position {position} is both face up and face down")
+        if both := np.flatnonzero(np.multiply(shown, face_down)).tolist():
+            raise InputError(f"position {both[0]} is both face up and face down")
         arrays = shown, face_down, read("unseen")
         learn(tables, state, arrays, read("waste_top"), read("stock_count"))
         streak = np.asarray(given.get("streak", 0)).item()

@@ -45,11 +45,13 @@ class StepArrays:
         unseen = np.empty((size, RANKS), np.int8)
         masks = np.empty((size, settings.actions), np.int8)
         self.for_kernel = counts, flags, reward, ranks, face_down, unseen, masks
-        counts, flags = counts[:, :size], flags[:, :size]
+        counts = counts[:, :size]
+        flags = flags[:, :size]
         # By index, since unpacking an array ends in an exception, which is slow.
         observation = visible_of(face_down, ranks, counts[kernels.STOCK], counts[kernels.TOP])
         ends = flags[kernels.TERMINATED], flags[kernels.TRUNCATED]
         numbers = counts[kernels.STREAK], counts[kernels.LONGEST], counts[kernels.CARDS_LEFT]
-        info = info_of(masks, unseen, *numbers, flags[kernels.WON], flags[kernels.REFUSED])
+        outcome = flags[kernels.WON], flags[kernels.REFUSED]
+        info = info_of(masks, unseen, *numbers, *outcome, counts[kernels.VARIANT])
         self.step = Step(observation, reward, *ends, info)
         self.ended = counts[kernels.ENDED_DEAL].view(np.uint64), flags[kernels.DEAL_ENDED]

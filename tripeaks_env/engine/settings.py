@@ -1,13 +1,12 @@
 """The keywords and spaces that all the environments share."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from gymnasium import error, spaces
+from gymnasium import error
 
-from tripeaks_env.checks import InputError, check_choice, warn
+from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.bits import members
 from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.deals import deal_numbers, merged_pools, pool_of
@@ -22,11 +21,13 @@ from tripeaks_env.engine.fields import (
     flattened,
     with_more,
 )
+from tripeaks_env.engine.spaces import GameActions, GameBox, GameDict, label_of
 
-__all__ = ["OBSERVATIONS", "Info", "Observation", "Settings", "warn_that_cards_are_counted"]
+__all__ = ["OBSERVATIONS", "Info", "Observation", "Settings"]
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 4
+_ON_THE_LABEL = "observation", "reward", "flatten", "choices", "deal_pool", "skip_forced"
 
 
 class ResetNeededError(error.ResetNeeded, RuntimeError):
@@ -66,14 +67,22 @@ class Settings:
         self.actions = CHOICES if self.choices else self.variant.layout.size + 1
 
     @classmethod
-    def of(cls, **keywords: Any) -> "Settings":
+    def of(
+        cls,
+        game: Any = None,
+        wrap: bool | None = None,
+        play_on_king: bool | None = None,
+        observation: str | None = None,
+        **keywords: Any,
+    ) -> "Settings":
         """From an environment's keywords."""
-        if keywords.get("observation") is None:
-            keywords.pop("observation", None)
-        if keywords.get("choices"):
-            warn_that_cards_are_counted("the choices", keywords)
-        given = {key: keywords.pop(key) for key in Variant.of().keywords if key in keywords}
-        return cls(Variant.of(**given), **keywords)
+        if keywords.get("choices") and observation == "visible":
+            raise InputError(
+                'the choices always count cards, so they cannot have observation="visible". '
+                "To learn without the counts, use the dictionary of TriPeaks-v0"
+            )
+        observation = "visible" if observation is None else observation
+        return cls(Variant.of(game, wrap, play_on_king), observation, **keywords)
 
     def set_deal_pool(self, pool: Any) -> None:
         self.deal_pool = None if pool is None else deal_numbers(pool, "deal_pool")
@@ -91,7 +100,7 @@ class Settings:
         own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         if self.choices:  # they have one observation
             del own["observation"]
-        return self.variant.keywords | {"game": self.variant.layout} | own
+        return {"game": self.variant} | own
 
     def refusal(self, action: Any, legal: int, where: str = "") -> InputError:
         """The error for an action that is out of range, or illegal."""
@@ -101,8 +110,8 @@ class Settings:
             return InputError(f"action {action} is illegal{where}: {listed}")
         return InputError(f"an action is a whole number from 0 to {last}, not {action!r}{where}")
 
-    def action_space(self) -> spaces.Discrete:
-        return spaces.Discrete(self.actions)
+    def action_space(self) -> GameActions:
+        return GameActions(self.actions).with_label(self.label)
 
     def observation_space(self) -> Any:
         table = fields_of(self.variant.layout.size).items()
@@ -110,34 +119,25 @@ class Settings:
         if self.choices:
             from tripeaks_env.engine.choices import choices_space
 
-            return self.labelled(choices_space(self.variant))
+            return choices_space(self.variant).with_label(self.label)
         if self.flatten:
             width = sum(field.flat_width for field in given.values())
-            return self.labelled(spaces.Box(0, 1, (width,), np.float32))
-        return self.labelled(spaces.Dict({key: field.space for key, field in given.items()}))
+            return GameBox(0, 1, (width,), np.float32).with_label(self.label)
+        return GameDict({key: field.space for key, field in given.items()}).with_label(self.label)
 
-    def labelled(self, space: Any) -> Any:
-        """A space is all that a policy is given, and that a saved model keeps, of its environment.
-
-        So it carries the rules, in plain values that any release can unpickle.
-        """
-        others = {"deal_pool": self.deal_pool, "skip_forced": self.skip_forced}
-        space.tripeaks = {"rules": self.variant.keywords, "pools_used": self.pools_used, **others}
-        return space
+    @property
+    def label(self) -> dict[str, Any]:
+        """For a space, in plain values that any release can unpickle."""
+        own = {name: getattr(self, name) for name in _ON_THE_LABEL}
+        return {"rules": self.variant.keywords, "pools_used": self.pools_used, **own}
 
     @classmethod
-    def on_label(cls, space: Any) -> "Settings | None":
-        if not (label := getattr(space, "tripeaks", None)):
+    def on_label(cls, *spaces: Any) -> "Settings | None":
+        """From the first of these spaces that has a label."""
+        label = next(filter(None, map(label_of, spaces)), None)
+        if label is None:
             return None
-        others = {key: label[key] for key in ("deal_pool", "skip_forced") if key in label}
-        settings = cls(Variant.stored(label["rules"], "this model"), **others)
+        own = {name: label[name] for name in _ON_THE_LABEL if name in label}
+        settings = cls(Variant.stored(label["rules"], "this model"), **own)
         settings.pools_used = label.get("pools_used", settings.pools_used)
         return settings
-
-
-def warn_that_cards_are_counted(what: str, keywords: Mapping[str, Any]) -> None:
-    if keywords.get("observation") == "visible":
-        warn(
-            f'{what} always count cards, so observation="visible" does not take that memory away: '
-            'to compare "visible" with "counts", use the dictionary of TriPeaks-v0'
-        )

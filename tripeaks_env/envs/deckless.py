@@ -13,30 +13,36 @@ from tripeaks_env.core.scoring import reward_for
 from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
+from tripeaks_env.envs.attributes import HasSettings
 from tripeaks_env.envs.observer import Observer, legal_flags
 
 __all__ = ["DecklessEnv"]
 
 
-class DecklessEnv(gym.Env):
+class DecklessEnv(HasSettings, gym.Env):
     metadata = {"render_modes": []}  # noqa: RUF012
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.layout = settings, settings.variant.layout
+        self.settings = settings
         self.observation_space = settings.observation_space()
         self.action_space = settings.action_space()
         #: The last move that was not skipped, and the one action that the next step must bring.
         self.move = 0
         self.expected: int | None = None
-        self._now, self._reward = Episode(), 0.0
+        self._now = Episode()
+        self._reward = 0.0
 
     def follow(self, observed: Observations, row: int) -> bool:
         """Move on to a position. False if it is not one move on from the last: a new game."""
-        tables, now = self.settings.variant.rules, self._now
-        before, ranks = np.array(now.ranks[: tables.size]), observed.ranks[row]
-        now.ranks[: tables.size], now.unseen[1:] = ranks.tolist(), observed.unseen[row].tolist()
+        tables = self.settings.variant.rules
+        now = self._now
+        before = np.array(now.ranks[: tables.size])
+        ranks = observed.ranks[row]
+        now.ranks[: tables.size] = ranks.tolist()
+        now.unseen[1:] = observed.unseen[row].tolist()
         board = _bits(observed.face_down[row] | (ranks > 0))
-        top, stock = int(observed.waste_top[row]), int(observed.stock_count[row])
+        top = int(observed.waste_top[row])
+        stock = int(observed.stock_count[row])
         action = tables.size if board == now.board else highest(board ^ now.board)
         follows = bool(now.legal >> action & 1)
         if now.legal.bit_count() > self.settings.skip_forced:
@@ -50,7 +56,8 @@ class DecklessEnv(gym.Env):
         else:
             rules.start_at(tables, now, board, top, stock)
             self._reward = 0.0
-        now.top, now.legal = top, _bits(observed.action_mask[row])
+        now.top = top
+        now.legal = _bits(observed.action_mask[row])
         return follows
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Info]:
@@ -63,7 +70,9 @@ class DecklessEnv(gym.Env):
                 "followed without the deck: write an object with an act method instead"
             )
         observation, info = Observer(self.settings, self._now).observe()
-        reward, self._reward, self.expected = self._reward, 0.0, None
+        reward = self._reward
+        self._reward = 0.0
+        self.expected = None
         return observation, reward, False, False, info
 
     def action_masks(self) -> np.ndarray:
@@ -72,7 +81,7 @@ class DecklessEnv(gym.Env):
     def _refuse(self, *_: Any) -> Any:
         raise InputError("a wrapper asked for the deck or its number, and agents do not peek")
 
-    get_state = set_state = get_replay = resample_hidden = _refuse
+    get_state = set_state = get_replay = _refuse
     deal = property(_refuse)
 
 

@@ -33,9 +33,13 @@ class Observer:
     """Follows one episode, and redoes only what its moves have changed."""
 
     def __init__(self, settings: Settings, now: Episode) -> None:
-        self._settings, self._now, self._rules = settings, now, settings.variant.rules
+        self._settings = settings
+        self._now = now
+        self._rules = settings.variant.rules
+        self._code = settings.variant.code
         size = self._rules.size
-        self._flags_of, self._mask_of = _flags_of(size), _flags_of(size + 1)
+        self._flags_of = _flags_of(size)
+        self._mask_of = _flags_of(size + 1)
         self._shown = np.zeros(size, np.int64)
         # Python writes to a memoryview several times faster than to the array behind it.
         self._write = self._shown.data
@@ -45,7 +49,8 @@ class Observer:
     def start_again(self) -> None:
         """For a new deal."""
         self._shown.fill(0)
-        self._up, self._board = 0, -1  # no board, so that the next call looks at it
+        self._up = 0
+        self._board = -1  # no board, so that the next call looks at it
 
     def observe(self) -> tuple[Observation, Info]:
         """In new arrays."""
@@ -53,7 +58,9 @@ class Observer:
         board = now.board
         if board != self._board:
             up = face_up(self._rules, now)
-            changed, self._up, self._board = up ^ self._up, up, board
+            changed = up ^ self._up
+            self._up = up
+            self._board = board
             while changed:
                 position = changed.bit_length() - 1
                 changed ^= (bit := 1 << position)
@@ -74,6 +81,7 @@ class Observer:
             "cards_left": board.bit_count(),
             "is_success": not board,
             "illegal_action": now.refused,
+            "variant": self._code,
         }
         return (observation, info) if self._settings.plain else self._as_asked(observation, info)
 

@@ -1,14 +1,20 @@
 """Gymnasium's ids and specs for layouts."""
 
 from dataclasses import replace
+from enum import Enum
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.deals import pool_as_json
 from tripeaks_env.core.layouts import LAYOUTS, Layout
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.settings import Settings
+
+__all__ = ["spec_for"]
 
 _ENTRY_POINT = "tripeaks_env.envs.single:TriPeaksEnv"
 
@@ -32,7 +38,7 @@ def register_layout(env_id: str, layout: Layout) -> None:
     """
     if LAYOUTS.setdefault(layout.name, layout) != layout:
         raise InputError(f"another layout is already named {layout.name!r}")
-    register(env_id, game=layout.name)
+    register(env_id, game=Variant(layout).keywords["game"])
 
 
 def register(env_id: str, reward_threshold: float | None = None, **keywords: Any) -> None:
@@ -45,20 +51,35 @@ def register(env_id: str, reward_threshold: float | None = None, **keywords: Any
     )
 
 
-def spec_for(settings: Any) -> EnvSpec | None:
-    """What `gym.make` would record for these `Settings`; None if their layout has no id."""
-    game = {"game": settings.variant.layout.name}
+def spec_for(settings: Settings) -> EnvSpec:
+    """What `gym.make` would record for these settings. Any id can play a game that has none."""
+    game = {"game": settings.variant.keywords["game"]}
     ours = [spec for spec in gym.registry.values() if spec.entry_point == _ENTRY_POINT]
-    for wanted in (game | {"choices": settings.choices}, game):
-        for spec in (spec for spec in ours if spec.kwargs == wanted):
-            return replace(spec, kwargs=settings.keywords | game)
-    return None
+    closest_first = game | {"choices": settings.choices}, game
+    found = (spec for wanted in closest_first for spec in ours if spec.kwargs == wanted)
+    return replace(next(found, ours[0]), kwargs=settings.keywords)
 
 
-class KeepsItsSpecAsJson:
-    """Gymnasium records the keywords as they were given, and JSON has no ranges or arrays."""
+def _true_to(settings: Settings, spec: EnvSpec) -> EnvSpec:
+    """Gymnasium records the keywords as they were given, and keeps the id's reward threshold."""
+    keywords = {name: _as_json(value) for name, value in spec.kwargs.items()}
+    if keywords.get("deal_pool") is not None:
+        keywords["deal_pool"] = pool_as_json(settings.deal_pool)
+    if isinstance(keywords.get("game"), Layout | Variant):
+        keywords |= settings.variant.keywords
+    is_usual = settings.reward == "progress" and settings.variant == Variant.of()
+    threshold = spec.reward_threshold if is_usual else None
+    return replace(spec, kwargs=keywords, reward_threshold=threshold)
 
-    settings: Any
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    return value.item() if isinstance(value, np.generic) else value
+
+
+class KeepsItsSpecTrue:
+    settings: Settings
     _spec: EnvSpec | None = None
 
     @property
@@ -67,6 +88,4 @@ class KeepsItsSpecAsJson:
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        if spec and spec.kwargs.get("deal_pool") is not None:
-            spec.kwargs = spec.kwargs | {"deal_pool": pool_as_json(self.settings.deal_pool)}
-        self._spec = spec
+        self._spec = spec and _true_to(self.settings, spec)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tripeaks_env.core.deals import pool_of
 from tripeaks_env.engine.batch import Batch
+from tripeaks_env.envs.attributes import cannot_set
 from tripeaks_env.envs.registration import spec_for
 from tripeaks_env.envs.single import TriPeaksEnv
 
@@ -17,7 +18,8 @@ class Rows:
     """A row is lent to a single environment for each call, so it can do whatever that can."""
 
     def __init__(self, batch: Batch, on_reset: Callable[[int], None] | None = None) -> None:
-        self._batch, self._on_reset = batch, on_reset
+        self._batch = batch
+        self._on_reset = on_reset
         self._envs: dict[int, TriPeaksEnv] = {}
         self.seeded = False  # by a generator that was set
 
@@ -25,6 +27,8 @@ class Rows:
         """A method comes bound to its row."""
         if name == "deal":
             return self._batch.deal_of(row)
+        if name == "deal_pool":
+            return self._batch.deal_pool_of(row)
         if name == "np_random_seed":
             return int(self._batch.seeds[row])
         if name == "set_deal_pool":
@@ -36,10 +40,7 @@ class Rows:
 
     def set(self, row: int, name: str, value: Any) -> None:
         if name in (*self._batch.settings.keywords, "settings", "deal"):
-            raise AttributeError(
-                f"cannot set {name!r}: a batch's keywords are fixed when it is made, "
-                "and deals are chosen by the options of a reset, or with set_deal_pool"
-            )
+            raise cannot_set(name)
         setattr(self._env(row), name, value)
         if name == "np_random":
             self._batch.streams[row] = value.integers(2**64, dtype=np.uint64)
@@ -56,7 +57,8 @@ class Rows:
             streams = self._batch.streams.copy()
             self._batch.deal()
             self._batch.streams[:] = streams
-        env, before = self._env(row), self._batch.snapshot(row)
+        env = self._env(row)
+        before = self._batch.snapshot(row)
         env._resume(before)
         env.settings.pool = pool_of(self._batch.deal_pool_of(row))
         env._stream = int(self._batch.streams[row])

@@ -1,8 +1,6 @@
 """One game behind Gymnasium's interface, in plain Python: it never waits for a compiler."""
 
 import operator
-import random
-from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -15,18 +13,20 @@ from tripeaks_env.core.choices import go_to_first_choice, go_to_next_choice, mov
 from tripeaks_env.core.deals import draw_deal, next_deal, partner, shuffled_deck, stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.snapshots import Snapshot, Undealt
+from tripeaks_env.core.variants import GameLike
 from tripeaks_env.engine.fields import Info, Observation
 from tripeaks_env.engine.options import opening
 from tripeaks_env.engine.settings import RENDER_FPS, RENDER_MODES, ResetNeededError, Settings
+from tripeaks_env.envs.attributes import HasSettings
 from tripeaks_env.envs.observer import Observer, legal_flags
-from tripeaks_env.envs.registration import KeepsItsSpecAsJson
+from tripeaks_env.envs.registration import KeepsItsSpecTrue
 from tripeaks_env.render import render_game
 
 _PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
 _DEALS_AHEAD = 23
 
 
-class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
+class TriPeaksEnv(HasSettings, KeepsItsSpecTrue, gym.Env[Observation, Any]):
     """TriPeaks solitaire as a Gymnasium environment: `gym.make("TriPeaks-v0")`.
 
     ## Description
@@ -100,12 +100,13 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
     | `cards_left` | cards on the board |
     | `is_success` | whether the game is won |
     | `illegal_action` | whether the last action was illegal |
+    | `variant` | which game this is, as one constant number. Agents and `features` read it |
     | `deal` | the deal's number, a `numpy.uint64`; only in an episode's last info |
 
     Args:
         render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` for a window,
             which needs the `window` extra.
-        game: `"tripeaks"`, `"golf"`, or the name of a layout that you have registered.
+        game: `"tripeaks"`, `"golf"`, a `Layout`, a `Variant`, or a name that you have registered.
         wrap: Whether Ace and King are neighbours. By default they are in TriPeaks, and not in Golf.
         play_on_king: With `False`, no card can be played on a King.
         observation: `"visible"` (the default), `"counts"` or `"full"`, as described above.
@@ -121,6 +122,7 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         skip_forced: Whenever only one move is legal, make it and add its reward to the step's.
 
     Attributes:
+        variant (Variant): Which game this is.
         layout (Layout): The shape of the board.
         deal (int | None): The number of the deal in play, or `None` for a deck that you gave.
 
@@ -144,9 +146,9 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         self,
         render_mode: str | None = None,
         *,
-        game: str = "tripeaks",
+        game: GameLike = "tripeaks",
         wrap: bool | None = None,
-        play_on_king: bool = True,
+        play_on_king: bool | None = None,
         observation: str | None = None,  # "visible"
         reward: str = "progress",
         illegal_action: str = "penalize",
@@ -157,8 +159,8 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
         self.settings = Settings.of(**given)
-        self._rules, self.render_mode = self.settings.variant.rules, render_mode
-        self.layout = self.settings.variant.layout
+        self._rules = self.settings.variant.rules
+        self.render_mode = render_mode
         self.action_space = self.settings.action_space()
         self.observation_space = self.settings.observation_space()
         #: The number of the deal in play; None for a deck that was given.
@@ -201,10 +203,15 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
             start = start.dealt(number)
         if isinstance(start, Snapshot):
             return self._resume(start)
-        self.deal = start if isinstance(start, int) else None
-        ahead = _DEALS_AHEAD if seed is None and not options else 0
-        deck = self._deck_of(start, self._stream, ahead) if isinstance(start, int) else start
-        self._deck, self._start, self._episode.ranks = deck, None, ranks_of(deck)
+        if isinstance(start, int):
+            ahead = _DEALS_AHEAD if seed is None and not options else 0
+            self.deal = start
+            self._deck = self._deck_of(start, self._stream, ahead)
+        else:
+            self.deal = None
+            self._deck = start
+        self._start = None
+        self._episode.ranks = ranks_of(self._deck)
         rules.start(self._rules, self._episode)
         episode.begin(self._rules, self._episode)
         self._observer.start_again()
@@ -219,7 +226,9 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         Returns:
             The observation, reward, terminated, truncated and info.
         """
-        tables, now, settings = self._rules, self._episode, self.settings
+        tables = self._rules
+        now = self._episode
+        settings = self.settings
         if now.over:
             raise ResetNeededError
         try:
@@ -290,26 +299,6 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         """
         return self._resume(snapshots.checked(state, self.settings.variant))
 
-    def resample_hidden(self, seed: int | None = None) -> tuple[Observation, Info]:
-        """Reshuffle the cards that the player has not seen: a determinization.
-
-        Args:
-            seed: Makes the shuffle repeatable.
-
-        Returns:
-            The observation and the info. The deck no longer has a deal number.
-        """
-        snapshot = self.get_state()
-        places = [*snapshot.game.face_down, *snapshot.game.in_stock]
-        deck = list(self._deck)
-        # Sorted first, so that the result owes nothing to the true order.
-        hidden = sorted(deck[place] for place in places)
-        random.Random(stream_for(seed)).shuffle(hidden)
-        for place, card in zip(places, hidden, strict=True):
-            deck[place] = card
-        game = replace(snapshot.game, deck=tuple(deck), deal=None)
-        return self._resume(replace(snapshot, game=game))
-
     def get_replay(self) -> Any:
         """Return the game so far as a `Replay`, which can be saved."""
         from tripeaks_env.replay import Replay
@@ -359,8 +348,11 @@ class TriPeaksEnv(KeepsItsSpecAsJson, gym.Env[Observation, Any]):
         return shuffled_deck(self._partners[deal])
 
     def _resume(self, snapshot: Snapshot) -> tuple[Observation, Info]:
-        game, self._episode = snapshot.game, snapshot.resume()
-        self._deck, self._start, self.deal = game.deck, game.start, game.deal
+        game = snapshot.game
+        self._episode = snapshot.resume()
+        self._deck = game.deck
+        self._start = game.start
+        self.deal = game.deal
         self._observer = Observer(self.settings, self._episode)
         return self._first_observation()
 

@@ -14,7 +14,8 @@ from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, rows_of
 from tripeaks_env.engine.options import openings
 from tripeaks_env.engine.outputs import Step
 from tripeaks_env.engine.settings import RENDER_FPS, ResetNeededError, Settings
-from tripeaks_env.envs.registration import KeepsItsSpecAsJson
+from tripeaks_env.envs.attributes import HasSettings
+from tripeaks_env.envs.registration import KeepsItsSpecTrue
 from tripeaks_env.envs.rows import Rows
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
@@ -22,10 +23,11 @@ _NEXT_STEP = AutoresetMode.NEXT_STEP  # an enum is slow to look into
 _PRESENT = [f"_{key}" for key in INFO_KEYS]
 
 
-class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
+class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
     """Many games at once in compiled code: `gym.make_vec("TriPeaks-v0", num_envs)`.
 
-    It gives the same results as Gymnasium's `SyncVectorEnv` over `TriPeaksEnv`, step for step.
+    With a list of seeds, it gives the same results as Gymnasium's `SyncVectorEnv` over
+    `TriPeaksEnv`, step for step.
 
     Args:
         num_envs: The number of sub-environments, at most 1,048,576.
@@ -33,8 +35,8 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         autoreset_mode: One of Gymnasium's `AutoresetMode`s. In the default, next-step mode, a
             finished game has a mask of zeros and its next action is ignored.
         render_mode: `"ansi"` or `"rgb_array"`.
-        spread_seeds: Seed sub-environment i with a hash of the seed and i, in place of
-            `seed + i`. Runs with neighbouring seeds then share no deals.
+        spread_seeds: Seed sub-environment i with a hash of the seed and i, so that different
+            seeds share no deals. `False` gives Gymnasium's `seed + i`.
         copy: With `False`, the next step or reset may overwrite the arrays that this one
             returned, rewards and info included. That is a little faster.
         disable_env_checker: Accepted, as by `gym.make`, and ignored.
@@ -62,7 +64,7 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         *,
-        spread_seeds: bool = False,
+        spread_seeds: bool = True,
         copy: bool = True,
         disable_env_checker: bool | None = None,  # gym.make takes it; a batch has no checker
         **keywords: Any,
@@ -74,11 +76,14 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
         settings = Settings.of(render_mode=render_mode, **keywords)
         # A same-step reset deals while the step's arrays are still wanted.
         reuse = not copy and _MODES[mode] is not AutoresetMode.SAME_STEP
-        self._batch, self.copy = Batch(num_envs, settings, max_episode_steps, reuse), bool(copy)
-        self.num_envs, self.render_mode = self._batch.size, render_mode
-        self.autoreset_mode, self.settings = _MODES[mode], settings
-        self.layout = settings.variant.layout
-        self._rows, self._spread = Rows(self._batch), bool(spread_seeds)
+        self._batch = Batch(num_envs, settings, max_episode_steps, reuse)
+        self.copy = bool(copy)
+        self.num_envs = self._batch.size
+        self.render_mode = render_mode
+        self.autoreset_mode = _MODES[mode]
+        self.settings = settings
+        self._rows = Rows(self._batch)
+        self._spread = bool(spread_seeds)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_action_space = settings.action_space()
         self.single_observation_space = settings.observation_space()
@@ -202,7 +207,8 @@ class TriPeaksVectorEnv(KeepsItsSpecAsJson, VectorEnv):
     def _with_deals(self, info: Info) -> Info:
         deals, which = self._batch.ended_deals
         if np.count_nonzero(which):
-            info["deal"], info["_deal"] = deals, which
+            info["deal"] = deals
+            info["_deal"] = which
         return info
 
     def _for_all(self, info: Info, which: Any = None) -> Info:
@@ -222,6 +228,7 @@ def _own(observation: Observation) -> Observation:
 def _for_some(info: Info, which: np.ndarray) -> Info:
     kept = {}
     for key, rows in info.items():
-        kept[key], kept[f"_{key}"] = np.zeros_like(rows), np.array(which)
+        kept[key] = np.zeros_like(rows)
+        kept[f"_{key}"] = np.array(which)
         kept[key][which] = rows[which]
     return kept

@@ -27,7 +27,8 @@ _FULL_DECK = frozenset(range(DECK_SIZE))
 
 
 def assemble(pieces: Iterable[Piece], layout: Layout, order: set[str]) -> Iterator[Deck]:
-    deck, found = _Gathering(layout), False
+    deck = _Gathering(layout)
+    found = False
     for piece in pieces:
         plain = deck.is_new and not order and not any(piece[2:]) and len(piece.cards) == DECK_SIZE
         if plain and _FULL_DECK.issubset(piece.cards):  # the quick way for long files
@@ -41,7 +42,8 @@ def assemble(pieces: Iterable[Piece], layout: Layout, order: set[str]) -> Iterat
             )
             if deck.held == DECK_SIZE:
                 yield in_deal_order(_checked(deck.groups), layout, order)
-                deck, found = _Gathering(layout), True
+                deck = _Gathering(layout)
+                found = True
     if deck.groups:
         raise _wrong_count(deck.groups, deck.title)
     if not found:
@@ -55,13 +57,15 @@ class _Gathering:
         self.is_new = True
         self.groups: list[Group] = []
         self.held = self._block = self._promised = 0
-        self.title, self._context = "", tuple[Any, ...]()
+        self.title = ""
+        self._context = tuple[Any, ...]()
         self._heading = self._number = Label()
         self._layout = layout
         self._room = {BOARD: layout.size, WASTE: 1, STOCK: DECK_SIZE - layout.size - 1}
 
     def add(self, piece: Piece) -> None:
-        self.is_new, (line, cards, label, unread, context) = False, piece
+        self.is_new = False
+        line, cards, label, unread, context = piece
         if unread:
             misspelt_deck = sum(len(word) < 3 for word in unread.split()) > DECK_SIZE // 2
             if self.held or may_place_cards(unread) or unread[0] == "?" or misspelt_deck:
@@ -98,7 +102,8 @@ class _Gathering:
         spare = pile == STOCK and {coming, *sizes} == {1}
         if sum(sizes) >= self._room.get(pile, DECK_SIZE) + spare:
             self._heading = Label()
-        label, self._number = self._number.within(self._heading), Label()
+        label = self._number.within(self._heading)
+        self._number = Label()
         return label
 
     def _take(self, line: int, cards: list[int], label: Label) -> None:
@@ -131,10 +136,12 @@ def _not_understood(line: int, held: int, words: str) -> InputError:
 
 
 def _wrong_count(groups: list[Group], note: str) -> InputError:
-    first, last = groups[0].line, groups[-1].line
+    first = groups[0].line
+    last = groups[-1].line
     cards = [card for group in groups for card in group.cards]
     if all(map(has_suit, cards)):
-        found, wanted = Counter(cards), Counter(_FULL_DECK)
+        found = Counter(cards)
+        wanted = Counter(_FULL_DECK)
     else:
         found = Counter(make_card(10 if card < 0 else rank_of(card)) for card in cards)
         wanted = Counter({make_card(rank): 4 for rank in range(1, RANKS + 1)})

@@ -101,7 +101,8 @@ def _object_pieces(line: int, pairs: Pairs, label: Label, context: Context) -> I
     named = {_name(key): value for key, value in pairs}
     if (kind := str(named.get("FORMAT"))).startswith("tripeaks-"):
         raise InputError(f"line {line}: this is a {kind:.30} file, not a file of decks")
-    holders, places = [], {}
+    holders = []
+    places = {}
     for key, value in pairs:
         if (name := _name(key)) == "SUIT" or value in (None, ""):
             continue
@@ -127,7 +128,9 @@ def _object_pieces(line: int, pairs: Pairs, label: Label, context: Context) -> I
 
 def _label_for_cards(line: int, key: str, value: Any) -> Label | None:
     """What a key says of the cards that it holds; None if its value is only a remark."""
-    own, cards, both = label_of(key), _cards(value), f"{key} {value}"
+    own = label_of(key)
+    cards = _cards(value)
+    both = f"{key} {value}"
     numbers_the_deck = _name(key) == "DECK" and _NUMBER.fullmatch(str(value))
     if own and not numbers_the_deck and (cards or not speaks_of_order(both)):
         return own

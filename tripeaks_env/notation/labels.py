@@ -4,8 +4,12 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-BOARD, WASTE, STOCK, DECK = "board", "waste", "stock", "deck"
-ROW, COLUMN = "row", "column"
+BOARD = "board"
+WASTE = "waste"
+STOCK = "stock"
+DECK = "deck"
+ROW = "row"
+COLUMN = "column"
 
 UNITS = dict.fromkeys(("ROW", "LEVEL", "BASE"), ROW) | dict.fromkeys(("COLUMN", "COL"), COLUMN)
 _PILES = {
@@ -88,7 +92,8 @@ def may_place_cards(text: str) -> bool:
 def label_of(text: str) -> Label | None:
     """None if any word in it is not understood."""
     size = re.search(r"(\d\d?)\s*cards?\b|\(\s*(\d\d?)\s*\)", text, re.I)
-    names, piles = names_in(text.replace(size[0], " ") if size else text), piles_in(text)
+    names = names_in(text.replace(size[0], " ") if size else text)
+    piles = piles_in(text)
     numbers = tuple(int(name) for name in names if name.isdigit())
     rest = " ".join(n for n in names if not (n.isdigit() or n in _PILES or n in _FILLERS))
     pile = min(piles, default=DECK if "DECK" in names else "")

@@ -38,7 +38,8 @@ _WITHIN_LABEL = r"\(n | n(?=[:k]) | [()] | \|(?![srn])"
 _LABEL = rf"(?:{_LABEL_WORD}) (?:{_LABEL_WORD} | {_WITHIN_LABEL})* (?::N$|:)?"
 _GRAMMAR = re.compile(rf"(?P<label>{_LABEL}) | [srn]+", re.VERBOSE)
 #: A line with a word that is not understood is prose, unless it has this many cards.
-_FEWEST_RANKS, _FEWEST_SUITED = 6, 2
+_FEWEST_RANKS = 6
+_FEWEST_SUITED = 2
 
 
 def line_pieces(number: int, line: str) -> list[Piece]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, groupby, product
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tripeaks_env.checks import InputError
@@ -31,40 +32,65 @@ def in_deal_order(groups: list[Group], layout: Layout, order: set[str]) -> Deck:
 
 
 def _arranged(groups: list[Group], layout: Layout, order: set[str]) -> Deck:
-    board, waste, stock, loose = (
-        _by_number([group for group in groups if group.label.pile in piles])
-        for piles in ([BOARD], [WASTE], [STOCK], ["", DECK])
-    )
-    base_first, backwards = _said(board, "base-first", order), _said(stock, "stock-reversed", order)
+    board = _in_piles(groups, BOARD)
+    waste = _in_piles(groups, WASTE)
+    stock = _in_piles(groups, STOCK)
+    loose = _in_piles(groups, "", DECK)
+    base_first = _said(board, "base-first", order)
+    backwards = _said(stock, "stock-reversed", order)
     # A pile of its own that is listed backwards ends with its top card, which is the waste's.
-    ends_with_waste = bool(backwards and (stock or 0 < len(_cards(board)) < DECK_SIZE))
+    ends_with_waste = bool(backwards and (stock or _is_part_of_a_deck(board)))
     if "board-last" in order:
-        if groups[-1] not in (board or loose):
+        candidates = board or loose
+        if groups[-1] not in candidates:
             raise InputError("its labels contradict the order board-last")
-        if len(_cards(board)) in (0, DECK_SIZE):
-            loose, board = _split(board or loose, len(_cards(board or loose)) - layout.size)
+        if not _is_part_of_a_deck(board):
+            loose, board = _split(candidates, len(_cards(candidates)) - layout.size)
     if backwards is None:
         backwards = any(group.label.solvitaire for group in board)
-    if 0 < len(_cards(board)) < DECK_SIZE:
-        cards, rest = _labelled_board(board, layout, base_first), next(_groupings(loose))
+
+    if _is_part_of_a_deck(board):
+        cards = _labelled_board(board, layout, base_first)
+        rest = next(_groupings(loose))
     else:
         cards, rest = _find_board(board or loose, layout, base_first)
-    top, pile, others = _cards(waste), _cards(stock), list(chain(*rest))
-    if len(top) > 1 or (pile and len(top + others) > 1):
-        raise InputError(
-            f"this deck's labels put {len(top)} cards in the waste and {len(pile)} in the stock; "
-            f"it needs 1 and {DECK_SIZE - layout.size - 1}"
-        )
-    top, pile = (others, pile) if pile and others else (top, pile or others)
+    top, pile = _waste_and_stock(_cards(waste), _cards(stock), list(chain(*rest)), layout)
     if not top:
-        last = _waste_is_last(list(_groupings(stock)) if stock else [rest], order, ends_with_waste)
-        top = [pile.pop(-1 if last else 0)]
-    return (*cards, *top, *(pile[::-1] if backwards else pile))
+        groupings = list(_groupings(stock)) if stock else [rest]
+        is_last = _waste_is_last(groupings, order, ends_with_waste)
+        top = [pile.pop(-1 if is_last else 0)]
+    if backwards:
+        pile.reverse()
+    return (*cards, *top, *pile)
+
+
+def _in_piles(groups: list[Group], *piles: str) -> list[Group]:
+    return _by_number([group for group in groups if group.label.pile in piles])
+
+
+def _is_part_of_a_deck(groups: list[Group]) -> bool:
+    """A label on all the cards, or on none, does not say which are the board's."""
+    return 0 < len(_cards(groups)) < DECK_SIZE
+
+
+def _waste_and_stock(
+    waste: list[int], stock: list[int], unlabelled: list[int], layout: Layout
+) -> tuple[list[int], list[int]]:
+    """Cards with no label are the stock; or the waste, if the stock has a label."""
+    if len(waste) > 1 or (stock and len(waste + unlabelled) > 1):
+        raise InputError(
+            f"this deck's labels put {len(waste)} cards in the waste and {len(stock)} in the "
+            f"stock; it needs 1 and {DECK_SIZE - layout.size - 1}"
+        )
+    if stock:
+        return waste or unlabelled, stock
+    return waste, unlabelled
 
 
 def _split(groups: list[Group], cards: int) -> tuple[list[Group], list[Group]]:
     """After so many cards."""
-    before, after = [], []
+    before = []
+    after = []
     for group in groups:
         before.append(group._replace(cards=group.cards[: max(cards, 0)]))
         after.append(group._replace(cards=group.cards[max(cards, 0) :]))
@@ -74,12 +100,19 @@ def _split(groups: list[Group], cards: int) -> tuple[list[Group], list[Group]]:
 
 def _waste_is_last(groupings: list[Parts], order: set[str], usually: bool) -> bool:
     """For a waste card that is among the stock's."""
-    alone = {len(parts[1]) == 1 for parts in groupings if len(parts) == 2 and 1 in map(len, parts)}
-    if alone == {False} and "waste-last" in order:
-        raise InputError("the waste card comes before the stock, against the order waste-last")
-    if not (alone or order or usually) and len(groupings[0][-1]) == 1 < len(groupings[0][0]):
+    in_two = [parts for parts in groupings if len(parts) == 2]
+    alone_first = any(len(before) == 1 for before, _ in in_two)
+    alone_last = any(len(after) == 1 for _, after in in_two)
+    if alone_last:
+        return True
+    if alone_first:
+        if "waste-last" in order:
+            raise InputError("the waste card comes before the stock, against the order waste-last")
+        return False
+    as_typed = groupings[0]
+    if not (order or usually) and len(as_typed[-1]) == 1 < len(as_typed[0]):
         raise InputError("the last card stands alone: label it, or join it to the stock")
-    return "waste-last" in order or (True in alone if alone else usually)
+    return "waste-last" in order or usually
 
 
 def _cards(groups: list[Group]) -> list[int]:
@@ -88,7 +121,8 @@ def _cards(groups: list[Group]) -> list[int]:
 
 def _said(groups: list[Group], name: str, order: set[str]) -> bool | None:
     said = {group.label.backwards for group in groups} - {None}
-    said |= {True} if name in order else set()
+    if name in order:
+        said.add(True)
     if len(said) > 1:
         raise InputError(f"its labels contradict each other, or the order {name}")
     return said.pop() if said else None
@@ -104,41 +138,45 @@ def _by_number(groups: list[Group]) -> list[Group]:
     outer = sorted({label.numbers[0] for label in labels if label.numbers})
     # Several lines may share a row's number, but no two share a position.
     places = [label.numbers for label in labels if len(label.numbers) > bool(label.unit)]
-    if (
-        not ordered[0].label.numbers
-        or outer[-1] - outer[0] >= len(outer)
-        or len(set(places)) < len(places)
-    ):
+    has_gap = not ordered[0].label.numbers or outer[-1] - outer[0] >= len(outer)
+    has_repeat = len(set(places)) < len(places)
+    if has_gap or has_repeat:
         raise InputError("its numbering has a gap or a repeat")
     return ordered
 
 
 def _groupings(groups: list[Group]) -> Iterator[Parts]:
     """The cards in their groups, by line, and by block or by numbered row."""
-    for key in (id, lambda g: g.line, lambda g: g.label.numbers[:1] if g.label.unit else g.block):
+    for key in (id, attrgetter("line"), _row_or_block):
         yield [_cards(list(run)) for _, run in groupby(groups, key)]
+
+
+def _row_or_block(group: Group) -> object:
+    return group.label.numbers[:1] if group.label.unit else group.block
 
 
 def _placed(
     parts: Parts, layout: Layout, base_first: bool | None, label: Label
 ) -> list[int] | None:
     """The board by position, if these are the sizes of its rows, of its columns or of it all."""
-    rows, sizes = layout.rows, list(map(len, parts))
-    by_length, lines = {len(row): row for row in rows}, rows[::-1] if base_first else rows
+    rows = layout.rows
+    sizes = list(map(len, parts))
+    by_length = {len(row): row for row in rows}
+    lines = rows[::-1] if base_first else rows
     in_order = sizes == list(map(len, lines))
-    if label.unit != COLUMN and sorted(sizes) == sorted(by_length) and len(sizes) == len(rows):
+    are_unequal_rows = sorted(sizes) == sorted(by_length) and len(sizes) == len(rows)
+    are_columns = len(by_length) == 1 and sizes == [len(rows)] * len(rows[0])
+    is_whole = not label.unit and sizes == [layout.size]
+    if label.unit != COLUMN and are_unequal_rows:
         if base_first is not None and not in_order:
             raise InputError("the lengths of its rows contradict the order that was given")
         lines = [by_length[size] for size in sizes]
-    elif label.unit != ROW and len(by_length) == 1 and sizes == [len(rows)] * len(rows[0]):
+    elif label.unit != ROW and are_columns:
         lines = [list(column) for column in zip(*lines, strict=True)]
-    elif (
-        label.unit == COLUMN
-        or label.named_row
-        or (not in_order and (label.unit or sizes != [layout.size]))
-    ):
+    elif label.unit == COLUMN or label.named_row or not (in_order or is_whole):
         return None
-    return [card for _, card in sorted(zip(chain(*lines), chain(*parts), strict=True))]
+    by_position = dict(zip(chain(*lines), chain(*parts), strict=True))
+    return [by_position[position] for position in range(layout.size)]
 
 
 def _labelled_board(groups: list[Group], layout: Layout, base_first: bool | None) -> list[int]:
@@ -156,22 +194,28 @@ def _find_board(
     groups: list[Group], layout: Layout, base_first: bool | None
 ) -> tuple[list[int], Parts]:
     """The board, among groups with no label; and the groups that are left."""
-    stock, cards = DECK_SIZE - layout.size - 1, _cards(groups)
+    stock = DECK_SIZE - layout.size - 1
+    cards = _cards(groups)
     if len(cards) < layout.size:
         raise InputError(f"this deck's labels leave only {len(cards)} cards for the board")
     as_typed = _placed([cards[: layout.size]], layout, base_first, Label()) or []
-    piles: Any = [], [1], [stock], [stock + 1], [1, stock]
-    for parts, length in product(_groupings(groups), (len(layout.rows), len(layout.rows[0]), 1)):
+    sizes_of_piles: Any = [], [1], [stock], [stock + 1], [1, stock]
+    lines_in_a_board = len(layout.rows), len(layout.rows[0]), 1  # as rows, as columns, or whole
+    for parts, length in product(_groupings(groups), lines_in_a_board):
         for first in range(len(parts)):
-            lines, rest = parts[first : first + length], parts[:first] + parts[first + length :]
+            lines = parts[first : first + length]
+            rest = parts[:first] + parts[first + length :]
             if board := _placed(lines, layout, base_first, Label()):
                 even = len(set(map(len, lines))) == 1
-                if even and board != as_typed and sorted(map(len, rest)) not in piles:
+                rest_is_piles = sorted(map(len, rest)) in sizes_of_piles
+                if even and board != as_typed and not rest_is_piles:
                     raise InputError("its lines may be columns, or merely wrapped: label its piles")
                 return board, rest
     for parts in _groupings(groups):
         sizes = list(map(len, parts))
         ragged = max(sizes[:2]) - min(sizes[:2]) > 4  # so not made by wrapping
-        if sizes[:3] == [1, 2, 3] or (ragged and {stock, stock + 1} & set(sizes[:-1])):
+        is_a_pyramid = sizes[:3] == [1, 2, 3]
+        stock_is_not_last = stock in sizes[:-1] or stock + 1 in sizes[:-1]
+        if is_a_pyramid or (ragged and stock_is_not_last):
             raise InputError(f"groups of {sizes} cards are not understood: label the piles")
     return as_typed, [cards[layout.size :]]

@@ -14,27 +14,34 @@ from tripeaks_env.notation.labels import Label, Piece
 from tripeaks_env.notation.lines import count_cards, line_pieces, plain_cards
 from tripeaks_env.notation.words import cards_in, is_suited, normalise, split_words
 
-MAX_JSON_LINES, MAX_DEPTH = 100_000_000, 20
+MAX_JSON_LINES = 100_000_000
+MAX_DEPTH = 20
 _JSON_START = re.compile(r'\s*[\[{]\s*($|["\[{\d])')
 _PILE_SIZES = 16, 17, 23, 24, 28, 35
+_LONGEST_CARD = 6  # characters; a longer word is cards packed together
 
 Lines = Iterable[tuple[int, Any]]
 
 
 def pieces(lines: Lines) -> Iterator[Piece]:
-    header, lone, cards_before = None, None, 0
+    header = None
+    lone = None  # a line with only a number, whose meaning the next cards will show
+    cards_before = 0
     for number, line in _unsplit(_with_json(lines)):
         if not isinstance(line, str):
             found = list(value_pieces(number, line, Label()))
         elif not header and (plain := plain_cards(line)):
             found = [Piece(number, plain)]
         elif names := header_of(line):
-            header, found = names, []
+            header = names
+            found = []
         elif header and (header[0] in line or count_cards(line) >= DECK_SIZE):
             found = row_pieces(number, line, *header)
         else:
-            header = None if line.strip() else header
-            found = list(line_pieces(number, _with_its_number(line, cards_before // DECK_SIZE)))
+            if line.strip():
+                header = None
+            decks_before = cards_before // DECK_SIZE
+            found = line_pieces(number, _with_its_number(line, decks_before))
         cards = [card for piece in found for card in piece.cards]
         if lone and any(piece != Piece(number) for piece in found):
             yield from _lone_number(*lone, cards)
@@ -44,7 +51,8 @@ def pieces(lines: Lines) -> Iterator[Piece]:
         elif not lone:
             yield from found
         cards_before += len(cards)
-    yield from _lone_number(*lone, []) if lone else ()
+    if lone:
+        yield from _lone_number(*lone, [])
 
 
 def _lone_number(
@@ -55,7 +63,9 @@ def _lone_number(
     among_ranks = len(following) < DECK_SIZE and not any(map(has_suit, following))
     if among_ranks and any(piece.cards for piece in as_ranks):
         return as_ranks
-    if following and (value == len(following) or len(following) < value in _PILE_SIZES):
+    counts_the_line = value == len(following)
+    counts_a_pile = value in _PILE_SIZES and value > len(following)
+    if following and (counts_the_line or counts_a_pile):
         return [Piece(number, label=Label(size=value))]
     return [Piece(number, unread=text)]
 
@@ -75,10 +85,13 @@ def _with_json(lines: Lines) -> Lines:
     """JSON, on one line or on all the rest, comes parsed. What only looks like it stays text."""
     lines = iter(lines)
     for first in lines:
-        document, value = [first], None
-        if _JSON_START.match(first[1]) and (value := _parsed(document)) is None:
-            document += islice(lines, MAX_JSON_LINES)
+        document = [first]
+        value = None
+        if _JSON_START.match(first[1]):
             value = _parsed(document)
+            if value is None:
+                document += islice(lines, MAX_JSON_LINES)
+                value = _parsed(document)
         if value is None:
             yield from ((number, normalise(text)) for number, text in document)
         else:
@@ -87,10 +100,8 @@ def _with_json(lines: Lines) -> Lines:
 
 def _parsed(lines: list[tuple[int, str]]) -> Any:
     text = "\n".join(line for _, line in lines)
-    if (
-        max(accumulate((bracket in "[{") * 2 - 1 for bracket in re.findall(r"[][{}]", text)))
-        > MAX_DEPTH
-    ):
+    depths = accumulate(1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", text))
+    if max(depths) > MAX_DEPTH:
         raise InputError(f"line {lines[0][0]}: brackets are nested more than {MAX_DEPTH} deep")
     with suppress(ValueError):
         return json.loads(text, object_pairs_hook=Pairs)
@@ -98,19 +109,28 @@ def _parsed(lines: list[tuple[int, str]]) -> Any:
 
 def _unsplit(lines: Lines) -> Lines:
     """Wrapping at a fixed width can fall inside a card, whose start then moves to the next line."""
-    held, start = (0, ""), ""
+    held_number = 0
+    held_line = ""
+    start = ""
     for number, line in lines:
         if start:
-            joined = start + re.split(r"\W", str(line))[0]
-            cuts = range(3 if len(joined) > 6 else 1)  # a packed line may end inside a card too
-            if any(is_suited(joined[: len(joined) - cut]) for cut in cuts):
-                held, line = (held[0], held[1].removesuffix(start)), start + line
-            yield held
-        held, start = (number, line), _start_of_a_card(line) if isinstance(line, str) else ""
+            if _completes_a_card(start, str(line)):
+                held_line = held_line.removesuffix(start)
+                line = start + line
+            yield held_number, held_line
+        held_number = number
+        held_line = line
+        start = _start_of_a_card(line) if isinstance(line, str) else ""
         if not start:
-            yield held
+            yield number, line
     if start:
-        yield held
+        yield held_number, held_line
+
+
+def _completes_a_card(start: str, line: str) -> bool:
+    joined = start + re.split(r"\W", line)[0]
+    cuts = range(3 if len(joined) > _LONGEST_CARD else 1)  # a packed line may end inside a card too
+    return any(is_suited(joined[: len(joined) - cut]) for cut in cuts)
 
 
 def _start_of_a_card(line: str) -> str:
@@ -119,6 +139,11 @@ def _start_of_a_card(line: str) -> str:
         return ""
     *others, last = re.split(r"\W+", line)
     start = "10" if last.endswith("10") else last[-1:]
-    before = [last.removesuffix(start)] if len(last) > 6 else others[-3:] * (last == start)
+    if len(last) > _LONGEST_CARD:
+        before = [last.removesuffix(start)]
+    elif last == start:
+        before = others[-3:]
+    else:
+        return ""
     cards = sum(len(cards_in(word)) for word in before if is_suited(word))
     return start if cards > 2 and not is_suited(last) else ""

@@ -22,7 +22,8 @@ _SUITS = {
     for suit, name in enumerate(("CLUB", "DIAMOND", "HEART", "SPADE"))
     for spelling in (name[0], name, name + "S")
 }
-_RANK, _SUIT = "(?:1[0-3]|0?[1-9]|[0ATJQK])", "[CDHS]"
+_RANK = "(?:1[0-3]|0?[1-9]|[0ATJQK])"
+_SUIT = "[CDHS]"
 _SUITED = (
     re.compile(f"(?P<rank>{_RANK})(?P<suit>{_SUIT})"),
     re.compile(f"(?P<suit>{_SUIT})(?P<rank>{_RANK})"),

@@ -11,16 +11,20 @@ from tripeaks_env.core.cards import NO_SUIT, suit_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.render.scene import CARD_HEIGHT, CARD_WIDTH, is_red, outcome, rank_label, scene
 
-FELT, PALE, GOLD = "#17623c", "#d9eadf", "#ffc933"
+FELT = "#17623c"
+PALE = "#d9eadf"
+GOLD = "#ffc933"
 _FINE = 4  # cards are drawn this much larger and shrunk, for smooth edges
 _PAD = 10  # room round a card for its highlight
 
 
 def picture(game: Game) -> Image.Image:
-    table, state = scene(game), game.state
+    table = scene(game)
+    state = game.state
     image = Image.new("RGB", (table.width, table.height), FELT)
     pen = ImageDraw.Draw(image)
-    stock, waste = table.stock, table.waste
+    stock = table.stock
+    waste = table.waste
     corners = stock.x, stock.y, stock.x + CARD_WIDTH - 1, stock.y + CARD_HEIGHT - 1
     pen.rounded_rectangle(corners, 6, outline="#4c8f6b", width=2)
     for spot in (*table.board.values(), *([stock] if state.stock else []), waste):
@@ -60,7 +64,8 @@ def _sprite(card: int | None, fits: bool) -> Image.Image:
 
     if fits:  # a thick frame and an arrow, so that it shows without colour too
         panel(-3, GOLD)
-        middle, bottom = CARD_WIDTH / 2, CARD_HEIGHT
+        middle = CARD_WIDTH / 2
+        bottom = CARD_HEIGHT
         pen.polygon(scaled(middle - 9, bottom, middle + 9, bottom, middle, bottom + 10), GOLD)
     panel(0, "#22302a")
     panel(1, "#fff6d6" if fits else "#fdfdf8")
@@ -70,7 +75,8 @@ def _sprite(card: int | None, fits: bool) -> Image.Image:
             for y in range(12, CARD_HEIGHT - 8, 9):
                 pen.polygon(scaled(x, y - 4, x + 3, y, x, y + 4, x - 3, y), "#6482cf")
     else:
-        ink, corner = "#c4202b" if is_red(card) else "#1a1a1a", scaled(5, 22)
+        ink = "#c4202b" if is_red(card) else "#1a1a1a"
+        corner = scaled(5, 22)
         font = _font(22 * _FINE)
         pen.text((corner[0], corner[1]), rank_label(card), ink, font, "ls", stroke_width=2)
         if suit_of(card) != NO_SUIT:

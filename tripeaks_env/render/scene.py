@@ -6,8 +6,12 @@ from tripeaks_env.core.cards import NO_SUIT, RANK_LETTERS, rank_of, suit_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.layouts import Layout
 
-CARD_WIDTH, CARD_HEIGHT = 56, 78
-_HALF_COLUMN, _ROW, _MARGIN, _GAP = 31, 40, 20, 26
+CARD_WIDTH = 56
+CARD_HEIGHT = 78
+_HALF_COLUMN = 31
+_ROW = 40
+_MARGIN = 20
+_GAP = 26
 SUIT_SYMBOLS = "♣♦♥♠"
 
 
@@ -37,7 +41,9 @@ def table_size(layout: Layout) -> tuple[int, int]:
 
 
 def scene(game: Game) -> Scene:
-    layout, legal, hidden = game.variant.layout, game.legal_actions, game.face_down
+    layout = game.variant.layout
+    legal = game.legal_actions
+    hidden = game.face_down
     width, height = table_size(layout)
     columns = [column for column, _ in layout.places]
     left = (width - CARD_WIDTH - (max(columns) + min(columns)) * _HALF_COLUMN) // 2

@@ -9,8 +9,11 @@ _HALF_COLUMN = 3
 
 def board_text(game: Game, *, colour: bool = False, reveal: bool = False) -> str:
     """A card that fits is in [brackets]. `reveal` is for the solver, which sees every card."""
-    layout, state, legal = game.variant.layout, game.state, game.legal_actions
-    hidden, cells = [] if reveal else game.face_down, []
+    layout = game.variant.layout
+    state = game.state
+    legal = game.legal_actions
+    hidden = [] if reveal else game.face_down
+    cells = []
     for position, card in enumerate(game.deck[: layout.size]):
         if not state.board >> position & 1:
             cells.append((".", "2"))
@@ -40,7 +43,8 @@ def _rows(layout: Layout, cells: list[tuple[str, str]], colour: bool) -> list[st
     """`cells` has a text and a style for each position."""
     lines = []
     for row in layout.rows:
-        line, used = "", 0
+        line = ""
+        used = 0
         for position in sorted(row, key=lambda position: layout.places[position]):
             cell, style = cells[position]
             column = layout.places[position][0] * _HALF_COLUMN + (5 - len(cell)) // 2

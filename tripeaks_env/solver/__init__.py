@@ -115,8 +115,12 @@ def solve(
     left, line = _memory.search(game, bool(fewest_draws))
     if best_score:
         line, score = _memory.best_score(game)
-    found = left == 0, line, line.count(game.draw), len(line) - line.count(game.draw)
-    return ScoredSolution(*found, score) if best_score else Solution(*found)
+    winnable = left == 0
+    draws = line.count(game.draw)
+    cards_cleared = len(line) - draws
+    if best_score:
+        return ScoredSolution(winnable, line, draws, cards_cleared, score)
+    return Solution(winnable, line, draws, cards_cleared)
 
 
 def post_mortem(source: Any) -> PostMortem | None:
@@ -151,7 +155,7 @@ def _as_game(source: Any, keywords: dict[str, Any]) -> Game:
     if isinstance(source, Snapshot):
         source = snapshots.checked(source, source.game.variant).game
     if isinstance(source, Game):
-        if keywords and Variant.of(**source.variant.keywords | keywords) != source.variant:
+        if Variant.of(**keywords, default=source.variant) != source.variant:
             raise InputError(f"a game in progress keeps its own rules: {source.variant}")
         return source
     variant = Variant.of(**keywords)
@@ -163,12 +167,14 @@ def _as_game(source: Any, keywords: dict[str, Any]) -> Game:
 class _Memory(threading.local):
     def __init__(self) -> None:
         self._work = np.zeros(1, sweep.WORK)
-        self._ranks, self._line = self._work["ranks"][0], self._work["line"][0]
+        self._ranks = self._work["ranks"][0]
+        self._line = self._work["line"][0]
         self._make_room(2**15)
         self._ways = np.empty(1, scores.WAY)  # the start's
 
     def _make_room(self, boards: int) -> None:
-        self._nodes, self._table = np.zeros(boards, sweep.NODE), np.zeros(2 * boards, np.int32)
+        self._nodes = np.zeros(boards, sweep.NODE)
+        self._table = np.zeros(2 * boards, np.int32)
 
     def search(self, game: Game, fewest_draws: bool) -> tuple[int, tuple[int, ...]]:
         left = self._run(sweep.find_line, game, fewest_draws)
@@ -182,8 +188,10 @@ class _Memory(threading.local):
         return scores.line_to(self._ways, end, game.draw), int(self._ways["score"][end])
 
     def _run(self, kernel: Any, game: Game, *arguments: Any) -> int:
-        state, rules = game.state, pack_rules(game.variant.rules)
-        self._ranks[:], start = state.ranks, (state.board, state.exposed, state.top, state.stock)
+        state = game.state
+        rules = pack_rules(game.variant.rules)
+        self._ranks[:] = state.ranks
+        start = (state.board, state.exposed, state.top, state.stock)
         while True:
             result = kernel(rules, self._work, self._nodes, self._table, start, *arguments)
             if result != sweep.OUT_OF_ROOM:

@@ -40,25 +40,33 @@ def _offer(
         else:
             each += 1
     way = ways[end]
-    way.parent, way.score, way.draws, way.streak = parent, score, draws, streak
+    way.parent = parent
+    way.score = score
+    way.draws = draws
+    way.streak = streak
     return end + 1
 
 
 @helper
 def _leaders(work: Struct, ways: np.ndarray, head: int) -> int:
     """List in `work.leaders` the ways that outscore all with fewer draws. Returns how many."""
-    by_draws, present = work.scores, 0
+    by_draws = work.scores
+    present = 0
     while head >= 0:
         draws = ways[head].draws
         if not present >> draws & 1 or ways[head].score > ways[by_draws[draws]].score:
-            by_draws[draws], present = head, present | 1 << draws
+            by_draws[draws] = head
+            present = present | 1 << draws
         head = ways[head].next
-    listed, score = 0, -1
+    listed = 0
+    score = -1
     while present:
         way = by_draws[highest(present & -present)]
         present &= present - 1
         if ways[way].score > score:
-            work.leaders[listed], score, listed = way, ways[way].score, listed + 1
+            work.leaders[listed] = way
+            score = ways[way].score
+            listed += 1
     return listed
 
 
@@ -73,19 +81,29 @@ def find_best_score(
     ways: np.ndarray,
 ) -> int:
     """The best way to any board; or OUT_OF_ROOM or OUT_OF_WAYS."""
-    rules, work, stock = packed_rules[0], scratch[0], start[3]
-    nodes, table, ways = borrowed(nodes), borrowed(table), borrowed(ways)
+    rules = packed_rules[0]
+    work = scratch[0]
+    stock = start[3]
+    nodes = borrowed(nodes)
+    table = borrowed(table)
+    ways = borrowed(ways)
     index_stock(rules, work, stock)
     if sweep(rules, work, nodes, table, start, stock, np.int64(FULL)) == OUT_OF_ROOM:
         return OUT_OF_ROOM
     for index in range(work.used):
         slot = find(nodes, table, range(index), nodes[index].board)[1]  # now for boards of any size
-        nodes[index].ways, nodes[index].slot, table[slot] = -1, slot, index
-    used, best = _offer(ways, 0, 0, -1, 0, 0, streak), 0
-    nodes[0].ways, ways[0].next, ways[0].top = 0, -1, start[2]
+        nodes[index].ways = -1
+        nodes[index].slot = slot
+        table[slot] = index
+    used = _offer(ways, 0, 0, -1, 0, 0, streak)
+    best = 0
+    nodes[0].ways = 0
+    ways[0].next = -1
+    ways[0].top = start[2]
     for index in range(work.used):
         node = nodes[index]
-        leaders, cards = _leaders(work, ways, node.ways), node.exposed
+        leaders = _leaders(work, ways, node.ways)
+        cards = node.exposed
         if leaders and ways[work.leaders[leaders - 1]].score > ways[best].score:
             best = work.leaders[leaders - 1]
         while cards:
@@ -93,7 +111,9 @@ def find_best_score(
                 return OUT_OF_WAYS
             card = highest(cards)
             cards ^= 1 << card
-            rank, first, each = work.ranks[card], used, node.ways
+            rank = work.ranks[card]
+            first = used
+            each = node.ways
             while each >= 0:  # the streak goes on
                 way = ways[each]
                 if (rules.above[way.top] == rank) | (rules.below[way.top] == rank):
@@ -113,8 +133,11 @@ def find_best_score(
                 bonus = summit_points(rules, card, child.board)
                 for each in range(first, used):
                     way = ways[each]
-                    way.card, way.top, way.score = card, rank, way.score + bonus
-                    way.next, child.ways = child.ways, each
+                    way.card = card
+                    way.top = rank
+                    way.score += bonus
+                    way.next = child.ways
+                    child.ways = each
     return best
 
 

@@ -57,7 +57,9 @@ def find(nodes: np.ndarray, table: np.ndarray, among: range, board: int) -> tupl
 def _add(work: Struct, nodes: np.ndarray, table: np.ndarray, slot: int, cards: Struct) -> int:
     node = nodes[work.used]
     node.board, node.exposed = cards
-    node.slot, node.draws, table[slot] = slot, _NEVER, work.used
+    node.slot = slot
+    node.draws = _NEVER
+    table[slot] = work.used
     for rank in range(RANKS + 1):
         node.ready[rank] = _NEVER
     work.used += 1
@@ -67,10 +69,12 @@ def _add(work: Struct, nodes: np.ndarray, table: np.ndarray, slot: int, cards: S
 @helper
 def _arrive(rules: Struct, node: Struct, card: int, top: int, draws: int) -> None:
     if draws < node.draws:
-        node.draws, node.last_card = draws, card
+        node.draws = draws
+        node.last_card = card
     for rank in (rules.above[top], rules.below[top]):
         if draws < node.ready[rank]:
-            node.ready[rank], node.ready_on[rank] = draws, card
+            node.ready[rank] = draws
+            node.ready_on[rank] = card
 
 
 @helper
@@ -106,7 +110,8 @@ def sweep(
     width: int,
 ) -> int:
     """The node with the fewest cards, and of those the fewest draws; or OUT_OF_ROOM."""
-    nodes, table = borrowed(nodes), borrowed(table)
+    nodes = borrowed(nodes)
+    table = borrowed(table)
     work.used = first = 0
     _add(work, nodes, table, work.used, (start[0], start[1]))
     _arrive(rules, nodes[0], -1, start[2], 0)
@@ -146,21 +151,25 @@ def sweep(
 @helper
 def _trace(rules: Struct, work: Struct, nodes: np.ndarray, end: int) -> None:
     """Write the line that leads to a node, last move first."""
-    node, work.length = nodes[end], 0
-    card, draws = node.last_card, node.draws
+    node = nodes[end]
+    work.length = 0
+    card = node.last_card
+    draws = node.draws
     while card >= 0:
         work.line[work.length] = card
         work.length += 1
         while nodes[end].board != node.board | 1 << card:  # a fuller board comes earlier
             end -= 1
-        node, rank = nodes[end], work.ranks[card]
+        node = nodes[end]
+        rank = work.ranks[card]
         if node.ready[rank] == draws:
             card = node.ready_on[rank]
             continue
         for _ in range(draws - node.draws):
             work.line[work.length] = rules.size
             work.length += 1
-        card, draws = node.last_card, node.draws
+        card = node.last_card
+        draws = node.draws
 
 
 @helper
@@ -184,9 +193,12 @@ def find_line(
     fewest_draws: bool,
 ) -> int:
     """Leave the best line in the scratch struct. Returns the cards it leaves, or OUT_OF_ROOM."""
-    rules, work, stock = packed_rules[0], scratch[0], start[3]
+    rules = packed_rules[0]
+    work = scratch[0]
+    stock = start[3]
     index_stock(rules, work, stock)
-    won, most_draws = False, stock
+    won = False
+    most_draws = stock
     for width in _WIDTHS:
         end = sweep(rules, work, nodes, table, start, most_draws, width)
         if end == OUT_OF_ROOM:
@@ -194,7 +206,8 @@ def find_line(
         if is_won(nodes[end].board) or not won:
             _trace(rules, work, nodes, end)
         if is_won(nodes[end].board):
-            won, most_draws = True, nodes[end].draws - 1
+            won = True
+            most_draws = nodes[end].draws - 1
             if not fewest_draws:
                 break
     return 0 if won else count(nodes[end].board)

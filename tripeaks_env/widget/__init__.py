@@ -4,12 +4,10 @@ import base64
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tripeaks_env.checks import InputError, needs_extra, warn, whole_number
+from tripeaks_env.agent import Agent, as_agent, variant_for
+from tripeaks_env.checks import InputError, needs_extra, whole_number
 from tripeaks_env.core.game import Game
-from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.observer import observe
+from tripeaks_env.core.variants import GameLike
 from tripeaks_env.render.picture import png
 from tripeaks_env.render.scene import CARD_HEIGHT, CARD_WIDTH, card_label, outcome, scene
 from tripeaks_env.replay import Replay
@@ -40,18 +38,9 @@ class _Table(anywidget.AnyWidget):
     #: The browser waits for this to change: it then knows that Python is there, and has finished.
     _answers = traitlets.Int(0).tag(sync=True)
 
-    def __init__(self, game: Game, agent: Any) -> None:
-        if agent is not None and not hasattr(agent, "act"):
-            raise InputError(
-                f"agent must have an act method, as tripeaks_agents.load({agent!r}) has"
-            )
+    def __init__(self, game: Game, agent: Agent | None) -> None:
         super().__init__()
-        try:
-            agent = agent.playing(game.variant) if hasattr(agent, "playing") else agent
-        except InputError as error:
-            warn(f"the agent's preferences are not shown, because {error}")
-            agent = None
-        self._agent = agent
+        self._agent = agent and agent.playing(game.variant)
         self._show(game)
         self.on_msg(lambda *_: self.set_trait("_answers", self._answers + 1))
 
@@ -61,7 +50,9 @@ class _Table(anywidget.AnyWidget):
         return Replay.of(self._game)
 
     def _show(self, game: Game) -> None:
-        self._game, table, ratings = game, scene(game), self._ratings(game)
+        self._game = game
+        table = scene(game)
+        ratings = self._ratings(game)
         liking = {action: 0.0 if abs(r) < _LEAST_RATING else r for action, r in ratings.items()}
         spots = *table.board.values(), table.stock, table.waste
         self._view = {
@@ -72,7 +63,7 @@ class _Table(anywidget.AnyWidget):
             "counts": f"stock {game.state.stock}, cards left {game.cards_left}",
             "moves": len(game.actions),
             "sizes": [table.width, table.height, CARD_WIDTH, CARD_HEIGHT],
-            "meaning": getattr(self._agent, "preference", self._agent and "the agent's preference"),
+            "meaning": self._agent and self._agent.preference,
             "cards": [[x, y, card_label(card)] for x, y, card, _ in spots if card is not None],
             "targets": [
                 {
@@ -91,25 +82,12 @@ class _Table(anywidget.AnyWidget):
         return outcome(game) or f"Move {len(game.actions) + 1}"
 
     def _ratings(self, game: Game) -> dict[int, float]:
-        if self._agent is None or not game.legal_actions:
-            return {}
-        if callable(getattr(self._agent, "begin", None)):  # its memory needs the whole game
-            self._agent.begin(1)
-            for earlier in list(game.history())[:-1]:
-                self._action_at(earlier)
-        if hasattr(self._agent, "preferences"):
-            liking = self._agent.preferences(*observe(game))
-        else:
-            liking = np.eye(game.draw + 1)[self._action_at(game)]
-        return {action: float(liking[action]) for action in game.legal_actions}
-
-    def _action_at(self, game: Game) -> Any:
-        batch = ({key: np.asarray(part[key])[None] for key in part} for part in observe(game))
-        return self._agent.act(*batch)[0]
+        return self._agent.ratings(game) if self._agent else {}
 
     def _ipython_display_(self) -> None:
         bundle: Any = self._repr_mimebundle_()
-        image, text = self._view["image"], {"text/plain": repr(self._game)}
+        image = self._view["image"]
+        text = {"text/plain": repr(self._game)}
         html = _STILL.format(id=self.model_id, image=image)
         display({"text/html": html, "image/png": image.partition(",")[2]} | text, raw=True)
         display(bundle[0] | text, metadata=bundle[1], raw=True)
@@ -124,7 +102,7 @@ class Board(_Table):
         deal: The deal's number; by default a random one.
         agent: An agent whose preferences are shown on the legal moves: chances of winning for
             `search`, and action probabilities for a policy.
-        game: `"tripeaks"` or `"golf"`.
+        game: A name, a `Layout` or a `Variant`; by default the agent's game, or TriPeaks.
         wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
         play_on_king: Whether a card may be played on a King.
 
@@ -144,12 +122,14 @@ class Board(_Table):
         deal: int | None = None,
         *,
         agent: Any = None,
-        game: str = "tripeaks",
+        game: GameLike | None = None,
         wrap: bool | None = None,
-        play_on_king: bool = True,
+        play_on_king: bool | None = None,
     ) -> None:
+        agent = None if agent is None else as_agent(agent)
+        variant = variant_for([agent] if agent else [], game, wrap, play_on_king)
         self.on_msg(self._receive)  # first, so that the answer comes after the move
-        super().__init__(Game.dealt(Variant.of(game, wrap, play_on_king), deal), agent)
+        super().__init__(Game.dealt(variant, deal), agent)
 
     def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
         if (command := message.get("command")) in ("undo", "restart"):
@@ -191,7 +171,11 @@ class ReplayViewer(_Table):
         decision = replay if hasattr(replay, "ratings") else None
         replay = review.game if review else getattr(replay, "replay", replay)
         self._whole = replay if isinstance(replay, Game) else Replay.load(replay)
-        self._decision, self._last_move = decision, len(self._whole.actions)
+        agent = None if agent is None else as_agent(agent)
+        if agent and not agent.follows and agent.variant != self._whole.variant:
+            raise InputError(f"this agent is for {agent.variant}, not {self._whole.variant}")
+        self._decision = decision
+        self._last_move = len(self._whole.actions)
         if review:
             self._marks = _marks_of(review)
             self._chart = {"curve": list(review.curve.items()), "verdict": review.verdict}
@@ -211,7 +195,8 @@ class ReplayViewer(_Table):
         return super()._ratings(game)
 
     def _status(self, game: Game) -> str:
-        move, moves = len(game.actions), len(self._whole.actions)
+        move = len(game.actions)
+        moves = len(self._whole.actions)
         last = f"after {game.describe(game.actions[-1])}" if move else "the deal"
         notes = [mark["text"] for mark in self._marks if mark["move"] == move]
         return ". ".join(filter(None, [f"Move {move} of {moves}: {last}", *notes, outcome(game)]))

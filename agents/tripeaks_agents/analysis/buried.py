@@ -18,7 +18,8 @@ from tripeaks_env.engine.observations import unpacked
 
 _PARTICLES = 100
 # How often a card that fits is passed over: for a draw, and for another card.
-_FOR_A_DRAW, _FOR_A_PLAY = 0.01, 0.3
+_FOR_A_DRAW = 0.01
+_FOR_A_PLAY = 0.3
 _UNHEARD_OF = 1e-9  # so that a position that was set up by hand still gets a guess
 _FITS_BY_CHANCE = 2 / RANKS
 
@@ -42,7 +43,8 @@ def guess_buried(
     ahead = _likelihoods(exposed.sum(1), draws)
 
     # A particle has a waste, a board with so many plays undone, and cards that it has not placed.
-    top, undone = np.full(_PARTICLES, state.top), np.zeros(_PARTICLES, np.int64)
+    top = np.full(_PARTICLES, state.top)
+    undone = np.zeros(_PARTICLES, np.int64)
     ranks = np.tile(list(state.ranks[: rules.size]), (_PARTICLES, 1))
     unplaced = np.tile(out_of_sight, (_PARTICLES, 1))
     for moves in range(len(gone) + draws):
@@ -58,7 +60,8 @@ def guess_buried(
         top, undone, ranks, unplaced = (each[parent] for each in (top, undone, ranks, unplaced))
         rows = np.flatnonzero(was_played)
         ranks[rows, gone[undone[rows]]] = top[rows]  # a played card goes back on the board
-        top, undone = beneath, undone + was_played
+        top = beneath
+        undone += was_played
         unplaced[np.arange(_PARTICLES), top] -= 1
     return out_of_sight - unplaced[0]
 

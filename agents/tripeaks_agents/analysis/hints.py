@@ -8,19 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_agents.analysis.buried import guess_buried
-from tripeaks_agents.analysis.luck import judge_for
-from tripeaks_agents.search.player import MAX_NODES
-from tripeaks_env.checks import InputError, warn, whole_number
+from tripeaks_agents.analysis.judge import judge_for
+from tripeaks_agents.store.descriptions import MAX_NODES
+from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, has_suit, rank_of
 from tripeaks_env.core.information import InfoState, check_board, hidden_places, learn
 from tripeaks_env.core.rules import Rules, legal_actions
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.variants import GameLike, Variant
+from tripeaks_env.engine.observations import Observations
 from tripeaks_env.notation import normalise, typed_cards
 from tripeaks_env.render import card_label, numbered_text
 
 HINT_NODES = 40_000
-_GUESSES = 24
-_FACE_DOWN, _GONE = -2, -3
+_GUESSES = 48
+_SHARES_OF_THE_BUDGET = 16  # so a hint with guesses may take three times the nodes
+_FACE_DOWN = -2
+_GONE = -3
 _MARK = re.compile(r"(\?+|#+|[.\-_–—]+|\b[xX]+\b)")
 
 
@@ -30,12 +33,27 @@ class Hint(NamedTuple):
     Attributes:
         action: The move as an action of the environment.
         move: The move in words, such as "play 8 (21)".
-        chance: The estimated probability of winning after it.
+        chance: The estimated probability of winning after it. If some of the seen cards were not
+            given, it is the mean over guesses at them.
+        low: The lowest such probability among the guesses; with none to make, `chance`.
+        high: The highest.
     """
 
     action: int
     move: str
     chance: float
+    low: float
+    high: float
+
+    def __repr__(self) -> str:
+        return f"<Hint: {self.move}, {self.chance_in_words}>"
+
+    @property
+    def chance_in_words(self) -> str:
+        """As "64.2%", or as "55% to 71%" if it depends on cards that were not given."""
+        if self.low == self.high:
+            return f"{self.chance:.1%}"
+        return f"{self.low:.0%} to {self.high:.0%}"
 
 
 def hint(
@@ -46,7 +64,7 @@ def hint(
     *,
     wrap: bool | None = None,
     nodes: int = HINT_NODES,
-    game: str = "tripeaks",
+    game: GameLike = "tripeaks",
 ) -> list[Hint]:
     """Estimate the probability of winning after each legal move, in a position that you type in.
 
@@ -55,11 +73,11 @@ def hint(
             down, or `.` if it is gone. Suits are optional.
         waste: The card on top of the waste.
         stock: How many cards are left to draw.
-        seen: The cards under the top of the waste, in any order. If some are left out, the
-            estimates are averaged over 24 guesses at them, and are less accurate.
+        seen: The cards under the top of the waste, in any order. If some are left out, each move
+            gets a range, from `low` to `high`, over the cards that may have gone.
         wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
         nodes: How many network evaluations the search may take.
-        game: `"tripeaks"` or `"golf"`.
+        game: A name such as `"golf"`, or a `Variant`.
 
     Returns:
         The legal moves, the best first.
@@ -75,8 +93,10 @@ def hint(
     rules = variant.rules
     stock = whole_number(stock, "the stock count", 0, rules.stock_size)
     nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
-    agent = judge_for(variant, "a hint")
-    cards, tops, buried = _read_board(board, variant), _read(waste, "waste"), _read(seen, "seen")
+    judge = judge_for(variant, "a hint")
+    cards = _read_board(board, variant)
+    tops = _read(waste, "waste")
+    buried = _read(seen, "seen")
     if len(tops) != 1 or min(tops + buried) < 0:
         raise InputError("the waste is one face-up card, and the seen cards are all face up")
     room = cards.count(_GONE) + rules.stock_size - stock
@@ -88,31 +108,31 @@ def hint(
     pool = _not_shown([card for card in cards if card >= 0] + tops + buried)
 
     ranks = [rank_of(card) if card >= 0 else 0 for card in cards]
-    face_down, state = [card == _FACE_DOWN for card in cards], InfoState()
+    face_down = [card == _FACE_DOWN for card in cards]
+    state = InfoState()
     learn(rules, state, (ranks, face_down, [0] * RANKS), rank_of(tops[0]), stock)
     check_board(rules, state)
     legal = legal_actions(rules, state)
     mask = [legal >> action & 1 for action in range(rules.size + 1)]
 
-    rng, guesses = np.random.default_rng(0), _GUESSES if len(buried) < room else 1
-    if guesses > 1 and not rules.hides:  # a good player has steered by the cards that are left
-        warn(
-            "without all the seen cards, Golf's ratings are rough, "
-            "and after well-planned play they run up to 9 points low"
-        )
+    rng = np.random.default_rng(0)
+    guesses = _GUESSES if len(buried) < room else 1
     known = _by_rank(map(rank_of, buried))
     counts = [_guess_unseen(rules, state, pool, known, rng)[1:] for _ in range(guesses)]
     given = {"ranks": ranks, "face_down": face_down, "waste_top": state.top, "stock_count": stock}
     obs = {key: [value] * guesses for key, value in given.items()}
-    agent = agent.with_nodes(nodes // min(guesses, 8))
-    chances = agent.preferences(obs, {"unseen": counts, "action_mask": [mask] * guesses}).mean(0)
-    names = [f"play {card_name(card)} ({n})" if card >= 0 else "" for n, card in enumerate(cards)]
-    moves = zip(range(len(mask)), [*names, "draw"], chances.tolist(), strict=True)
-    return sorted((Hint(*move) for move in moves if mask[move[0]]), key=lambda h: -h.chance)
+    positions = Observations.of(obs, {"unseen": counts, "action_mask": [mask] * guesses}, variant)
+    chances = judge.chances(positions, nodes // min(guesses, _SHARES_OF_THE_BUDGET))
+    hints = []
+    for action in np.flatnonzero(mask).tolist():
+        move = "draw" if action == rules.size else f"play {card_name(cards[action])} ({action})"
+        own = chances[:, action]
+        hints.append(Hint(action, move, float(own.mean()), float(own.min()), float(own.max())))
+    return sorted(hints, key=lambda each: -each.chance)
 
 
-def board_as_read(board: str, game: str) -> str:
-    variant, marks = Variant.of(game), {_FACE_DOWN: "###", _GONE: "."}
+def board_as_read(board: str, variant: Variant) -> str:
+    marks = {_FACE_DOWN: "###", _GONE: "."}
     labels = [marks.get(card) or card_label(card) for card in _read_board(board, variant)]
     return numbered_text(variant.layout, labels)
 

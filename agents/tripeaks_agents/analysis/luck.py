@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.search.expectimax import Workspace, begin_search, value
-from tripeaks_agents.search.network import estimate
-from tripeaks_agents.search.player import SearchAgent
-from tripeaks_agents.storage import NETWORKS
-from tripeaks_env.checks import InputError
+from tripeaks_agents.players.search.expectimax import Workspace, begin_search, value
+from tripeaks_agents.players.search.network import estimate
+from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_env.compiled import Struct, count, helper, highest, kernel
 from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.information import (
@@ -26,7 +24,6 @@ from tripeaks_env.core.information import (
     waiting,
 )
 from tripeaks_env.core.rules import face_up, legal_actions
-from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import INFO_STATE
 
 #: In place of a depth: rate a card by what greedy would do with it, and not by the best play.
@@ -35,22 +32,16 @@ AS_GREEDY = -1
 _GAMES_A_CALL = 50  # compiled code cannot be interrupted
 
 
-def judge_for(variant: Variant, purpose: str, nodes: int = 0) -> SearchAgent:
-    if variant not in NETWORKS:
-        raise InputError(
-            f"{purpose} needs a value network, and there is none for {variant}; "
-            f"there is for {', '.join(map(str, NETWORKS))}"
-        )
-    return SearchAgent(NETWORKS[variant], nodes)
-
-
 def luck_of(judge: SearchAgent, ranks: Any, actions: Any, depth: int = 0) -> np.ndarray:
     """For each game, the luck of each place in its deck; the waste's has the whole opening's.
 
     `actions` are legal, and padded with -1.
     """
-    ranks, actions = np.array(ranks, np.int8), np.array(actions, np.int64)
-    luck, workspace, layout = np.zeros(ranks.shape), judge.workspace(), judge.variant.layout
+    ranks = np.array(ranks, np.int8)
+    actions = np.array(actions, np.int64)
+    luck = np.zeros(ranks.shape)
+    workspace = judge.workspace()
+    layout = judge.variant.layout
     for first in range(0, len(ranks), _GAMES_A_CALL):
         part = slice(first, first + _GAMES_A_CALL)
         _measure(workspace, np.zeros(1, INFO_STATE), ranks[part], actions[part], depth, luck[part])
@@ -85,7 +76,8 @@ def luck_of_card(
     rules: Struct, state: Struct, net: Struct, memory: Struct, shown: int, depth: int
 ) -> float:
     """If the card that is waiting turns out to have this rank."""
-    place, luck = waiting(rules, state), 0.0
+    place = waiting(rules, state)
+    luck = 0.0
     for rank in range(1, RANKS + 1):
         if state.unseen[rank]:
             surprise = (rank == shown) - state.unseen[rank] / state.unseen_total
@@ -104,10 +96,14 @@ def _measure(
     depth: int,
     out: np.ndarray,
 ) -> None:
-    rules, net, memory, state = workspace[0][0], workspace[1][0], workspace[2][0], position[0]
+    rules = workspace[0][0]
+    net = workspace[1][0]
+    memory = workspace[2][0]
+    state = position[0]
     for game in range(len(ranks)):
         begin_search(net, memory)
-        deck, luck = ranks[game], out[game]
+        deck = ranks[game]
+        luck = out[game]
         luck[rules.size] = open_deal(rules, state, net, deck)
         for move in range(actions.shape[1] + 1):
             while waiting(rules, state) >= 0:

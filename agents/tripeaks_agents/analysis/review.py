@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tripeaks_agents.analysis.luck import judge_for, luck_of
-from tripeaks_agents.analysis.ratings import rate_moves
+from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
@@ -161,15 +160,18 @@ def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:
     if not isinstance(replay, Game | str | os.PathLike):
         raise InputError(f"review takes a replay or its file, not {type(replay).__name__}")
     game = Replay.of(replay) if isinstance(replay, Game) else Replay.load(replay)
-    judge, positions = judge_for(game.variant, "a review", nodes), list(game.history())
+    judge = judge_for(game.variant, "a review")
+    positions = list(game.history())
     _ = game.state  # checks every move
-    luck = luck_of(judge, [ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0].tolist()
-    moves, cards = [], []
+    luck = judge.luck([ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0].tolist()
+    moves = []
+    cards = []
     for number, (before, after) in enumerate(pairwise(positions), 1):
-        position, action = Observations.of(*observe(before), game.variant), after.actions[-1]
-        _, chance, best, cost = rate_moves(judge, position, np.array([action]))
+        position = Observations.of(*observe(before), game.variant)
+        action = after.actions[-1]
+        _, chance, best, cost = judge.rate(position, np.array([action]), nodes)
         moves.append(ReviewedMove(number, action, chance.item(), best.item(), cost.item()))
         hidden, still = ({*each.face_down, *each.in_stock} for each in (before, after))
         for place in sorted(hidden - still):
             cards.append(ShownCard(number, card_name(game.deck[place]), luck[place]))
-    return Review(game, judge.mean_opening or 0, luck[game.draw], tuple(moves), tuple(cards))
+    return Review(game, judge.mean_opening, luck[game.draw], tuple(moves), tuple(cards))

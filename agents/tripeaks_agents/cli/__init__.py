@@ -15,8 +15,8 @@ import typer
 
 from tripeaks_agents.cli import dataset, diagnose, evaluate, hint, play, review, solve, train, watch
 from tripeaks_agents.evaluation.workers import WorkerError
-from tripeaks_agents.names import printable, raised_by_an_agent
-from tripeaks_agents.progress import stop_signals
+from tripeaks_agents.support.names import printable, raised_by_an_agent
+from tripeaks_agents.support.progress import stop_signals
 from tripeaks_env import __version__
 from tripeaks_env.checks import InputError, MissingExtraError
 
@@ -79,27 +79,48 @@ for _command in (
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):  # a suit symbol must not stop an ASCII terminal
-            # Windows would write a file or a pipe in its own code page.
-            asked = stream.isatty() or "PYTHONIOENCODING" in os.environ
-            stream.reconfigure(encoding=None if asked else "utf-8", errors="replace")
-    warnings.formatwarning = lambda message, *_, **__: f"tripeaks: warning: {printable(message)}\n"
-    # Imports make many objects that are never garbage, and looking at them is a fifth of a start.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    for number in set(stop_signals()) - {signal.SIGINT}:  # so that unfinished files are removed
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    _write_utf8()
+    warnings.formatwarning = _warning_in_a_line
+    _collect_less_garbage()
+    _exit_cleanly_on_signals()
     try:
         app()
     except (InputError, OSError, MissingExtraError, WorkerError) as error:
         if raised_by_an_agent(error):
             raise
-        cause = str(error)
-        if isinstance(error, OSError) and error.strerror:
-            cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        # The library says "pass resume=True", where this is a flag.
-        cause = cause.replace("pass overwrite=True", "pass --force")
-        cause = re.sub(r"pass (\w+)=True", lambda it: f"pass --{it[1].replace('_', '-')}", cause)
-        print(f"tripeaks: {printable(cause)}", file=sys.stderr)
+        print(f"tripeaks: {printable(_cause_of(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, _BAD_INPUT) else 1)
+
+
+def _write_utf8() -> None:
+    """Windows would write a file or a pipe in its own code page. A terminal keeps its encoding,
+    and a suit symbol must not stop one that has only ASCII."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            keeps_its_own = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if keeps_its_own else "utf-8", errors="replace")
+
+
+def _warning_in_a_line(message: Warning | str, *_: Any, **__: Any) -> str:
+    return f"tripeaks: warning: {printable(message)}\n"
+
+
+def _collect_less_garbage() -> None:
+    """Imports make many objects that are never garbage. Looking at them is a fifth of a start."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
+def _exit_cleanly_on_signals() -> None:
+    """So that unfinished files are removed. Python does that for Ctrl-C by itself."""
+    for number in set(stop_signals()) - {signal.SIGINT}:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+
+def _cause_of(error: Exception) -> str:
+    cause = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    # The library says "pass resume=True", where this is a flag.
+    cause = cause.replace("pass overwrite=True", "pass --force")
+    return re.sub(r"pass (\w+)=True", lambda found: f"pass --{found[1].replace('_', '-')}", cause)

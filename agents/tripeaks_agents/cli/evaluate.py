@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import secrets
 import sys
 from glob import glob
 from inspect import signature
@@ -8,12 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
+from filelock import FileLock
 from typer import Argument, Context, Option
 
 from tripeaks_agents.cli import options
 from tripeaks_env.checks import InputError
 from tripeaks_env.files import check_free
 
+_LOCK_FILE = ".lock"
 _AGENTS_HELP = f"Each is {options.AGENT_HELP}; or NAME=FOLDER,FOLDER,… for runs of one method."
 
 
@@ -24,9 +27,9 @@ def evaluate(
     first_deal: options.FirstDeal = None,
     deal_file: options.DealFile = None,
     order: options.Order = None,
-    game: options.GameName = "tripeaks",
+    game: options.GameName = None,
     wrap: options.Wrap = None,
-    play_on_king: options.PlayOnKing = True,
+    play_on_king: options.PlayOnKing = None,
     seed: options.AgentSeed = 0,
     nodes: Annotated[int | None, Option(help="Network calls for a move of `search`.")] = None,
     ceiling: Annotated[bool, Option(help="Find which of the deals can be won.")] = True,
@@ -47,26 +50,29 @@ def evaluate(
     from tripeaks_agents.evaluation import results_file
     from tripeaks_agents.evaluation.tournament import evaluate as run
 
-    to_stdout, replays = str(out) == "-", replays and replays.expanduser()
+    to_stdout = str(out) == "-"
+    replays = replays and replays.expanduser()
     if to_stdout and as_json:
         raise InputError("--out - and --json both want standard output")
     if out and not to_stdout:
         check_free(out, force, inputs=[deal_file, *(agents or ())])
-    if replays and (replays.is_file() or (any(replays.glob("*")) and not force)):
+    if replays and (replays.is_file() or (_has_files(replays) and not force)):
         raise FileExistsError(f"{replays} is in use: choose another folder, or pass --force")
     if replays:
         check_free(replays / "replay.json", overwrite=True)
-    names = agents or ["random", "greedy", *(["ppo"] if game in ("tripeaks", "golf") else [])]
+    names = agents or ["random", "greedy", *(["ppo"] if game in (None, "tripeaks", "golf") else [])]
     players = dict(map(name_and_runs, names))
     if len(players) < len(names):
         raise InputError("name each agent only once")
 
     results = run(players, **keywords_of(context))
     # Files first: printing fails if a pipe has closed.
-    if out and not to_stdout:
-        results.save(out, overwrite=force)
-    if replays:
-        _save_replays(results, replays)
+    try:
+        if out and not to_stdout:
+            results_file.save(results, out, overwrite=force, was_free=True)
+    finally:
+        if replays:
+            _save_replays(results, replays, force)
     if to_stdout:
         results_file.write(results, sys.stdout)
     else:
@@ -82,8 +88,24 @@ def keywords_of(context: Context) -> dict[str, Any]:
     return given | {"order": given["order"] or (), "progress": True}
 
 
-def _save_replays(results: Any, folder: Path) -> None:
-    """They take the place of an earlier evaluation's. Other files stay."""
+def _save_replays(results: Any, folder: Path, force: bool) -> None:
+    """With `force` they take the place of an earlier evaluation's, and other files stay. Without,
+    a folder that another has written to meanwhile is left alone, and they go beside it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK_FILE):
+        is_taken = not force and _has_files(folder)
+        beside = folder.with_name(f"{folder.name}-{secrets.token_hex(4)}")
+        _write_replays(results, beside if is_taken else folder)
+    (folder / _LOCK_FILE).unlink(missing_ok=True)
+    if is_taken:
+        raise FileExistsError(f"{folder} was written meanwhile, so these replays are in {beside}")
+
+
+def _has_files(folder: Path) -> bool:
+    return any(path.name != _LOCK_FILE for path in folder.glob("*"))
+
+
+def _write_replays(results: Any, folder: Path) -> None:
     earlier = {path for path in folder.glob("*-*[0-9].json") if options.is_replay(path)}
     for number, name in enumerate(results.outcomes, 1):
         plain = re.sub(r"[^0-9A-Za-z]+", "-", name).strip("-")

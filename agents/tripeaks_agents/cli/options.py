@@ -14,14 +14,12 @@ AGENT_HELP = "random, greedy, ppo, search, a folder that `train` wrote, or modul
 
 # Choices are listed and not enforced here: a user's module may register another layout.
 _GAMES = "[tripeaks|golf]"
-GameName = Annotated[str, Option("--game", metavar=_GAMES, help="The game.")]
+_GAME_HELP = "By default that of the agents or the file, or else tripeaks."
+GameName = Annotated[str | None, Option("--game", metavar=_GAMES, help=_GAME_HELP)]
 _WRAP_HELP = "Whether Ace and King are neighbours: by default in TriPeaks only."
 Wrap = Annotated[bool | None, Option("--wrap/--no-wrap", help=_WRAP_HELP)]
 _ON_KING = Option("--play-on-king/--no-play-on-king", help="Whether a card may go on a King.")
-PlayOnKing = Annotated[bool, _ON_KING]
-# For commands whose input may bring its own rules.
-AnyGame = Annotated[str | None, Option("--game", metavar=_GAMES, help="tripeaks by default.")]
-AnyPlayOnKing = Annotated[bool | None, _ON_KING]
+PlayOnKing = Annotated[bool | None, _ON_KING]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Workers = Annotated[int, Option(help="Processes to use.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Use this running Ray cluster.")]
@@ -39,16 +37,11 @@ OwnFlatten = Annotated[bool, Option("--flatten", help="Give your own act one fla
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 
 
-def variant(game: str | None, wrap: bool | None, play_on_king: bool | None) -> Variant:
-    return Variant.of("tripeaks" if game is None else game, wrap, play_on_king is not False)
-
-
 def replay(path: str, game: str | None, wrap: bool | None, play_on_king: bool | None) -> Replay:
     """A replay that the rule options do not contradict."""
     found = Replay.load(path)
-    for given, own in zip((game, wrap, play_on_king), found.variant.keywords.values(), strict=True):
-        if given not in (None, own):
-            raise InputError(f"{path} is a game of {found.variant}: leave out the rule options")
+    if Variant.of(game, wrap, play_on_king, default=found.variant) != found.variant:
+        raise InputError(f"{path} is a game of {found.variant}: leave out the rule options")
     return found
 
 

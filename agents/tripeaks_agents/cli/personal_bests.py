@@ -9,7 +9,8 @@ import platformdirs
 from tripeaks_env.core.game import Game
 from tripeaks_env.files import NewerFormatError, parse_document, write_json
 
-FORMAT, VERSION = "tripeaks-personal-bests", 1
+FORMAT = "tripeaks-personal-bests"
+VERSION = 1
 MEASURES = "longest_streak", "cards_cleared", "score"
 
 

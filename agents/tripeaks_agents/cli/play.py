@@ -3,7 +3,7 @@ from contextlib import suppress
 from tripeaks_agents.cli import options
 from tripeaks_agents.cli.personal_bests import PersonalBests
 from tripeaks_agents.cli.watch import show, what_went_wrong
-from tripeaks_agents.storage import NETWORKS
+from tripeaks_agents.store.bundled import WEIGHTS
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import has_suit, rank_of
 from tripeaks_env.core.game import Game
@@ -18,13 +18,14 @@ u undo   h hint   r restart   n new deal   x exit"""
 
 def play(
     deal: options.Deal = None,
-    game: options.GameName = "tripeaks",
+    game: options.GameName = None,
     wrap: options.Wrap = None,
-    play_on_king: options.PlayOnKing = True,
+    play_on_king: options.PlayOnKing = None,
 ) -> None:
     """Play in the terminal."""
     now = Game.dealt(Variant.of(game, wrap, play_on_king), deal)
-    bests, message = PersonalBests(), ""
+    bests = PersonalBests()
+    message = ""
     while True:
         best = bests.record(now)
         show(f"Deal {now.deal}   Score {now.score:,}", now)
@@ -32,11 +33,12 @@ def play(
             f"Personal best: streak {best['longest_streak']}, {best['cards_cleared']} cards, "
             f"score {best['score']:,}"
         )
-        lost, last_chance = not now.won and not now.legal_actions, None
+        lost = not now.won and not now.legal_actions
+        last_chance = None
         if lost:
             message, last_chance = what_went_wrong(now)
             message += "" if last_chance is None else "\nGo back to that position? (y)"
-        can_review = not now.legal_actions and now.variant in NETWORKS
+        can_review = not now.legal_actions and now.variant in WEIGHTS
         message += "\nReview the game, without hindsight? (v)" if can_review else ""
         print(*filter(None, [_KEYS, bests.notice, message]), sep="\n")
         try:
@@ -46,7 +48,8 @@ def play(
         if typed in ("x", "exit", "quit") or (typed == "q" and not now.legal_actions):
             return
         if typed in ("y", "yes") and last_chance is not None:
-            now, message = now.rewound(last_chance), "From here the game can still be won."
+            now = now.rewound(last_chance)
+            message = "From here the game can still be won."
         elif typed in ("v", "review") and can_review:
             from tripeaks_agents.analysis.review import review
 
@@ -91,13 +94,14 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
 def _hint(game: Game) -> str:
     """From what the player has seen: it does not peek."""
     from tripeaks_agents.analysis.hints import HINT_NODES
-    from tripeaks_agents.loading import load
+    from tripeaks_agents.analysis.judge import has_judge, judge_for
+    from tripeaks_agents.players.loading import load
 
     def name(action: int) -> str:
         return "draw" if action == game.draw else card_label(game.deck[action])
 
-    if game.variant not in NETWORKS:
+    if not has_judge(game.variant):
         return f"Greedy's move: {name(load('greedy').act(*observe(game)))}"
-    chances = load(NETWORKS[game.variant], nodes=HINT_NODES).preferences(*observe(game))
+    chances = judge_for(game.variant, "a hint").ratings(game, HINT_NODES)
     ranked = sorted(game.legal_actions, key=lambda action: -chances[action])
     return "Chance of winning: " + ", ".join(f"{name(a)} {chances[a]:.1%}" for a in ranked)

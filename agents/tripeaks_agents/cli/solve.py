@@ -10,7 +10,7 @@ from typer import Argument, Option
 from tripeaks_agents.cli import options
 from tripeaks_agents.cli.watch import what_went_wrong
 from tripeaks_agents.evaluation.workers import in_order
-from tripeaks_agents.progress import progress_bar
+from tripeaks_agents.support.progress import progress_bar
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import Deck, card_name, deck_text
 from tripeaks_env.core.deals import deal_number, numbered_deck
@@ -28,9 +28,9 @@ def solve(
     fewest_draws: Annotated[bool, Option("--fewest-draws", help="Win with the fewest.")] = False,
     best_score: Annotated[bool, Option("--best-score", help="Find the highest score.")] = False,
     order: options.Order = None,
-    game: options.AnyGame = None,
+    game: options.GameName = None,
     wrap: options.Wrap = None,
-    play_on_king: options.AnyPlayOnKing = None,
+    play_on_king: options.PlayOnKing = None,
     workers: options.Workers = 1,
     ray: options.Ray = None,
     as_json: options.Json = False,
@@ -38,7 +38,8 @@ def solve(
     """Say whether a deal can be won, seeing every card, and how."""
     if (file is None) == (deal is None):
         raise InputError("give either a FILE or --deal N")
-    variant, replay = options.variant(game, wrap, play_on_king), None
+    variant = Variant.of(game, wrap, play_on_king)
+    replay = None
     aim = {"fewest_draws": fewest_draws, "best_score": best_score}
     decks: Iterable[Deck]
     if file is not None and not options.is_replay(file):
@@ -49,7 +50,9 @@ def solve(
         decks = [numbered_deck(deal_number(deal))]
     else:
         replay = options.replay(file, game, wrap, play_on_king)
-        variant, decks, deal = replay.variant, [replay.deck], replay.deal
+        variant = replay.variant
+        decks = [replay.deck]
+        deal = replay.deal
     size = 1 if workers == 1 and ray is None else _DECKS_A_TASK
     tasks = (partial(_answers, variant, part, aim, as_json) for part in _parts(decks, size))
     done = 0
@@ -104,14 +107,17 @@ def _answers(variant: Variant, decks: list[Deck], aim: dict[str, bool], as_json:
 
 def _steps(game: Game) -> Iterator[str]:
     """A line for each run of draws and the plays that follow it."""
-    layout, stock = game.variant.layout, iter(game.deck[game.draw + 1 :])
+    layout = game.variant.layout
+    stock = iter(game.deck[game.draw + 1 :])
 
     def name(action: int) -> str:
-        row, card = layout.places[action][1], game.deck[action]
+        row = layout.places[action][1]
+        card = game.deck[action]
         place = f" (row {row + 1}, card {layout.rows[row].index(action) + 1})"
         return card_name(card) + ("" if game.deck.count(card) == 1 else place)
 
-    start, numbers = "Play", count(1)
+    start = "Play"
+    numbers = count(1)
     for drawing, run in groupby(game.actions, lambda action: action == game.draw):
         if drawing:
             start = f"Draw {', '.join(card_name(next(stock)) for _ in run)}; play"

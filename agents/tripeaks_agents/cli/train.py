@@ -22,9 +22,9 @@ def train(
     seed: Seed = None,
     resume: Resume = False,
     imitate: Annotated[bool, Option("--imitate", help="Learn from `search` before PPO.")] = False,
-    game: options.AnyGame = None,
+    game: options.GameName = None,
     wrap: options.Wrap = None,
-    play_on_king: options.AnyPlayOnKing = None,
+    play_on_king: options.PlayOnKing = None,
     deal_pool: Annotated[
         str | None, Option(metavar="A:B", help="Train only on deals A to B-1.")
     ] = None,
@@ -41,9 +41,9 @@ def train_search(
     minutes: Minutes = None,
     seed: Seed = None,
     resume: Resume = False,
-    game: options.AnyGame = None,
+    game: options.GameName = None,
     wrap: options.Wrap = None,
-    play_on_king: options.AnyPlayOnKing = None,
+    play_on_king: options.PlayOnKing = None,
     start_from: Annotated[
         str | None, Option(metavar="AGENT", help="Begin with this search agent's weights.")
     ] = None,
@@ -65,10 +65,5 @@ def _train(out: Path, **settings: Any) -> None:
     except KeyboardInterrupt:
         print("Stopped. Go on with --resume.", file=sys.stderr)
         raise
-    variant = run.settings.variant
-    flags = "" if variant.layout.name == "tripeaks" else f" --game {variant.layout.name}"
-    if variant.wrap != variant.layout.wrap:
-        flags += " --wrap" if variant.wrap else " --no-wrap"
-    flags += "" if variant.play_on_king else " --no-play-on-king"
     print(f"The run is complete: {run.steps:,} steps in {run.seconds:.0f} s. Compare it with:")
-    print(f"  tripeaks evaluate greedy {shlex.quote(str(run.folder))}{flags}")
+    print(f"  tripeaks evaluate greedy {shlex.quote(str(run.folder))}")

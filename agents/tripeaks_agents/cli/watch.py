@@ -23,9 +23,9 @@ def watch(
     deal: options.Deal = None,
     gif: Annotated[Path | None, Option(help="Write a GIF instead.")] = None,
     delay: Annotated[float, Option(min=0, max=60, help="Seconds a move.")] = 0.5,
-    game: options.AnyGame = None,
+    game: options.GameName = None,
     wrap: options.Wrap = None,
-    play_on_king: options.AnyPlayOnKing = None,
+    play_on_king: options.PlayOnKing = None,
     force: options.Force = False,
     trust_pickle: options.TrustPickle = False,
 ) -> None:
@@ -41,10 +41,10 @@ def watch(
             raise InputError("a replay has its own deal: leave out --deal")
         played = options.replay(source, game, wrap, play_on_king)
     else:
-        new = Game.dealt(options.variant(game, wrap, play_on_king), deal)
-        played = next(games_of(source, new.variant, new.deal or 0, 1, trust_pickle))
+        player, variant = player_of(source, game, wrap, play_on_king, trust_pickle)
+        played = next(games_of(player, variant, Game.dealt(variant, deal).deal or 0, 1))
     if gif:
-        write_bytes(gif, _gif(played.history(), delay), overwrite=force)
+        write_bytes(gif, _gif(played.history(), delay), overwrite=force, was_free=True)
         print(f"Wrote {gif}")
         return
     title = "A given deck" if played.deal is None else f"Deal {played.deal}"
@@ -56,16 +56,31 @@ def watch(
         print(what_went_wrong(played)[0])
 
 
-def games_of(player: str, variant: Variant, first: int, count: int, trust: bool) -> Iterator[Game]:
-    """Whole games by an agent or by the solver. With `trust`, a pickle is opened."""
+def player_of(
+    name: str, game: str | None, wrap: bool | None, play_on_king: bool | None, trust_pickle: bool
+) -> tuple[Any, Variant]:
+    """An agent with its name, or None for the solver; and the game that it is to play."""
+    from tripeaks_agents.evaluation.lineup import line_up
+
+    if name == "solver":
+        return None, Variant.of(game, wrap, play_on_king)
+    lineup = line_up(
+        name, game=game, wrap=wrap, play_on_king=play_on_king, trust_pickle=trust_pickle
+    )
+    return lineup.methods, lineup.variant
+
+
+def games_of(player: Any, variant: Variant, first: int, count: int) -> Iterator[Game]:
+    """Whole games by what `player_of` gave."""
     from tripeaks_agents.evaluation.tournament import evaluate
     from tripeaks_env.solver import solve
 
     deals = range(first, deal_number(first + count - 1) + 1)
-    if player != "solver":
-        keywords: Any = {"ceiling": False, "progress": count > 1, "trust_pickle": trust}
-        results = evaluate(player, count, first_deal=first, **keywords, **variant.keywords)
-        yield from (results.replay(player, deal) for deal in deals)
+    if player:
+        results = evaluate(
+            player, count, first_deal=first, game=variant, ceiling=False, progress=count > 1
+        )
+        yield from (results.replay(results.agents[0], deal) for deal in deals)
         return
     for deal in deals:
         game = Game.dealt(variant, deal)

@@ -1,23 +1,23 @@
 """Where an agent loses its points: `evaluate`'s games, with every decision rated by the search."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.analysis.luck import judge_for
+from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_agents.diagnosis.decisions import decisions_in
 from tripeaks_agents.diagnosis.report import Diagnosis
+from tripeaks_agents.evaluation.lineup import OPTIONS, line_up
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.evaluation.workers import in_order
-from tripeaks_agents.progress import progress_bar
+from tripeaks_agents.support.progress import progress_bar
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.variants import Variant
 
 __all__ = ["Diagnosis", "diagnose"]
 
-DEFAULT_DEALS, _GAMES_A_TASK = 1_000, 250
+DEFAULT_DEALS = 1_000
+_GAMES_A_TASK = 250
 
 
 def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
@@ -39,9 +39,9 @@ def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
         >>> low > 0.02
         True
     """
-    rules = {key: keywords[key] for key in Variant.of().keywords if key in keywords}
-    judge = judge_for(Variant.of(**rules), "a diagnosis")
-    if isinstance(agent, Mapping | list | tuple | set) and len(agent) > 1:
+    lineup = line_up(agent, **{key: keywords.pop(key) for key in OPTIONS if key in keywords})
+    judge = judge_for(lineup.variant, "a diagnosis")
+    if len(lineup.methods) > 1:
         raise InputError(
             'diagnose takes one agent, or the runs of one method as {"name": [run, run]}; '
             "plots.regret sets several diagnoses side by side"
@@ -49,7 +49,7 @@ def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
     if deals is None and keywords.get("deal_file") is None:
         deals = DEFAULT_DEALS
     keywords.setdefault("ceiling", False)
-    results = evaluate(agent, deals, **keywords)
+    results = evaluate(lineup.methods, deals, game=lineup.variant, **keywords)
 
     tasks = [
         partial(

@@ -1,24 +1,27 @@
 """What `diagnose` returns: regret and its parts, the worst decisions, and what they come to."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tripeaks_agents.analysis.judge import Judge
 from tripeaks_agents.diagnosis.decisions import KINDS, NODES, STAGES
 from tripeaks_agents.evaluation import tables
-from tripeaks_agents.evaluation.intervals import Estimate, over_runs_and_deals
+from tripeaks_agents.evaluation.intervals import Estimate, mean_cost, over_runs_and_deals
 from tripeaks_agents.evaluation.results import Results
-from tripeaks_agents.search.player import SearchAgent
 from tripeaks_env.checks import needs_extra, whole_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.envs.observer import observe
 
 _FAULTS = "plays a card where a draw is better", "draws too soon", "plays the wrong card"
 _NOTICEABLE = 0.01  # less regret than this may be the search's own error
-_FEWEST_DEALS = 30  # a few games hold most of the regret, so fewer give too narrow an interval
+# A few games hold most of the regret, and with fewer deals than these they are too often missed
+# for an interval to be true.
+_FEWEST_DEALS = 30
+_FEWEST_DEALS_FOR_A_PART = 200
 
 
 @dataclass(frozen=True)
@@ -65,11 +68,12 @@ class Diagnosis:
     Args:
         results: The games that were played.
         decisions: A structured array with the cost of each move that had an alternative.
-        judge: The search agent that estimated the Q-values.
+        judge: What estimated the Q-values.
 
     Attributes:
         name (str): The agent's name.
-        regret (Estimate): The regret as a fraction, with a 95% confidence interval.
+        regret (Estimate): The regret as a fraction, with a 95% confidence interval. The interval
+            needs 30 deals, and that of a part 200; with fewer, its ends are NaN.
         by_kind (dict[str, Estimate]): Its parts `should_have_drawn`, `drew_too_soon` and
             `wrong_card`, which add up to it.
         by_stage (dict[str, Estimate]): Its parts `early`, `middle` and `late`, which do too.
@@ -84,12 +88,15 @@ class Diagnosis:
         'wrong_card'
     """
 
-    def __init__(self, results: Results, decisions: np.ndarray, judge: SearchAgent) -> None:
-        self.results, self.name = results, results.agents[0]
-        self._decisions, self._judge = decisions, judge.with_nodes(NODES)
+    def __init__(self, results: Results, decisions: np.ndarray, judge: Judge) -> None:
+        self.results = results
+        self.name = results.agents[0]
+        self._decisions = decisions
+        self._judge = judge
         stocks = np.array_split(range(results.variant.rules.stock_size, -1, -1), len(STAGES))
         self._stocks = dict(zip(STAGES, stocks, strict=True))
-        kind, possible = decisions["kind"], decisions["possible"]
+        kind = decisions["kind"]
+        possible = decisions["possible"]
         self._parts = {key: kind == index for index, key in enumerate(KINDS)}
         self._parts |= {key: np.isin(decisions["stock"], self._stocks[key]) for key in STAGES}
         chances = [*possible.T, *(self._parts[key] & possible.any(1) for key in STAGES)]
@@ -97,9 +104,12 @@ class Diagnosis:
             key: (int((part & (kind >= 0)).sum()), int(chance.sum()))
             for (key, part), chance in zip(self._parts.items(), chances, strict=True)
         }
-        self.regret = over_runs_and_deals(self._lost(True))
-        self.by_kind = {key: over_runs_and_deals(self._lost(self._parts[key])) for key in KINDS}
-        self.by_stage = {key: over_runs_and_deals(self._lost(self._parts[key])) for key in STAGES}
+        self.regret = self._regret(True, _FEWEST_DEALS)
+        parts = {
+            key: self._regret(self._parts[key], _FEWEST_DEALS_FOR_A_PART) for key in self._parts
+        }
+        self.by_kind = {key: parts[key] for key in KINDS}
+        self.by_stage = {key: parts[key] for key in STAGES}
 
     def worst(self, n: int = 5) -> list[Decision]:
         """List the costliest mistakes.
@@ -117,11 +127,12 @@ class Diagnosis:
     @property
     def findings(self) -> list[str]:
         """The conclusions as sentences. Each appears only if its interval supports it."""
-        if len(self.results.deals) < _FEWEST_DEALS:
-            return [f"With fewer than {_FEWEST_DEALS} deals, these figures are only a rough guide."]
         if self.regret.high < _NOTICEABLE:
             return ["It plays within a point of the search."]
-        found, faults = [], dict(zip(KINDS, _FAULTS, strict=True))
+        if len(self.results.deals) < _FEWEST_DEALS_FOR_A_PART:
+            return [f"It takes {_FEWEST_DEALS_FOR_A_PART} deals to say where its points go."]
+        found = []
+        faults = dict(zip(KINDS, _FAULTS, strict=True))
         if self.results.variant.layout.size not in self._decisions["action"]:
             faults[KINDS[0]] = "never draws while a card fits"
         for kind, part in sorted(self.by_kind.items(), key=lambda item: -item[1].value):
@@ -135,7 +146,7 @@ class Diagnosis:
 
         def part(key: str, regret: Estimate) -> dict[str, Any]:
             counts = dict(zip(("mistakes", "chances"), self.counts[key], strict=True))
-            return {"regret": regret.value, "ci95": list(regret[1:]), **counts}
+            return {"regret": regret.value, "ci95": regret.interval, **counts}
 
         variant = self.results.variant
         return {
@@ -143,7 +154,7 @@ class Diagnosis:
             "deals": len(self.results.deals),
             "rules": variant.keywords,
             "regret": self.regret.value,
-            "ci95": list(self.regret[1:]),
+            "ci95": self.regret.interval,
             "by_kind": {key: part(key, regret) for key, regret in self.by_kind.items()},
             "by_stage": {key: part(key, regret) for key, regret in self.by_stage.items()},
             "worst": [{k: v for k, v in vars(d).items() if k != "replay"} for d in self.worst()],
@@ -160,7 +171,8 @@ class Diagnosis:
         with needs_extra("notebooks"):
             import pandas as pd
 
-        rows, results = self._decisions, self.results
+        rows = self._decisions
+        results = self.results
         columns = {
             "agent": np.array(list(results.outcomes))[rows["run"]],
             "deal": np.array(list(results.deals.numbers), np.uint64)[rows["game"]],
@@ -177,9 +189,16 @@ class Diagnosis:
     def _repr_html_(self) -> str:
         return tables.as_html(*self._shown())
 
+    def _regret(self, which: Any, fewest_deals: int) -> Estimate:
+        lost = self._lost(which)
+        if lost.shape[1] < fewest_deals:
+            return Estimate(float(lost.mean()), math.nan, math.nan)
+        return mean_cost(lost, large=self._lost(True).max())
+
     def _lost(self, which: Any) -> np.ndarray:
         """What these decisions cost, for each run and deal."""
-        rows, lost = self._decisions, np.zeros(self.results.games(self.name).shape)
+        rows = self._decisions
+        lost = np.zeros(self.results.games(self.name).shape)
         np.add.at(lost, (rows["run"], rows["game"]), rows["cost"] * which)
         return lost
 
@@ -194,11 +213,10 @@ class Diagnosis:
         return f"{self._stocks[stage][0]} to {self._stocks[stage][-1]} cards in the stock"
 
     def _decision(self, row: np.void) -> Decision:
-        deal, move = self.results.deals.numbers[row["game"]], row["move"].item()
+        deal = self.results.deals.numbers[row["game"]]
+        move = row["move"].item()
         replay = self.results.replay(list(self.results.outcomes)[row["run"]], deal)
-        position = replay.rewound(move)
-        chances = self._judge.preferences(*observe(position))
-        ratings = {action: float(chances[action]) for action in position.legal_actions}
+        ratings = self._judge.ratings(replay.rewound(move), NODES)
         action, best, cost = row[["action", "best", "cost"]].item()
         return Decision(deal, move, action, best, cost, ratings, replay)
 

@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tripeaks_agents.agent import Agent
-from tripeaks_agents.analysis.luck import AS_GREEDY, luck_of
-from tripeaks_agents.baselines import GreedyAgent
-from tripeaks_agents.names import naming_the_agent
+from tripeaks_agents.analysis.judge import Judge
+from tripeaks_agents.analysis.luck import AS_GREEDY
+from tripeaks_agents.players.baselines import GreedyAgent
+from tripeaks_agents.support.names import naming_the_agent
+from tripeaks_env.agent import Agent, OwnAgent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
 from tripeaks_env.core.deals import numbered_deck
@@ -73,38 +74,33 @@ class Deals:
 
 
 def play(
-    name: str, agent: Any, form: Settings, deals: Deals, seed: int, judge: Any = None
+    name: str, agent: Agent, deals: Deals, seed: int, judge: Judge | None = None
 ) -> tuple[np.ndarray, float]:
-    """Each game's outcome, and the seconds that the agent took in all. A judge measures luck.
-
-    `form` has the rules, and the observation that a user's own agent gets.
-    """
-    everyone, seconds = np.arange(len(deals)), 0.0
-    form = Settings(form.variant) if isinstance(agent, Agent) else form
+    """Each game's outcome, and the seconds that the agent took in all. A judge measures luck."""
+    seconds = 0.0
+    is_ours = not isinstance(agent, OwnAgent)
 
     def ask(step: Step, live: np.ndarray, move: int) -> np.ndarray:
         nonlocal seconds
-        if isinstance(agent, Agent) and type(agent) not in _warmed_up:  # compiling is not playing
-            _warmed_up.add(type(agent))
-            _ask(name, agent, "act", *_shown(step, form, everyone[:1]))
-        if move == 0 and hasattr(agent, "reseed"):
-            _ask(name, agent, "reseed", seed)
-        if move == 0 and callable(getattr(agent, "begin", None)):
-            _ask(name, agent, "begin", len(deals))
-        # Rows keep their places. A user's agent is spared finished games: it sees a live one.
-        rows = everyone if isinstance(agent, Agent) else np.where(live, everyone, live.argmax())
-        shown, started = _shown(step, form, rows), time.perf_counter()
-        actions = _ask(name, agent, "act", *shown)
-        seconds += time.perf_counter() - started
+        with naming_the_agent(name, spare=InputError if is_ours else ()):
+            if is_ours and type(agent) not in _warmed_up:  # compiling is not playing
+                _warmed_up.add(type(agent))
+                agent.act(*_shown(step, slice(1)))
+            if move == 0:
+                agent.reseed(seed)
+                agent.begin(len(deals))
+            started = time.perf_counter()
+            actions = agent.act(*_shown(step, slice(None)))
+            seconds += time.perf_counter() - started
         return _checked(name, actions, step.info["action_mask"], live, deals, move)
 
     # One thread, so that sums are rounded alike whatever the number of workers.
     with threadpool_limits(1):
-        outcomes = play_out(form.variant, deals, ask)
+        outcomes = play_out(agent.variant, deals, ask)
     if judge:
         ranks = [ranks_of(deals.deck(index)) for index in range(len(deals))]
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
-        outcomes["luck"] = luck_of(judge, ranks, outcomes["actions"], depth).sum(1).round(5)
+        outcomes["luck"] = judge.luck(ranks, outcomes["actions"], depth).sum(1).round(5)
     return outcomes, seconds
 
 
@@ -114,12 +110,15 @@ def play_out(
     """`ask` gets the step, the live rows and the move's index, and gives legal actions."""
     batch = Batch(len(deals), Settings(variant, reward="score"), reuse=True)
     draw = variant.layout.size
-    step, outcomes, move = batch.deal(openings=deals.openings()), np.zeros(len(deals), OUTCOME), 0
+    step = batch.deal(openings=deals.openings())
+    outcomes = np.zeros(len(deals), OUTCOME)
+    move = 0
     outcomes["actions"] = -1
     while (live := ~batch.over).any():
         actions = ask(step, live, move)
         outcomes["actions"][:, move] = np.where(live, actions.astype(np.int8), -1)
-        step, move = batch.step(actions), move + 1
+        step = batch.step(actions)
+        move += 1
         outcomes["score"] += step.reward.astype(np.int32)
     outcomes["won"] = step.info["is_success"]
     outcomes["cards_cleared"] = draw - step.info["cards_left"]
@@ -148,15 +147,10 @@ def is_legal(actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
     return (actions == in_range) & (masks[np.arange(len(masks)), in_range] != 0)
 
 
-def _ask(name: str, agent: Any, method: str, *arguments: Any) -> Any:
-    with naming_the_agent(name, spare=InputError if isinstance(agent, Agent) else ()):
-        return getattr(agent, method)(*arguments)
-
-
-def _shown(step: Step, form: Settings, rows: np.ndarray) -> tuple[Any, dict[str, Any]]:
+def _shown(step: Step, rows: slice) -> tuple[Any, dict[str, Any]]:
     obs = {key: values[rows] for key, values in step.observation.items()}
-    info = {key: step.info[key][rows] for key in ("action_mask", "unseen")}
-    return form.in_form(obs, info["unseen"]), info
+    info = {key: step.info[key][rows] for key in ("action_mask", "unseen", "variant")}
+    return obs, info
 
 
 def _checked(
@@ -174,7 +168,9 @@ def _checked(
             f"batch, but at move {move + 1} from {deals.name(0)} on it returned "
             f"{actions.dtype} of shape {actions.shape}"
         )
-    for row in np.flatnonzero(live & ~is_legal(actions, masks)).tolist():
+    illegal = live & ~is_legal(actions, masks)
+    if illegal.any():
+        row = int(illegal.argmax())
         raise InputError(
             f"agent {name} made an illegal move in {deals.name(row)}, move {move + 1}: "
             f"action {actions[row]}, where {np.flatnonzero(masks[row]).tolist()} were legal"

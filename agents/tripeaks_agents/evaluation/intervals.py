@@ -29,27 +29,37 @@ class Estimate(NamedTuple):
     def width(self) -> float:
         return self.high - self.low
 
+    @property
+    def interval(self) -> list[float] | None:
+        """The two ends, or `None` if there is no interval."""
+        return None if math.isnan(self.width) else [self.low, self.high]
+
     def as_rate(self) -> str:
         """Format it as a percentage: "49.93% (48.95 to 50.91)"."""
         return f"{self.value:.2%} ({100 * self.low:.2f} to {100 * self.high:.2f})"
 
     def as_points(self) -> str:
         """Format it in percentage points: "+11.60 (+10.62 to +12.57)"."""
+        if self.interval is None:
+            return f"{100 * self.value:+.2f}"
         return f"{100 * self.value:+.2f} ({100 * self.low:+.2f} to {100 * self.high:+.2f})"
 
 
 def rate(outcomes: np.ndarray) -> Estimate:
     """With Wilson's interval."""
-    trials, wins = len(outcomes), int(outcomes.sum())
+    trials = len(outcomes)
+    wins = int(outcomes.sum())
     centre = (wins + _Z**2 / 2) / (trials + _Z**2)
     half = _Z * math.sqrt(wins * (trials - wins) / trials + _Z**2 / 4) / (trials + _Z**2)
-    low, high = centre - half if wins else 0.0, centre + half if wins < trials else 1.0
+    low = centre - half if wins else 0.0
+    high = centre + half if wins < trials else 1.0
     return Estimate(wins / trials, low, high)
 
 
 def paired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
     """With Agresti and Min's interval: Wald's, after adding half a deal to each kind of pair."""
-    gained, lost = int((first & ~second).sum()), int((second & ~first).sum())
+    gained = int((first & ~second).sum())
+    lost = int((second & ~first).sum())
     trials = len(first) + 2
     centre = (gained - lost) / trials
     half = _Z * math.sqrt(gained + lost + 1 - trials * centre**2) / trials
@@ -83,6 +93,8 @@ def estimate(first: Sample, second: Sample | None = None) -> Estimate:
 
 def over_runs_and_deals(first: np.ndarray, second: np.ndarray | None = None) -> Estimate:
     """Runs and deals as crossed random effects, with Satterthwaite's degrees of freedom."""
+    from scipy import stats
+
     deals = first.shape[1]
     by_deal = first.mean(0) - (0 if second is None else second.mean(0))
     of_deals = by_deal.var(ddof=1) / deals if deals > 1 else 1.0
@@ -94,22 +106,42 @@ def over_runs_and_deals(first: np.ndarray, second: np.ndarray | None = None) -> 
             left = games - games.mean(0) - games.mean(1, keepdims=True) + games.mean()
             of_deals -= (left**2).sum() / max((runs - 1) * (deals - 1), 1) / (runs * deals)
     parts.append((max(of_deals, 0), max(deals - 1, 1)))
-    value, variance = float(by_deal.mean()), sum(part for part, _ in parts)
+    value = float(by_deal.mean())
+    variance = sum(part for part, _ in parts)
     half = 0.0
     if variance > 1e-20:
         # A few runs that happen to agree would get too many degrees of freedom, and cover 92%
         # at worst. Weighting each part up by its own uncertainty restores 95%.
         weights = [(part * (1 + 4 / freedom), freedom) for part, freedom in parts]
         freedom = sum(w for w, _ in weights) ** 2 / sum(w**2 / freedom for w, freedom in weights)
-        half = students_t(freedom) * math.sqrt(variance)
+        half = float(stats.t.ppf(0.975, freedom)) * math.sqrt(variance)
     return Estimate(value, max(value - half, 0 if second is None else -1), min(value + half, 1))
 
 
-def students_t(freedom: float) -> float:
-    """The 97.5th percentile. As t = √freedom × tan(angle), the density is a power of a cosine."""
-    angles = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(freedom)), 20_001)
-    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles[1:]))
+def mean_cost(costs: np.ndarray, large: float) -> Estimate:
+    """The mean of costs that are mostly small and now and then `large`, for each run and deal.
+
+    It has Fay and Feuer's gamma interval, whose upper end allows for one large cost more than were
+    seen; or with several runs, that over runs and deals where it reaches further.
+    """
+    from scipy import stats
+
+    def quantile(share: float, mean: float, variance: float) -> float:
+        if not variance:
+            return mean
+        return float(stats.gamma.ppf(share, mean**2 / variance, scale=variance / mean))
+
+    by_deal = costs.mean(0)
+    mean = float(by_deal.mean())
+    variance = by_deal.var(ddof=1) / len(by_deal)
+    one_more = large / len(by_deal)
+    low = quantile(0.025, mean, variance)
+    high = quantile(0.975, mean + one_more, variance + one_more**2)
+    if len(costs) > 1:
+        over_runs = over_runs_and_deals(costs)
+        low = min(low, over_runs.low)
+        high = max(high, over_runs.high)
+    return Estimate(mean, low, high)
 
 
 def without_luck(won: np.ndarray, luck: np.ndarray) -> np.ndarray:
@@ -118,7 +150,8 @@ def without_luck(won: np.ndarray, luck: np.ndarray) -> np.ndarray:
     A weak player wastes good cards, so its share is small. Each game's share is fitted on other
     games, which keeps the mean unbiased.
     """
-    steadied, luck = won.astype(float), luck.astype(float)
+    steadied = won.astype(float)
+    luck = luck.astype(float)
     if min(won.sum(), (~won).sum()) < _FEWEST_OF_EACH:
         return steadied
     folds = np.arange(len(won)) % _FOLDS

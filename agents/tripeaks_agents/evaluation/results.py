@@ -1,18 +1,17 @@
 """What `evaluate` returns: a table, JSON, a DataFrame, a CSV file and replays."""
 
-import codecs
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.evaluation import results_file, tables
+from tripeaks_agents.evaluation import reading, results_file, tables
 from tripeaks_agents.evaluation.games import Deals, run_names
 from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate, rate, without_luck
-from tripeaks_agents.names import printable
+from tripeaks_agents.support.names import printable
 from tripeaks_env.checks import InputError, check_choice, needs_extra, warn
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.files import PathLike, atomic_file
+from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
 
 
@@ -155,8 +154,7 @@ class Results:
             path: The file to write.
             overwrite: Whether a file that is already there may be replaced.
         """
-        with atomic_file(path, overwrite=overwrite) as file:
-            results_file.write(self, codecs.getwriter("utf-8")(file))
+        results_file.save(self, path, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: PathLike) -> "Results":
@@ -168,7 +166,7 @@ class Results:
         Returns:
             The results.
         """
-        return cls(**results_file.read(path))
+        return cls(**reading.read(path))
 
     def __repr__(self) -> str:
         return tables.as_text(tables.tables_of(self), tables.notes_on(self))
@@ -187,7 +185,8 @@ class Results:
         return Sample(won, np.array(list(map(without_luck, won, luck))))
 
     def _summary(self, name: str) -> dict[str, Any]:
-        games, runs = self.games(name), self.runs_of(name)
+        games = self.games(name)
+        runs = self.runs_of(name)
         possible = 0 if self.winnable is None else int(self.winnable.sum()) * len(runs)
         summary = {
             "name": name,

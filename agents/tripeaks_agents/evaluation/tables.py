@@ -66,7 +66,8 @@ def _labelled(agents: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any
 
 
 def _main_row(results: Any, label: str, agent: dict[str, Any]) -> dict[str, str]:
-    runs, share = results.runs_of(agent["name"]), agent["share_of_winnable"]
+    runs = results.runs_of(agent["name"])
+    share = agent["share_of_winnable"]
     seconds = sum(results.seconds[run] for run in runs) / len(runs) / len(results.deals)
     row = {"agent": label, "wins": f"{agent['wins'] / len(runs):,.0f}", **_estimates(agent)}
     if results.winnable is not None:

@@ -1,37 +1,32 @@
 """`evaluate`: shares out the games, and gathers them into results."""
 
-import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.random import SeedSequence
 
-from tripeaks_agents.agent import Agent
-from tripeaks_agents.analysis.luck import judge_for
-from tripeaks_agents.baselines import GreedyAgent
+from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_agents.evaluation import games
+from tripeaks_agents.evaluation.choosing import choose_deals
 from tripeaks_agents.evaluation.games import OUTCOME, Deals, run_names
+from tripeaks_agents.evaluation.lineup import line_up
 from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.evaluation.workers import in_order
-from tripeaks_agents.loading import resolve
-from tripeaks_agents.names import printable
-from tripeaks_agents.progress import progress_bar
-from tripeaks_env.checks import InputError, warn, whole_number
-from tripeaks_env.core.deals import DEAL_COUNT, deal_number, deal_numbers, stream_for
-from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.settings import Settings
+from tripeaks_agents.players.baselines import GreedyAgent
+from tripeaks_agents.players.search.player import SearchAgent
+from tripeaks_agents.support.progress import progress_bar
+from tripeaks_env.agent import Agent
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.deals import stream_for
+from tripeaks_env.core.variants import GameLike
 from tripeaks_env.files import PathLike
-from tripeaks_env.notation import read_deck_file
 
-DEFAULT_DEALS = 10_000
-MAX_DEALS = 10_000_000
 _SOLVER_BATCH_SIZE = 200
 # No agent can have these names, since `printable` escapes a tab.
-_BASELINE, _CEILING = "\tgreedy", "\tthe ceiling"
+_BASELINE = "\tgreedy"
+_CEILING = "\tthe ceiling"
 
 
 def evaluate(
@@ -49,9 +44,9 @@ def evaluate(
     workers: int = 1,
     ray: str | None = None,
     progress: bool | None = None,
-    game: str = "tripeaks",
+    game: GameLike | None = None,
     wrap: bool | None = None,
-    play_on_king: bool = True,
+    play_on_king: bool | None = None,
     observation: str = "visible",
     flatten: bool = False,
 ) -> Results:
@@ -64,8 +59,9 @@ def evaluate(
             training runs of one method, and its intervals then cover the seeds too.
         deals: How many deals to play, 10,000 by default and at most 10,000,000; or a list, an
             array or a range of deal numbers.
-        first_deal: The number of the first deal. The default is 0, the start of the test set.
-            Use 1,000,000 or more while you tune an agent.
+        first_deal: The number of the first deal. The default is 0, the start of the test set; or
+            if an agent was trained on deals there, the first block of deals that none was
+            trained on. Use 1,000,000 or more while you tune an agent.
         deal_file: A file of decks to play in place of numbered deals.
         order: How those decks were typed, if not in deal order: any of `"base-first"`,
             `"waste-last"`, `"stock-reversed"` and `"board-last"`.
@@ -78,7 +74,8 @@ def evaluate(
         workers: The number of processes. The results do not depend on it.
         ray: The address of a running Ray cluster to use in place of `workers`.
         progress: Whether to show a progress bar. By default there is one only in a notebook.
-        game: `"tripeaks"`, `"golf"`, or the name of a registered layout.
+        game: A name such as `"golf"`, a `Layout` or a `Variant`. What this and the next two leave
+            open is as the agents were trained or loaded, or else as in TriPeaks.
         wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
         play_on_king: Whether a card may be played on a King.
         observation: `"visible"` or `"counts"`, for agents with an `act` of your own. Bundled
@@ -97,41 +94,54 @@ def evaluate(
         >>> results.win_rate("greedy").as_rate()
         '49.93% (48.95 to 50.91)'
     """
-    variant, seed = Variant.of(game, wrap, play_on_king), stream_for(seed)
-    if (form := Settings(variant, observation, flatten=flatten)).observation == "full":
-        raise InputError('observation="full" shows hidden cards, and agents do not peek')
-    judge = judge_for(variant, "remove_luck") if remove_luck else None
-    chosen, named = _choose_deals(deals, first_deal, deal_file, order, variant), _named_runs(agents)
-    players, seeds = {}, {}
-    for name, sources in named.items():
-        for index, run in enumerate(run_names(name, len(sources))):
-            players[run] = resolve(run, sources[index], variant, trust_pickle=trust_pickle)
+    seed = stream_for(seed)
+    variant, methods = line_up(
+        agents,
+        game=game,
+        wrap=wrap,
+        play_on_king=play_on_king,
+        observation=observation,
+        flatten=flatten,
+        trust_pickle=trust_pickle,
+    )
+    players = {}
+    seeds = {}
+    for name, runs in methods.items():
+        for index, run in enumerate(run_names(name, len(runs))):
+            players[run] = runs[index]
             seeds[run] = seed + index  # runs that choose at random must not all choose alike
     if nodes is not None:
         players |= _with_nodes(players, nodes)
+    judge = judge_for(variant, "remove_luck") if remove_luck else None
+    pools = [pool for agent in players.values() for pool in agent.deal_pools]
+    chosen = choose_deals(deals, first_deal, deal_file, order, variant, pools)
+    if remove_luck:
+        _check_that_the_cards_are_unknown(players, chosen)
 
     # Everyone is compared with greedy, which plays under a name of its own if it was not asked for.
     greedy = next((run for run in players if type(players[run]) is GreedyAgent), _BASELINE)
-    everyone = players | {greedy: GreedyAgent(variant)}
+    everyone = players | {greedy: GreedyAgent().playing(variant)}
     # The work is cut into batches, each with its own seed, whatever the number of workers.
     tasks: list[tuple[str, slice, Any]] = []
     for run, agent in everyone.items():
-        for rows in chosen.slices((agent if isinstance(agent, Agent) else Agent).batch_size):
+        for rows in chosen.slices(agent.batch_size):
             own_seed = int(SeedSequence([seeds.get(run, 0), rows.start]).generate_state(1)[0])
-            task = partial(games.play, run, agent, form, chosen.part(rows), own_seed, judge)
+            task = partial(games.play, run, agent, chosen.part(rows), own_seed, judge)
             tasks.append((run, rows, task))
     for rows in chosen.slices(_SOLVER_BATCH_SIZE) if ceiling else ():
         tasks.append((_CEILING, rows, partial(games.winnable, variant, chosen.part(rows))))
 
     outcomes = {run: np.zeros(len(chosen), OUTCOME) for run in everyone}
-    seconds, winnable = dict.fromkeys(everyone, 0.0), np.zeros(len(chosen), np.bool_)
+    seconds = dict.fromkeys(everyone, 0.0)
+    winnable = np.zeros(len(chosen), np.bool_)
     with progress_bar("evaluating", len(tasks), progress) as show:
         for done, result in enumerate(in_order((task for *_, task in tasks), workers, ray)):
             run, rows, _ = tasks[done]
             if run == _CEILING:
                 winnable[rows] = result
             else:
-                outcomes[run][rows], seconds[run] = result[0], seconds[run] + result[1]
+                outcomes[run][rows], taken = result
+                seconds[run] += taken
             show(done + 1, f"{run.strip()}, {min(rows.stop, len(chosen)):,} deals")
     return Results(
         variant,
@@ -140,79 +150,39 @@ def evaluate(
         greedy_won=outcomes[greedy]["won"],
         winnable=winnable if ceiling else None,
         seconds={run: seconds[run] for run in players},
-        runs={name: len(sources) for name, sources in named.items()},
-        notes={run: note for run in players if (note := _note_on(players[run], variant, chosen))},
+        runs={name: len(runs) for name, runs in methods.items()},
+        notes={run: note for run in players if (note := _note_on(players[run], chosen))},
         greedy_luck=outcomes[greedy]["luck"] if remove_luck else None,
     )
 
 
-def _named_runs(agents: Any) -> dict[str, list[Any]]:
-    """Each name with its runs: one, unless it is a method."""
-    if isinstance(agents, Mapping):
-        pairs = list(agents.items())
-    else:
-        listed = agents if isinstance(agents, Iterable) and not _is_path(agents) else [agents]
-        pairs = [(each if _is_path(each) else type(each).__name__, each) for each in listed]
-        if any(isinstance(source, list | tuple) for _, source in pairs):
-            raise InputError('the runs of a method need a name: {"method": [run, run, …]}')
-    named, taken = {}, set[str]()
-    for key, value in pairs:
-        name, runs = printable(key), list(value) if isinstance(value, list | tuple) else [value]
-        if not runs:
-            raise InputError(f"method {name} has no runs")
-        if taken & (own := {name, *run_names(name, len(runs))}):
-            raise InputError(f"give each agent only once: {name} is there twice")
-        if len({Path(run).resolve() if _is_path(run) else id(run) for run in runs}) < len(runs):
-            warn(f"method {name} has the same run twice, so its interval will be too narrow")
-        named[name], taken = runs, taken | own
-    if not named:
-        raise InputError("give at least one agent")
-    return named
-
-
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
-def _note_on(agent: Any, variant: Variant, deals: Deals) -> str:
-    if not isinstance(agent, Agent):
-        return ""
-    notes, trained = list(agent.cautions), agent.trained
-    if trained and trained.variant != variant:
-        notes.append(f"it was trained for {trained.variant}")
-    pools = [pool if isinstance(pool, range) else set(pool) for pool in agent.deal_pools]
-    numbers = deals.numbers if pools and deals.decks is None else ()
-    if met := sum(any(deal in pool for pool in pools) for deal in numbers):
+def _note_on(agent: Agent, deals: Deals) -> str:
+    notes = []
+    if agent.trained not in (None, agent.variant):
+        notes.append(f"it was trained for {agent.trained}")
+    if met := _deals_met(agent, deals):
         notes.append(f"it was trained on {met:,} of these deals")
     return "; ".join(notes)
 
 
-def _with_nodes(players: dict[str, Any], nodes: int) -> dict[str, Any]:
-    searches = {name: agent for name, agent in players.items() if hasattr(agent, "with_nodes")}
+def _deals_met(agent: Agent, deals: Deals) -> int:
+    pools = [pool if isinstance(pool, range) else set(pool) for pool in agent.deal_pools]
+    if not pools or deals.decks is not None:
+        return 0
+    return sum(any(deal in pool for pool in pools) for deal in deals.numbers)
+
+
+def _check_that_the_cards_are_unknown(players: dict[str, Agent], deals: Deals) -> None:
+    for run, agent in players.items():
+        if _deals_met(agent, deals):
+            raise InputError(
+                f"agent {run} was trained on some of these deals, and may remember their hidden "
+                "cards. That would bias remove_luck: leave it out, or play other deals"
+            )
+
+
+def _with_nodes(players: dict[str, Agent], nodes: int) -> dict[str, Agent]:
+    searches = {name: agent for name, agent in players.items() if isinstance(agent, SearchAgent)}
     if not searches:
         raise InputError("nodes is for the agent search, which is not among these")
     return {name: agent.with_nodes(nodes) for name, agent in searches.items()}
-
-
-def _choose_deals(
-    deals: Any, first: Any, path: PathLike | None, order: Any, variant: Variant
-) -> Deals:
-    if path is not None:
-        if deals is not None or first is not None:
-            raise InputError("give either deal_file or deals and first_deal, not both")
-        return Deals.of_decks(read_deck_file(path, layout=variant.layout, order=order))
-    if order:
-        raise InputError("order is for a deal_file, and there is none")
-    if not isinstance(deals, Iterable) or getattr(deals, "ndim", 1) == 0:
-        first = deal_number(0 if first is None else first)
-        count = DEFAULT_DEALS if deals is None else deals
-        count = whole_number(count, "the number of deals", 1, min(MAX_DEALS, DEAL_COUNT - first))
-        return Deals(range(first, first + count))
-    if first is not None:
-        raise InputError("give either a list of deals or first_deal, not both")
-    numbers = deal_numbers(deals, "deals")
-    if numbers[MAX_DEALS:]:
-        raise InputError(f"the number of deals is at most {MAX_DEALS:,}")
-    if not isinstance(numbers, range) and (twice := Counter(numbers).most_common(1)[0])[1] > 1:
-        raise InputError(f"deals has deal {twice[0]} twice, which would make intervals too narrow")
-    return Deals(numbers)

@@ -1,1 +1,1 @@
-"""The policy: its network in torch and in NumPy, and the environments that give its features."""
+"""The policy: its features, its network in torch, and the environments that give the features."""

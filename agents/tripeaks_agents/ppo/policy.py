@@ -1,15 +1,17 @@
-"""The policy in torch. `player.PolicyAgent` is the same actor in NumPy."""
+"""The policy in torch. `players.policy.PolicyAgent` is the same actor in NumPy."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 from tripeaks_agents.ppo.distribution import QuickCategorical
-from tripeaks_env.checks import InputError, needs_extra, warn
+from tripeaks_agents.store.migration import upgraded_policy_keywords
+from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core import features
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
+from tripeaks_env.engine.spaces import label_of
 
 with needs_extra("train"):
     import torch
@@ -19,7 +21,8 @@ with needs_extra("train"):
 
 
 # Logits. A finished game gets the draw; and all of these outrank an action that a mask bars.
-_ILLEGAL, _IMPOSSIBLE_DRAW = -2e4, -1e4
+_ILLEGAL = -2e4
+_IMPOSSIBLE_DRAW = -1e4
 #: SB3's keywords that this network has no use for, and the value of each that describes it.
 _FIXED: dict[str, Any] = {
     "activation_fn": nn.ReLU,
@@ -36,7 +39,8 @@ class _Networks(nn.Module):
 
     def __init__(self, width: int, actions: int, actor: Sequence[int], critic: Sequence[int]):
         super().__init__()
-        self.latent_dim_pi, self.latent_dim_vf = actions, [width, *critic][-1]
+        self.latent_dim_pi = actions
+        self.latent_dim_vf = [width, *critic][-1]
         scales = 1 / torch.tensor(features.usual_sizes(width))
         self.register_buffer("scales", scales, persistent=False)
         score = [width, *actor][-1], 1
@@ -57,7 +61,7 @@ class _Networks(nn.Module):
         game, row = ((actions > 0) & (actions[:, 1:2] > 0)).nonzero(as_tuple=True)
         chosen = rows.flatten(0, 1).index_select(0, game * features.ROWS + row)
         scores = self.actor(self._scaled(chosen)).squeeze(1) + self.draw_bias * (row == 0)
-        logits = scores.new_full((len(rows), self.latent_dim_pi), _ILLEGAL)
+        logits = scores.new_full((rows.shape[0], self.latent_dim_pi), _ILLEGAL)
         logits[:, -1] = 0
         logits = logits.index_put((game, actions[game, row] - 1), scores)
         logits[:, -1] += _IMPOSSIBLE_DRAW * (rows[:, 0, features.STOCK] == 0)
@@ -88,7 +92,7 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
         *args: Given by `MaskablePPO`: the learning rate schedule.
         **keywords: Your `policy_kwargs`. `net_arch` sets the hidden layers, by default
             `{"pi": [128, 64], "vf": [128, 64]}`, and `optimizer_class` the optimizer.
-            `activation_fn`, `ortho_init` and a features extractor are ignored, with a warning.
+            Another `activation_fn`, `ortho_init` or features extractor is refused.
 
     Examples:
         >>> from sb3_contrib import MaskablePPO
@@ -119,13 +123,14 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
                 "leave out flatten, choices, and wrappers that change the observation"
             )
         #: Whether it is told which cards are unseen.
-        self.counts = not keys or "unseen" in keys
-        # Saved models name these and were trained without them, so they cannot take effect now.
-        if ignored := [key for key in _FIXED if keywords.get(key, _FIXED[key]) != _FIXED[key]]:
-            warn(f"TriPeaksPolicy ignores {', '.join(ignored)}: net_arch alone shapes its network")
-        if keywords.get("net_arch") in ([], (), {}):
-            warn('an empty net_arch gives the default: for no layers, write {"pi": [], "vf": []}')
-        keywords["net_arch"] = keywords.get("net_arch") or {"pi": [128, 64], "vf": [128, 64]}
+        self.counts = "unseen" in keys if keys else label_of(observation_space).get("counts", True)
+        keywords = upgraded_policy_keywords(action_space, keywords)
+        if others := [key for key in _FIXED if keywords.get(key, _FIXED[key]) != _FIXED[key]]:
+            raise InputError(
+                f"TriPeaksPolicy cannot take this {others[0]}: net_arch alone shapes its network"
+            )
+        if keywords.get("net_arch") is None:
+            keywords["net_arch"] = {"pi": [128, 64], "vf": [128, 64]}
         super().__init__(observation_space, action_space, *args, **keywords | _FIXED)
 
     @property
@@ -138,37 +143,30 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
         actions = int(getattr(self.action_space, "n", 0))
         width = (self.observation_space.shape or (0, features.BY_POSITION + actions - 1))[1]
         self.mlp_extractor = _Networks(width, actions, **self.layers)
-        self.action_dist, self.action_net = QuickCategorical(), nn.Identity()
+        self.action_dist = QuickCategorical()
+        self.action_net = nn.Identity()
         self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
         settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> torch.Tensor:
         # Left as bytes: most rows are empty, and only those in use are worth converting.
-        if self.trained and isinstance(obs, dict):
-            variant = self.trained.variant
-            return self.features_of(self._observed(obs, variant), variant)
-        stacked = obs.shape[2] != features.BY_POSITION + self.mlp_extractor.latent_dim_pi - 1
-        if stacked or (obs[:, 0, features.ACTION] != self.mlp_extractor.latent_dim_pi).any():
-            raise InputError(
-                "TriPeaksPolicy reads action numbers from its features, and a wrapper has changed "
-                "them: leave out VecFrameStack, and give VecNormalize norm_obs=False"
-            )
+        if isinstance(obs, dict):
+            return self._features_of_dictionary(obs)
+        if _is_exporting():
+            self._check_that_it_can_be_exported()
+        else:
+            self._check_features(obs)
         return obs
 
     def features_of(self, observed: Observations, variant: Variant) -> torch.Tensor:
         rows = (observed if self.counts else observed.without_counts()).features(variant)
         return torch.from_numpy(rows).to(self.device)
 
-    def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> Any:
-        return super().forward(self._by_rules_shown(obs, action_masks), deterministic, action_masks)
-
-    def evaluate_actions(self, obs: Any, actions: Any, action_masks: Any = None) -> Any:
-        rows = self._by_rules_shown(obs, action_masks)
-        return super().evaluate_actions(rows, actions, action_masks)
-
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        rows = self.extract_features(self._by_rules_shown(obs, action_masks))
+        return self.distribution_of(self.extract_features(obs), action_masks)
+
+    def distribution_of(self, rows: torch.Tensor, action_masks: Any = None) -> Any:
         distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(rows))
         distribution.apply_masking(action_masks)
         return distribution
@@ -176,24 +174,47 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
     def predict_values(self, obs: Any) -> torch.Tensor:
         return self.value_net(self.mlp_extractor.forward_critic(self.extract_features(obs)))
 
-    def _by_rules_shown(self, obs: Any, masks: Any) -> Any:
-        """SB3 lets a model move to an environment with other rules, and only the masks tell."""
-        if masks is None or not self.trained or not isinstance(obs, dict):
-            return obs
-        observed = self._observed(obs, self.trained.variant, torch.as_tensor(masks).cpu().numpy())
-        if (shown := observed.rules_shown(self.trained.variant)) != self.trained.variant:
-            warn(
-                f"this policy was made for {self.trained.variant}, but the masks are those of "
-                f"{shown}: move it with tripeaks_agents.save and load_sb3(folder, env)"
-            )
-        return self.features_of(observed, shown)
-
-    def _observed(self, obs: Any, variant: Variant, masks: Any = None) -> Observations:
-        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+    def _features_of_dictionary(self, obs: dict[str, torch.Tensor]) -> torch.Tensor:
+        if self.trained is None or _is_exporting():
             raise InputError(
                 "on the dictionary, TriPeaksPolicy computes its features outside torch, so it "
                 "cannot be traced or exported: export it on the observations of FeatureWrapper(env)"
             )
         arrays = {key: values.cpu().numpy() for key, values in obs.items()}
-        info = {} if masks is None else {"action_mask": masks}
-        return Observations.of(arrays, info, variant, partly=True)
+        variant = self.trained.variant
+        rows = Observations.of(arrays, {}, variant, self.counts).features(variant)
+        return torch.from_numpy(rows).to(self.device)
+
+    def _check_features(self, rows: torch.Tensor) -> None:
+        actions = self.mlp_extractor.latent_dim_pi
+        stacked = rows.shape[2] != features.BY_POSITION + actions - 1
+        if stacked or (rows[:, 0, features.ACTION] != actions).any():
+            raise InputError(
+                "TriPeaksPolicy reads action numbers from its features, and a wrapper has changed "
+                "them: leave out VecFrameStack, and give VecNormalize norm_obs=False"
+            )
+        if not self.counts and self.trained and _count_cards(rows, self.trained.variant):
+            raise InputError(
+                "this policy was trained without card counts, and these features have them: "
+                "pass counts=False to features or FeatureWrapper"
+            )
+
+    def _check_that_it_can_be_exported(self) -> None:
+        """An exported graph cannot check its input, so its user must have chosen the features."""
+        if not self.counts and self.observation_space.shape is None:
+            raise InputError(
+                "this policy was trained without card counts, and the usual features have them. "
+                "Save it, and export load_sb3(folder, FeatureWrapper(env, counts=False)).policy"
+            )
+
+
+def _is_exporting() -> bool:
+    return torch.jit.is_tracing() or torch.compiler.is_exporting()
+
+
+def _count_cards(rows: torch.Tensor, variant: Variant) -> bool:
+    """Whether these features leave the cards under the waste's top out of the unseen ones."""
+    now = rows[:, 0].long()
+    unseen = now[:, features.RANK_UNSEEN : features.RANK_FREES].sum(1)
+    face_up = now[:, features.EXPOSED if variant.layout.hides else features.CARDS_LEFT]
+    return bool((unseen + face_up + 1 < variant.cards).any())

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tripeaks_agents.ppo.wrappers import feature_space
+from tripeaks_agents.ppo.wrappers import check_counts, feature_space
 from tripeaks_env.engine.batch import Step
-from tripeaks_env.engine.settings import Info, Settings, warn_that_cards_are_counted
+from tripeaks_env.engine.settings import Info, Settings
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 
 class FeatureVecEnv(TriPeaksVecEnv):
     """A `TriPeaksVecEnv` whose observation is `features`: the fastest way to train our policy.
 
-    The features always include the counts of unseen cards. To save time, each info is an empty
-    dictionary until its episode ends.
+    To save time, each info is an empty dictionary until its episode ends.
 
     Args:
         num_envs: The number of sub-environments.
         seed: The seed for the first reset.
+        counts: As for `features`.
         **keywords: The other arguments of `TriPeaksVecEnv`, except `flatten` and `choices`.
 
     Examples:
@@ -28,16 +28,23 @@ class FeatureVecEnv(TriPeaksVecEnv):
         (8, 9, 113)
     """
 
-    def __init__(self, num_envs: int, seed: int | None = None, **keywords: Any) -> None:
+    def __init__(
+        self, num_envs: int, seed: int | None = None, *, counts: bool = True, **keywords: Any
+    ) -> None:
+        check_counts(counts, keywords)
+        self._counts = counts
         super().__init__(num_envs, seed, **keywords)
-        warn_that_cards_are_counted("the features", keywords)
 
     def space_for(self, settings: Settings) -> spaces.Space:
-        return feature_space(settings)
+        return feature_space(settings, self._counts)
 
     def observe(self, step: Step, rows: Any = None) -> np.ndarray:
         observed = self.batch.observations()
-        return (observed if rows is None else observed.rows(rows)).features(self.settings.variant)
+        if rows is not None:
+            observed = observed.rows(rows)
+        if not self._counts:
+            observed = observed.without_counts()
+        return observed.features(self.variant)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:
         infos: list[Info] = [{} for _ in range(self.num_envs)]

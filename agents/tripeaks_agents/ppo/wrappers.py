@@ -5,17 +5,29 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.engine.observations import Observations, feature_shape
-from tripeaks_env.engine.settings import Info, Settings, warn_that_cards_are_counted
+from tripeaks_env.engine.settings import Info, Settings
+from tripeaks_env.engine.spaces import GameBox
 
 
-def feature_space(settings: Settings) -> gym.spaces.Box:
+def check_counts(counts: bool, keywords: dict[str, Any]) -> None:
+    """`keywords` are the environment's, as its user gave them."""
+    check_choice("counts", counts, (True, False))
+    if counts and keywords.get("observation") == "visible":
+        raise InputError(
+            'the features count cards, which observation="visible" does not change: '
+            "to go without the counts, pass counts=False"
+        )
+
+
+def feature_space(settings: Settings, counts: bool) -> GameBox:
     if settings.observation == "full":
         raise InputError('observation="full" shows hidden cards, and the policy does not peek')
     if settings.flatten or settings.choices:
         raise InputError("the features replace the observation: leave out flatten and choices")
-    return settings.labelled(gym.spaces.Box(0, 127, feature_shape(settings.variant), np.int8))
+    space = GameBox(0, 127, feature_shape(settings.variant), np.int8)
+    return space.with_label(settings.label | {"counts": bool(counts)})
 
 
 class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -23,6 +35,7 @@ class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     Args:
         env: An environment from `gym.make`, without `flatten` or `choices`.
+        counts: As for `features`.
 
     Examples:
         >>> import gymnasium as gym
@@ -32,12 +45,14 @@ class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         (9, 113)
     """
 
-    def __init__(self, env: gym.Env) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self)
+    def __init__(self, env: gym.Env, counts: bool = True) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, counts=counts)
         super().__init__(env)
-        warn_that_cards_are_counted("the features", getattr(env.unwrapped.spec, "kwargs", {}))
+        check_counts(counts, getattr(env.unwrapped.spec, "kwargs", {}))
         settings = env.get_wrapper_attr("settings")
-        self._variant, self.observation_space = settings.variant, feature_space(settings)
+        self._variant = settings.variant
+        self._counts = counts
+        self.observation_space = feature_space(settings, counts)
 
     def reset(self, **keywords: Any) -> tuple[np.ndarray, Info]:
         obs, info = self.env.reset(**keywords)
@@ -51,4 +66,4 @@ class FeatureWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return self.env.get_wrapper_attr("action_masks")()
 
     def _features(self, obs: Any, info: Info) -> np.ndarray:
-        return Observations.of(obs, info, self._variant).features(self._variant)[0]
+        return Observations.of(obs, info, self._variant, self._counts).features(self._variant)[0]

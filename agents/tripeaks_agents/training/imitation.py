@@ -6,25 +6,29 @@ from typing import Any
 import numpy as np
 import torch
 
-from tripeaks_agents.loading import load
-from tripeaks_agents.recipes import PpoRecipe
+from tripeaks_agents.analysis.judge import judge_for
+from tripeaks_agents.training.recipes import PpoRecipe
 from tripeaks_env.engine.batch import Batch
 from tripeaks_env.engine.settings import Settings
 
-_GAMES, _MOVES = 512, 48
-_FAIR_HOPE, _SLIM_HOPE = 0.25, 0.08
+_GAMES = 512
+_MOVES = 48
+_FAIR_HOPE = 0.25
+_SLIM_HOPE = 0.08
 
 
 class Imitation:
     def __init__(self, policy: Any, settings: PpoRecipe, seed: int) -> None:
-        self._policy, self._settings = policy, settings.imitation or {}
-        self._teacher = load("search", nodes=self._settings["nodes"], **settings.variant.keywords)
+        self._policy = policy
+        self._settings = settings.imitation or {}
+        self._teacher = judge_for(settings.variant, "imitation")
         self._batch = Batch(_GAMES, Settings(settings.variant, deal_pool=settings.deal_pool))
         self._batch.deal(seeds=range(seed, seed + _GAMES))
 
     def learn_a_little(self, done: float) -> tuple[int, float, dict[str, float]]:
         (rows, masks, chances), win_rate = self._play()
-        policy, settings = self._policy, self._settings
+        policy = self._policy
+        settings = self._settings
         # Where little hope is left, as in most of Golf, the gaps between moves shrink with it.
         scale = (chances.amax(1, keepdim=True) / _FAIR_HOPE).clamp(1e-6, 1)
         targets = (chances / (settings["temperature"] * scale)).softmax(1)
@@ -43,13 +47,17 @@ class Imitation:
 
     def _play(self) -> tuple[list[torch.Tensor], float]:
         """Positions with a choice in them, as features, masks and chances; and the win rate."""
-        variant, examples, wins = self._teacher.variant, [], []
+        variant = self._teacher.variant
+        examples = []
+        wins = []
         for _ in range(_MOVES):
             observed = self._batch.observations()
-            actions, choosing = observed.action_mask.argmax(1), observed.action_mask.sum(1) > 1
+            actions = observed.action_mask.argmax(1)
+            choosing = observed.action_mask.sum(1) > 1
             if choosing.any():
                 observed = observed.rows(choosing)
-                chances = np.where(observed.action_mask, self._teacher.prefer(observed), -1)
+                chances = self._teacher.chances(observed, self._settings["nodes"])
+                chances = np.nan_to_num(chances, nan=-1)
                 arrays: Any = observed.features(variant), observed.action_mask, np.float32(chances)
                 examples.append([torch.from_numpy(a).to(self._policy.device) for a in arrays])
                 with torch.no_grad():

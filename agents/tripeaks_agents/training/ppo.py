@@ -7,11 +7,11 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
-from tripeaks_agents.ppo.model import build_model
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
 from tripeaks_agents.soap import Soap
-from tripeaks_agents.training.callback import FallingEntropy
+from tripeaks_agents.training.callbacks import FallingEntropy
 from tripeaks_agents.training.imitation import Imitation
+from tripeaks_agents.training.models import build_model
 from tripeaks_agents.training.runs import OnUpdate, Run
 
 
@@ -20,7 +20,8 @@ class _AfterEachUpdate(BaseCallback):
 
     def __init__(self, report: OnUpdate) -> None:
         super().__init__()
-        self._report, self._going_on = report, True
+        self._report = report
+        self._going_on = True
         self._wins: list[bool] = []
 
     def _on_rollout_start(self) -> None:
@@ -32,20 +33,23 @@ class _AfterEachUpdate(BaseCallback):
             self._wins = []
 
     def _on_step(self) -> bool:
-        infos, ended = self.locals["infos"], np.flatnonzero(self.locals["dones"])
-        self._wins += [infos[row]["is_success"] for row in ended.tolist()]
+        infos = self.locals["infos"]
+        ended = np.flatnonzero(self.locals["dones"])
+        own_games = (infos[row] for row in ended.tolist() if "episode" in infos[row])
+        self._wins += [info["is_success"] for info in own_games]
         return self._going_on
 
 
 def stream_seed(seed: int, steps: int) -> int:
-    """Row i of a batch gets this plus i, so it must be far from that of any other run."""
+    """Another for each run, and each time that it is resumed."""
     return int(np.random.SeedSequence([seed, steps]).generate_state(1, np.uint64)[0])
 
 
 def train_policy(run: Run, device: str) -> None:
-    settings, seed = run.settings, stream_seed(run.settings.seed, run.steps)
+    settings = run.settings
+    seed = stream_seed(run.settings.seed, run.steps)
     keywords = {key: getattr(settings, key) for key in ("reward", "deal_pool", "skip_forced")}
-    env = FeatureVecEnv(settings.num_envs, stagger=True, **keywords, **settings.variant.keywords)
+    env = FeatureVecEnv(settings.num_envs, stagger=True, game=settings.variant, **keywords)
     model: Any = build_model(
         env,
         settings.learner,

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tripeaks_agents import storage
-from tripeaks_agents.ppo.model import load_weights, weights_of
-from tripeaks_agents.progress import progress_bar, stop_signals
-from tripeaks_agents.recipes import new_recipe, resumed_recipe
+from tripeaks_agents.store import files
+from tripeaks_agents.support.progress import progress_bar, stop_signals
+from tripeaks_agents.training.models import load_weights, weights_of
+from tripeaks_agents.training.recipes import new_recipe, resumed_recipe
 from tripeaks_env.checks import needs_extra, warn
 from tripeaks_env.files import atomic_file
 
@@ -26,6 +26,7 @@ with needs_extra("train"):
 CHECKPOINT_SECONDS = 20
 CURVE_POINTS = 200
 LOCK_FILE = ".lock"
+_SO_FAR = "steps", "seconds", "curve", "measured"
 
 #: Takes an update's steps, win rate and losses, and says whether to go on.
 OnUpdate = Callable[[int, float, dict[str, float]], bool]
@@ -39,24 +40,24 @@ class Run:
     seconds: float = 0.0
     curve: list[dict[str, float]] = field(default_factory=list, repr=False)
     #: The checkpoint that this run goes on from, if any.
-    restored: storage.Tensors | None = field(default=None, repr=False)
+    restored: files.Model | None = field(default=None, repr=False)
     progress: bool | None = field(default=False, repr=False)
     #: What the learner has measured of its network, to be stored with it.
-    measured: dict[str, float] = field(default_factory=dict, repr=False)
+    measured: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def begin(cls, folder: Path, given: dict[str, Any]) -> "Run":
-        settings, there = new_recipe(**given), set(folder.glob("*")) - {folder / LOCK_FILE}
+        settings = new_recipe(**given)
+        there = set(folder.glob("*")) - {folder / LOCK_FILE}
         if folder.is_file() or any(path.suffix != ".partial" for path in there):
             raise FileExistsError(f"{folder} is in use: choose another folder, or pass resume=True")
         return cls(folder, settings)
 
     @classmethod
     def resume(cls, folder: Path, given: dict[str, Any]) -> "Run":
-        tensors, saved = storage.read_checkpoint(folder)
-        settings = resumed_recipe(saved, folder, given)
-        so_far = saved["steps"], saved["seconds"], saved["curve"], tensors
-        return cls(folder, settings, *so_far, measured=saved.get("measured", {}))
+        checkpoint = files.read_checkpoint(folder)
+        so_far = {key: checkpoint.description[key] for key in _SO_FAR}
+        return cls(folder, resumed_recipe(checkpoint, given), restored=checkpoint, **so_far)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -73,18 +74,22 @@ class Run:
         """Restore the checkpoint, keep it up to date, and give the learner a way to report."""
         self._restore(network, optimizer)
         self._save(network, optimizer)
-        started, saved_at = time.monotonic() - self.seconds, self.seconds
+        started = time.monotonic() - self.seconds
+        saved_at = self.seconds
         charted = int(self.done * CURVE_POINTS)
         rates: list[float] = []
 
         def report(steps: int, win_rate: float, losses: dict[str, float]) -> bool:
             nonlocal charted, saved_at
-            self.steps, self.seconds = self.steps + steps, time.monotonic() - started
+            self.steps += steps
+            self.seconds = time.monotonic() - started
             for name, value in losses.items():
                 board.add_scalar(name, value, self.steps)
-            rates.extend([] if math.isnan(win_rate) else [win_rate])
+            if not math.isnan(win_rate):
+                rates.append(win_rate)
             if rates and int(self.done * CURVE_POINTS) > charted:
-                charted, mean = int(self.done * CURVE_POINTS), sum(rates) / len(rates)
+                charted = int(self.done * CURVE_POINTS)
+                mean = sum(rates) / len(rates)
                 point = {"steps": self.steps, "seconds": round(self.seconds, 1)}
                 self.curve.append(point | {"win_rate": round(mean, 4)})
                 board.add_scalar("rollout/win_rate", mean, self.steps)
@@ -114,18 +119,18 @@ class Run:
             for key, tensor in optimizer.state.get(parameter, {}).items()
         }
         extra = {"trains": self.settings.kind, "curve": self.curve, "measured": self.measured}
-        storage.save_checkpoint(self.folder, weights | moments, self._facts() | extra)
+        files.save_checkpoint(self.folder, weights | moments, self._facts() | extra)
         self._publish(weights)
 
     def publish_checkpoint(self) -> None:
-        tensors = (self.restored or {}).items()
+        tensors = self.restored.tensors.items() if self.restored else ()
         self._publish({name: each for name, each in tensors if not name.startswith("optimizer.")})
 
     def _facts(self) -> dict[str, Any]:
         return self.settings.description | {"steps": self.steps, "seconds": round(self.seconds, 1)}
 
-    def _publish(self, weights: storage.Tensors) -> None:
-        storage.save_model(self.folder, self.settings.kind, weights, self._facts() | self.measured)
+    def _publish(self, weights: files.Tensors) -> None:
+        files.save_model(self.folder, self.settings.kind, weights, self._facts() | self.measured)
         rows = ("{steps},{seconds},{win_rate}\n".format(**point) for point in self.curve)
         table = "".join(["steps,seconds,win_rate\n", *rows])
         try:
@@ -137,10 +142,10 @@ class Run:
     def _restore(self, network: Module, optimizer: Optimizer) -> None:
         if self.restored is None:
             return
-        load_weights(network, self.restored, self.folder)
+        load_weights(network, self.restored)
         state: dict[int, dict[str, torch.Tensor]] = {}
         for index, name in enumerate(dict(network.named_parameters())):
-            for stored, moment in self.restored.items():
+            for stored, moment in self.restored.tensors.items():
                 owner, _, key = stored.rpartition(".")
                 if owner == f"optimizer.{name}":
                     state.setdefault(index, {})[key] = torch.tensor(moment)

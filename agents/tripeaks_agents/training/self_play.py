@@ -5,7 +5,7 @@ There are no decks here: each card is sampled from the unseen ones when it is sh
 
 import numpy as np
 
-from tripeaks_agents.search.expectimax import (
+from tripeaks_agents.players.search.expectimax import (
     LEAF,
     Workspace,
     begin_search,
@@ -13,11 +13,11 @@ from tripeaks_agents.search.expectimax import (
     rate,
     value,
 )
-from tripeaks_agents.search.inputs import describe_board, describe_ranks, slot_of
-from tripeaks_agents.search.network import is_reflected, stage_of
+from tripeaks_agents.players.search.inputs import describe_board, describe_ranks, slot_of
+from tripeaks_agents.players.search.network import is_reflected, stage_of
 from tripeaks_env.compiled import Struct, count, helper, highest, kernel
 from tripeaks_env.core.information import make_move, show, undeal, waiting
-from tripeaks_env.core.rules import face_up, legal_actions
+from tripeaks_env.core.rules import face_up, is_won, legal_actions
 
 TRACE = 0.7  # how much of the next example's error is passed back
 EXPLORATION = 0.06
@@ -28,7 +28,8 @@ Examples = tuple[np.ndarray, ...]
 
 @helper
 def _show_at_random(rules: Struct, state: Struct) -> None:
-    pick, rank = np.random.randint(state.unseen_total), 1
+    pick = np.random.randint(state.unseen_total)
+    rank = 1
     while pick >= state.unseen[rank]:
         pick -= state.unseen[rank]
         rank += 1
@@ -44,7 +45,8 @@ def _any_move(legal: int) -> int:
 
 @helper
 def _describe(rules: Struct, state: Struct, net: Struct, examples: Examples, row: int) -> None:
-    (inputs, places, flags, stages), reflected = examples[:4], is_reflected(rules, state, net)
+    inputs, places, flags, stages = examples[:4]
+    reflected = is_reflected(rules, state, net)
     describe_ranks(rules, state, reflected, inputs[row])
     for position in range(rules.size):
         if (state.board & state.known) >> position & 1:
@@ -58,19 +60,25 @@ def _describe(rules: Struct, state: Struct, net: Struct, examples: Examples, row
 def play_games(
     workspace: Workspace, position: np.ndarray, seed: int, examples: Examples
 ) -> tuple[int, float]:
-    """Fill most of `examples`. Returns how many, and the mean target at the start of a game.
+    """Fill most of `examples`. Returns how many, and the share of the games that were won.
 
     A target averages over every card that could be shown, so it holds almost no luck.
     """
-    rules, net, memory, state = workspace[0][0], workspace[1][0], workspace[2][0], position[0]
+    rules = workspace[0][0]
+    net = workspace[1][0]
+    memory = workspace[2][0]
+    state = position[0]
     targets, estimates, traces = examples[4:]
     np.random.seed(seed)
-    made, games, total = 0, 0, 0.0
+    made = 0
+    games = 0
+    wins = 0
     while made + MOST_EXAMPLES_A_GAME <= len(targets):
         undeal(rules, state)
         for _ in range(count(face_up(rules, state))):
             _show_at_random(rules, state)
-        first, explored = made, False
+        first = made
+        explored = False
         while legal_actions(rules, state) or (state.board and waiting(rules, state) >= 0):
             if made > first and is_hopeless(rules, state, memory):
                 break
@@ -80,7 +88,8 @@ def play_games(
                 estimates[made] = value(rules, state, net, memory, LEAF)
                 targets[made] = value(rules, state, net, memory, LEAF + 1)
                 traces[made] = 0 if explored else TRACE
-                made, explored = made + 1, False
+                made += 1
+                explored = False
                 _show_at_random(rules, state)
                 continue
             legal = legal_actions(rules, state)
@@ -91,5 +100,6 @@ def play_games(
             make_move(rules, state, action)
         for i in range(made - 1, first, -1):
             targets[i - 1] += traces[i] * (targets[i] - estimates[i])
-        games, total = games + 1, total + targets[first]
-    return made, total / games
+        games += 1
+        wins += is_won(state.board)
+    return made, wins / games

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from tripeaks_agents.ppo.model import check_device
+from tripeaks_agents.training.models import check_device
 from tripeaks_agents.training.ppo import train_policy
 from tripeaks_agents.training.runs import LOCK_FILE, Run
 from tripeaks_agents.training.value import first_weights, train_value
@@ -47,7 +47,8 @@ def train(
         >>> run = train("runs/small", steps=4_096, num_envs=256, seed=1)
         >>> results = evaluate({"mine": run}, 100, first_deal=1_000_000)
     """
-    folder, given = Path(folder).expanduser(), {k: v for k, v in settings.items() if v is not None}
+    folder = Path(folder).expanduser()
+    given = {k: v for k, v in settings.items() if v is not None}
     threads = whole_number(threads, "threads", 1, 256)
     check_device(device)
     opened = Run.resume if resume else Run.begin

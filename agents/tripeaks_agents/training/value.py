@@ -5,13 +5,13 @@ import math
 import numpy as np
 import torch
 
-from tripeaks_agents import storage
-from tripeaks_agents.loading import load
-from tripeaks_agents.recipes import SearchRecipe
-from tripeaks_agents.search import inputs, network
-from tripeaks_agents.search.expectimax import MEMORY
-from tripeaks_agents.search.player import SearchAgent
+from tripeaks_agents.players.loading import load
+from tripeaks_agents.players.search import inputs, network
+from tripeaks_agents.players.search.expectimax import MEMORY
+from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_agents.soap import Soap
+from tripeaks_agents.store import bundled, files
+from tripeaks_agents.training.recipes import SearchRecipe
 from tripeaks_agents.training.runs import Run
 from tripeaks_agents.training.self_play import Examples, play_games
 from tripeaks_env import Layout
@@ -23,13 +23,14 @@ from tripeaks_env.engine.observations import INFO_STATE
 
 # A new network never wins at Golf, and would learn nothing. So for the first part of its run a
 # near miss counts for something.
-_CONSOLATION, _CONSOLED_SHARE = 0.85, 0.15
+_CONSOLATION = 0.85
+_CONSOLED_SHARE = 0.15
 
 
 class ValueNetwork(torch.nn.ParameterDict):
     """`network.estimate` for a batch, before the sigmoid."""
 
-    def __init__(self, weights: storage.Tensors) -> None:
+    def __init__(self, weights: files.Tensors) -> None:
         super().__init__({name: torch.tensor(tensor) for name, tensor in weights.items()})
         rows = torch.arange(weights["ring"][0].size // WIDTH).view(-1, RANKS)
         self._rotations = torch.stack([rows.roll(slot, 1) for slot in range(RANKS)], 1).flatten()
@@ -68,7 +69,7 @@ def error_in(examples: Examples) -> float:
     return round(math.sqrt(np.square(targets - estimates).sum() / spread), 4)
 
 
-def first_weights(settings: SearchRecipe) -> storage.Tensors:
+def first_weights(settings: SearchRecipe) -> files.Tensors:
     shapes = network.shapes_of(settings.variant.layout, settings.stages)
     if settings.start_from is None:
         rng = np.random.default_rng(settings.seed)
@@ -78,31 +79,38 @@ def first_weights(settings: SearchRecipe) -> storage.Tensors:
             for name, shape in shapes.items()
         }
     agent = load(settings.start_from)
-    if not isinstance(agent, SearchAgent) or agent.variant.layout != settings.variant.layout:
-        raise InputError(f"{settings.start_from} is not a search agent for {settings.game}")
+    if settings.start_from == "search":
+        agent = SearchAgent(bundled.nearest_to("search", settings.variant))
+    if not isinstance(agent, SearchAgent) or not agent.variant.has_the_cards_of(settings.variant):
+        name = settings.variant.layout.name
+        raise InputError(f"{settings.start_from} is not a search agent for {name}")
     nearest = np.arange(settings.stages) * len(agent.tensors["out"]) // settings.stages
     return {name: tensor[nearest] for name, tensor in agent.tensors.items()}
 
 
 def train_value(run: Run) -> None:
-    settings, size = run.settings, run.settings.examples
-    layout, rules = settings.variant.layout, pack_rules(settings.variant.rules)
+    settings = run.settings
+    size = run.settings.examples
+    layout = settings.variant.layout
+    rules = pack_rules(settings.variant.rules)
     if run.restored is None:
         model = ValueNetwork(first_weights(settings))
     else:
-        run.restored = network.upgraded(run.restored, layout)
-        model = ValueNetwork(network.checked_weights(run.restored, layout, run.folder))
+        model = ValueNetwork(network.weights_in(run.restored))
     optimizer: torch.optim.Optimizer = Soap(model.parameters(), settings.learning_rate)
     if settings.optimizer == "adam":
         optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
-    position, memory = np.zeros(1, INFO_STATE), np.zeros(1, MEMORY)
+    position = np.zeros(1, INFO_STATE)
+    memory = np.zeros(1, MEMORY)
 
     def learn_a_little() -> tuple[int, float, dict[str, float]]:
         rng = np.random.default_rng([settings.seed, run.steps])
-        packed = network.pack_network({name: model[name].detach().numpy() for name in model})
+        weights = {name: model[name].detach().numpy() for name in model}
+        packed = network.pack_network(weights, run.measured.get("reflects", True))
         if settings.start_from is None:
             memory["consolation"] = _CONSOLATION * max(1 - run.done / _CONSOLED_SHARE, 0)
-        examples, workspace = blank_examples(layout, size), (rules, packed, memory)
+        examples = blank_examples(layout, size)
+        workspace = (rules, packed, memory)
         made, win_rate = play_games(workspace, position, rng.integers(2**32), examples)
         *described, stages, targets = map(torch.from_numpy, examples[:5])
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - run.done) ** 2

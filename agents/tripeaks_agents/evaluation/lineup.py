@@ -1,0 +1,90 @@
+"""Who plays, and at which game. Whatever a user gives as an agent becomes an `Agent` here."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tripeaks_agents.evaluation.games import run_names
+from tripeaks_agents.players.loading import resolve
+from tripeaks_agents.support.names import about_agent, printable
+from tripeaks_env.agent import Agent, variant_for
+from tripeaks_env.checks import InputError
+from tripeaks_env.core.variants import GameLike, Variant
+from tripeaks_env.engine.settings import Settings
+
+#: The keywords of `evaluate` that `line_up` takes.
+OPTIONS = "game", "wrap", "play_on_king", "observation", "flatten", "trust_pickle"
+
+
+class Lineup(NamedTuple):
+    variant: Variant
+    #: Each name with its runs: one, unless it is a method.
+    methods: dict[str, list[Agent]]
+
+
+def line_up(
+    agents: Any,
+    *,
+    game: GameLike | None = None,
+    wrap: bool | None = None,
+    play_on_king: bool | None = None,
+    observation: str = "visible",
+    flatten: bool = False,
+    trust_pickle: bool = False,
+) -> Lineup:
+    form = Settings(Variant.of(), observation, flatten=flatten)
+    if form.observation == "full":
+        raise InputError('observation="full" shows hidden cards, and agents do not peek')
+    named = _named_runs(agents)
+    runs = {}
+    for name, sources in named.items():
+        for run, source in zip(run_names(name, len(sources)), sources, strict=True):
+            runs[run] = resolve(run, source, form, trust_pickle)
+    variant = variant_for(runs.values(), game, wrap, play_on_king)
+    for run, agent in runs.items():
+        with about_agent(run):
+            runs[run] = agent.playing(variant)
+    methods = {name: [runs[run] for run in run_names(name, len(named[name]))] for name in named}
+    for name, sources in named.items():
+        _check_that_runs_differ(name, sources, methods[name])
+    return Lineup(variant, methods)
+
+
+def _named_runs(agents: Any) -> dict[str, list[Any]]:
+    if isinstance(agents, Mapping):
+        pairs = list(agents.items())
+    else:
+        listed = agents if isinstance(agents, Iterable) and not _is_path(agents) else [agents]
+        pairs = [(each if _is_path(each) else type(each).__name__, each) for each in listed]
+        if any(isinstance(source, list | tuple) for _, source in pairs):
+            raise InputError('the runs of a method need a name: {"method": [run, run, …]}')
+    named = {}
+    taken = set[str]()
+    for key, value in pairs:
+        name = printable(key)
+        runs = list(value) if isinstance(value, list | tuple) else [value]
+        own = {name, *run_names(name, len(runs))}
+        if not runs:
+            raise InputError(f"method {name} has no runs")
+        if taken & own:
+            raise InputError(f"give each agent only once: {name} is there twice")
+        named[name] = runs
+        taken |= own
+    if not named:
+        raise InputError("give at least one agent")
+    return named
+
+
+def _check_that_runs_differ(name: str, sources: list[Any], agents: list[Agent]) -> None:
+    """An agent that chooses at random may be repeated, since each run has a seed of its own."""
+    fixed = [source for source, agent in zip(sources, agents, strict=True) if not agent.is_random]
+    different = {Path(source).resolve() if _is_path(source) else id(source) for source in fixed}
+    if len(different) < len(fixed):
+        raise InputError(
+            f"method {name} has the same run twice, which would make its interval too narrow"
+        )
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)

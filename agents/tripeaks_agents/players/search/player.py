@@ -1,0 +1,109 @@
+"""The search as an agent."""
+
+import copy
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from tripeaks_agents.players.search.expectimax import MEMORY, Workspace, search_rows
+from tripeaks_agents.players.search.network import USUAL_ERROR, pack_network, weights_in
+from tripeaks_agents.store import bundled
+from tripeaks_agents.store.descriptions import MAX_NODES
+from tripeaks_agents.store.files import Model
+from tripeaks_agents.support.progress import result_of
+from tripeaks_env.agent import Agent, PositionAgent
+from tripeaks_env.checks import InputError, whole_number
+from tripeaks_env.compiled import pack_rules
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.observations import Observations
+
+DEFAULT_NODES = 7_000
+_NODES_A_SECOND = 100_000
+
+
+class SearchAgent(PositionAgent):
+    """Its preferences are chances of winning. `nodes` is the network calls that a move may take."""
+
+    batch_size = 50
+    preference = "the chance of winning after it"
+
+    def __init__(self, model: Model, follows: bool = False) -> None:
+        super().__init__(model.variant, model.variant)
+        self.follows = follows
+        self.tensors = weights_in(model)
+        description = model.description
+        self._usual_nodes = description.get("nodes", DEFAULT_NODES)
+        self._given_nodes: int | None = None
+        #: The network's mean value of a deal, where it has been measured.
+        self.mean_opening: float | None = description.get("mean_opening")
+        #: How far the network's value of an even position is from what self-play then finds.
+        self.error = float(description.get("error", USUAL_ERROR))
+        self.platt = description.get("platt", ())
+        self.reflects = description.get("reflects", True)
+
+    @property
+    def nodes(self) -> int:
+        return self._usual_nodes if self._given_nodes is None else self._given_nodes
+
+    def playing(self, variant: Variant) -> Agent:
+        if not self.follows or variant == self.variant:
+            return super().playing(variant)
+        agent = SearchAgent(bundled.trained_for("search", variant), follows=True)
+        agent._given_nodes = self._given_nodes
+        return agent
+
+    def with_nodes(self, nodes: int) -> "SearchAgent":
+        agent = copy.copy(self)
+        agent._given_nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
+        return agent
+
+    def workspace(self) -> Workspace:
+        """The rules, the network and room to work: new for each call, so threads can share it."""
+        network = pack_network(self.tensors, self.reflects, self.error, self.platt)
+        return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
+
+    def value(self, obs: Any, info: Any) -> Any:
+        """The chance of winning with the best move: a number, or an array for a batch.
+
+        A finished game has 1 if it was won, and 0 if it was lost.
+        """
+        best = np.nan_to_num(self.preferences(obs, info)).max(-1)
+        won = ~np.any(np.add(obs["ranks"], obs["face_down"]), -1)
+        return np.maximum(best, won) if best.ndim else float(max(best, won))
+
+    def choose(self, observed: Observations) -> np.ndarray:
+        choices = self._search(observed, every=False)[1]
+        masks = observed.action_mask
+        # A wrapper may forbid the best move.
+        barred = masks.any(1) & ~masks[np.arange(len(masks)), choices]
+        if barred.any():
+            choices[barred] = super().choose(observed.rows(barred))
+        return choices
+
+    def prefer(self, observed: Observations) -> np.ndarray:
+        return self._search(observed, every=True)[0]
+
+    def _search(self, observed: Observations, every: bool) -> tuple[np.ndarray, np.ndarray]:
+        hidden = observed.face_down.sum(1) + observed.stock_count
+        if (observed.unseen.sum(1) != hidden).any() or not observed.waste_top.all():
+            raise InputError("info['unseen'] does not belong to this observation")
+        chances = np.zeros(observed.action_mask.shape)
+        choices = np.zeros(len(hidden), np.int64)
+        workspace = self.workspace()
+        positions = observed.info_states(self.variant)
+
+        def search(rows: int) -> None:
+            search_rows(workspace, positions, self.nodes, every, chances, choices[:rows])
+
+        if len(choices) * self.nodes < _NODES_A_SECOND:
+            search(len(choices))
+            return chances, choices
+        # Compiled code does not notice Ctrl-C, so this thread waits for it and passes it on.
+        search(0)
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                result_of(thread.submit(search, len(choices)))
+            finally:
+                workspace[2]["stop"] = 1
+        return chances, choices

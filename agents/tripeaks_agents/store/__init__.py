@@ -1,0 +1,1 @@
+"""What is kept on disk: agents and checkpoints, their older formats, and the bundled weights."""

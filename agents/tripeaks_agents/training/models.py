@@ -1,0 +1,156 @@
+"""A MaskablePPO to and from an agent's folder."""
+
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from tripeaks_agents.players.loading import load
+from tripeaks_agents.players.policy import PolicyAgent
+from tripeaks_agents.players.sb3.provenance import pools_of, settings_of, trained_on
+from tripeaks_agents.ppo.policy import TriPeaksPolicy
+from tripeaks_agents.ppo.vec_env import FeatureVecEnv
+from tripeaks_agents.store import files
+from tripeaks_agents.training.recipes import FINE_TUNING, PPO_KEYWORDS
+from tripeaks_env.agent import Agent
+from tripeaks_env.checks import InputError, needs_extra
+from tripeaks_env.core.deals import pool_as_json
+from tripeaks_env.files import PathLike, check_free
+from tripeaks_env.sb3 import TriPeaksVecEnv
+
+with needs_extra("train"):
+    import torch
+    from sb3_contrib import MaskablePPO
+
+_COUNTS_NEEDED = (
+    "this policy was trained with card counts, and would play far worse without: "
+    'give it an environment with observation="counts"'
+)
+_COUNTS_UNKNOWN = (
+    "this policy was trained without card counts, and would play otherwise with them: give it an "
+    'environment with observation="visible", or features with counts=False'
+)
+
+
+def build_model(env: Any, settings: dict[str, Any], device: str, **keywords: Any) -> MaskablePPO:
+    """`settings` are as a model.json has them."""
+    check_device(device)
+    layers = {"net_arch": {"pi": settings["actor"], "vf": settings["critic"]}}
+    layers |= keywords.pop("policy_kwargs", None) or {}
+    keywords = settings["ppo"] | keywords
+    return MaskablePPO(TriPeaksPolicy, env, policy_kwargs=layers, device=device, **keywords)
+
+
+def load_sb3(
+    name_or_folder: PathLike | Agent, env: Any = None, *, device: str = "auto", **keywords: Any
+) -> Any:
+    """Load a bundled or a saved policy as a `MaskablePPO` model, to fine-tune or to inspect it.
+
+    Args:
+        name_or_folder: `"ppo"`, which is the bundled policy for the rules of `env`; a folder that
+            `train` or `save` wrote; or a policy from `load`. The last two keep their weights
+            under other rules.
+        env: Any environment that `TriPeaksPolicy` takes. By default, the kind it was trained on.
+            It must give the counts of unseen cards if, and only if, the policy learnt with them.
+        device: The torch device.
+        **keywords: Arguments for `MaskablePPO`. The defaults are for gentle fine-tuning:
+            `learning_rate=1e-5`, `ent_coef=0`, `gae_lambda=1`, and `n_steps` of at least 64.
+
+    Returns:
+        The `MaskablePPO` model.
+
+    Examples:
+        >>> from tripeaks_agents import FeatureVecEnv, load_sb3
+        >>> model = load_sb3("ppo", FeatureVecEnv(32, reward="win"), learning_rate=1e-4)
+        >>> model.learn(2_048).num_timesteps
+        2048
+    """
+    agent: Any = name_or_folder if isinstance(name_or_folder, Agent) else load(name_or_folder)
+    if not isinstance(agent, PolicyAgent):
+        raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
+    if env is None:
+        env = _environment_like_that_of(agent)
+    elif isinstance(env, str):
+        env = gym.make(env, observation="counts" if agent.counts else "visible")
+    if made_with := settings_of(env):
+        agent = agent.playing(made_with.variant)
+    # Longer than a game, and enough to fill some batches however few the environments.
+    rollout = {"n_steps": max(64, 2048 // getattr(env, "num_envs", 1))}
+    model: Any = build_model(env, agent.model.settings, device, **FINE_TUNING | rollout | keywords)
+    if model.policy.counts != agent.counts:
+        raise InputError(_COUNTS_NEEDED if agent.counts else _COUNTS_UNKNOWN)
+    load_weights(model.policy, agent.model)
+    # SB3 saves these with the rest.
+    model.deal_pools = agent.deal_pools
+    model.first_rules = agent.trained.keywords
+    return model
+
+
+def _environment_like_that_of(agent: PolicyAgent) -> TriPeaksVecEnv:
+    settings = agent.model.settings
+    kind = FeatureVecEnv if agent.counts else TriPeaksVecEnv
+    return kind(
+        settings["num_envs"],
+        game=agent.variant,
+        reward=settings["reward"],
+        deal_pool=settings.get("deal_pool"),
+    )
+
+
+def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
+    """Save a model with `TriPeaksPolicy` as a folder, which has no pickles and plays without torch.
+
+    `load`, `load_sb3` and `evaluate` take the folder. For other policies, use `model.save`.
+
+    Args:
+        model: The `MaskablePPO` model.
+        folder: Where to write `model.json` and `model.safetensors`.
+        overwrite: Whether an agent that is already there may be replaced.
+
+    Examples:
+        >>> from tripeaks_agents import evaluate, load_sb3, save
+        >>> save(load_sb3("ppo"), "my-agent")
+        >>> evaluate("my-agent", 100).agents
+        ['my-agent']
+    """
+    policy = getattr(model, "policy", None)
+    folder = Path(folder).expanduser()
+    if not isinstance(policy, TriPeaksPolicy):
+        raise InputError("save takes a model with TriPeaksPolicy; for others, use model.save")
+    trained = trained_on(model)
+    if trained is None:
+        raise InputError("this model does not know its rules: load it with its environment")
+    check_free(folder / files.WEIGHTS_FILE, overwrite)
+    if (folder / files.CHECKPOINT_FILE).exists():
+        raise FileExistsError(f"{folder} holds a run of `train`: choose another folder")
+    settings: dict[str, Any] = policy.layers | {
+        "counts": policy.counts,
+        "reward": trained.reward,
+        "num_envs": model.n_envs,
+        "ppo": {key: np.asarray(getattr(model, key)).item() for key in PPO_KEYWORDS},
+        "deal_pool": pool_as_json(trained.deal_pool),
+    }
+    if earlier := [pool for pool in pools_of(model) if pool != trained.deal_pool]:
+        settings["earlier_deal_pools"] = list(map(pool_as_json, earlier))
+    facts = {"rules": trained.variant.keywords, "settings": settings, "steps": model.num_timesteps}
+    files.save_model(folder, files.POLICY, weights_of(policy), facts, overwrite)
+
+
+def weights_of(network: torch.nn.Module) -> files.Tensors:
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: torch.nn.Module, stored: files.Model) -> None:
+    shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+    tensors = stored.tensors_of(shapes)
+    network.load_state_dict({name: torch.tensor(tensors[name]) for name in shapes})
+
+
+def check_device(device: str) -> None:
+    """SB3 would fall back to the CPU without a word."""
+    try:
+        torch.zeros(1, device="cpu" if device == "auto" else device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0][:200]
+        raise InputError(f"device {device!r} cannot be used; try auto or cpu ({cause})") from None
