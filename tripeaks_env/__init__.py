@@ -5,7 +5,7 @@ from tripeaks_env.core.variants import Variant
 from tripeaks_env.envs.registration import register, register_layout
 
 __all__ = ["Layout", "Variant", "register_layout"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Just above the mean return of the best fixed order of positions, which sees no card.
 _SHOWS_SKILL = 1.5
