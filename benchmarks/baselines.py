@@ -22,16 +22,16 @@ import torch
 from loky import ProcessPoolExecutor
 from sb3_contrib import QRDQN, MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.utils import LinearSchedule
 
 from common import print_table
 from fixed_order import FixedOrder, best_order, frozen
 from tripeaks_agents import (
-    PPO_SETTINGS,
     SOAP_SETTINGS,
     FallingEntropy,
     HeldOutCallback,
     TriPeaksPolicy,
+    TriPeaksPPO,
+    TriPeaksQ,
     evaluate,
     from_sb3,
     load,
@@ -45,11 +45,15 @@ README_STEPS = 3_000_000
 ROOT = Path(__file__).parent.parent
 CURVES = ROOT / "notebooks" / "baseline-curves.csv"
 PLAIN = '`"MultiInputPolicy"`'
+_TO_COMPARE = (
+    ("`TriPeaksQ`", "`TriPeaksPPO`"),
+    ("`train --minutes 5`", "`train --agent ppo --minutes 5`"),
+    ("forty calls of `learn`", "one call of `learn`"),
+)
 
 
-def masked(policy: Any, seed: int, observation: str = "visible", **changes: Any) -> Any:
-    env = TriPeaksVecEnv(1024, observation=observation)
-    return MaskablePPO(policy, env, seed=seed, **PPO_SETTINGS | changes)
+def without_counts(seed: int) -> Any:
+    return TriPeaksPPO(env=TriPeaksVecEnv(2048, skip_forced=True, stagger=True), seed=seed)
 
 
 def on_choices(algorithm: Any, seed: int, envs: int = 1, **changes: Any) -> Any:
@@ -59,8 +63,9 @@ def on_choices(algorithm: Any, seed: int, envs: int = 1, **changes: Any) -> Any:
 
 #: Steps, and how to make the model.
 METHODS: dict[str, tuple[int, Callable[..., Any]]] = {
-    "`TriPeaksPolicy`, visible": (2_000_000, partial(masked, TriPeaksPolicy)),
-    "`TriPeaksPolicy`, counts": (2_000_000, partial(masked, TriPeaksPolicy, observation="counts")),
+    "`TriPeaksQ`": (README_STEPS, lambda seed: TriPeaksQ(seed=seed)),
+    "`TriPeaksPPO`": (README_STEPS, lambda seed: TriPeaksPPO(seed=seed)),
+    "`TriPeaksPPO`, visible": (README_STEPS, without_counts),
     "PPO on the choices": (100_000, partial(on_choices, PPO)),
     "DQN on the choices": (200_000, partial(on_choices, DQN)),
     "A2C on the choices": (400_000, partial(on_choices, A2C, envs=16)),
@@ -68,22 +73,21 @@ METHODS: dict[str, tuple[int, Callable[..., Any]]] = {
         200_000,
         partial(on_choices, QRDQN, envs=4, learning_rate=2e-4, policy_kwargs={"n_quantiles": 16}),
     ),
-    PLAIN: (
-        4_000_000,
-        partial(
-            masked,
-            "MultiInputPolicy",
-            policy_kwargs={"activation_fn": torch.nn.ReLU},
-            learning_rate=LinearSchedule(1.5e-3, 0, 1),
-        ),
-    ),
+    PLAIN: (2_000_000, lambda seed: TriPeaksPPO("MultiInputPolicy", seed=seed)),
 }
 
 
-def readme(seed: int, observation: str, *callbacks: Any) -> Any:
-    env = TriPeaksVecEnv(2048, observation=observation, skip_forced=True, stagger=True)
+def from_parts(seed: int) -> Any:
+    env = TriPeaksVecEnv(2048, observation="counts", skip_forced=True, stagger=True)
     model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
-    return model.learn(README_STEPS, [FallingEntropy(), *callbacks])
+    return model.learn(README_STEPS, FallingEntropy())
+
+
+def in_short_calls(seed: int, calls: int) -> Any:
+    model = TriPeaksPPO(seed=seed)
+    for _ in range(calls):
+        model.learn(40 * 16_384 // calls, reset_num_timesteps=False)
+    return model
 
 
 def example(name: str, seed: int) -> Any:
@@ -97,15 +101,14 @@ def command(seed: int, **length: Any) -> Any:
 
 #: Those that train by themselves, from a seed to an agent.
 SCRIPTS: dict[str, Callable[[int], Any]] = {
-    "the README's script": partial(readme, observation="counts"),
-    "the README's script, visible": partial(readme, observation="visible"),
-    "`train_script.py`": partial(example, "train_script"),
-    "`train --steps 4000000`": partial(command, steps=4_000_000),
-    'the same, `reward="win"`': partial(command, steps=4_000_000, reward="win"),
+    "`train --minutes 5`": partial(command, minutes=5),
+    "`train --agent ppo --minutes 5`": partial(command, minutes=5, agent="ppo"),
+    "`MaskablePPO` with `SOAP_SETTINGS`": from_parts,
+    "one call of `learn`": partial(in_short_calls, calls=1),
+    "forty calls of `learn`": partial(in_short_calls, calls=40),
+    'PPO with `reward="win"`': partial(command, steps=4_000_000, reward="win", agent="ppo"),
     "`own_network.py`": partial(example, "own_network"),
     "`imitation.py`": partial(example, "imitation"),
-    "`train --minutes 1`": partial(command, minutes=1),
-    "`train --minutes 5`": partial(command, minutes=5),
 }
 
 
@@ -146,6 +149,7 @@ def write_curves(runs: dict[str, list[dict[str, Any]]]) -> None:
         for seed, run in enumerate(runs[name]):
             rows += [[plain, seed, *point] for point in zip(*run["curve"].values(), strict=True)]
     order = [re.sub('[`"]', "", name) for name in METHODS]
+    rows = [row for row in rows if row[0] in order]
     with CURVES.open("w", newline="") as file:
         rows.sort(key=lambda row: order.index(row[0]))
         csv.writer(file, lineterminator="\n").writerows([header, *rows])
@@ -161,8 +165,9 @@ def main(folder: Path, words: list[str]) -> None:
     write_curves(runs)
 
     agents: dict[str, Any] = {name: [run["agent"] for run in runs[name]] for name in runs}
-    if not words:
+    if PLAIN in agents:
         agents[f"{PLAIN}, frozen"] = list(map(frozen, agents[PLAIN]))
+    if not words:
         agents["PPO on the choices, untrained"] = [on_choices(PPO, seed) for seed in SEEDS]
         agents["the best fixed order"] = FixedOrder(order := best_order())
     results = evaluate(agents, DEALS, ceiling=False, workers=2)
@@ -179,6 +184,9 @@ def main(folder: Path, words: list[str]) -> None:
         for name in agents
     ]
     print_table(["method", "CPU minutes", "win rate", "vs greedy", "each seed"], rows)
+    for q, ppo in _TO_COMPARE:
+        if q in agents and ppo in agents:
+            print(f"{q} less {ppo}: {results.difference(q, ppo).as_points()}")
     if words:
         return
     games = results.games("the best fixed order")

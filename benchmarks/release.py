@@ -16,7 +16,7 @@ from typing import Any
 
 import speed
 from common import print_table, race, run_timed
-from tripeaks_agents import PPO_SETTINGS, TriPeaksPolicy, evaluate, train
+from tripeaks_agents import SOAP_SETTINGS, TriPeaksPolicy, evaluate, train
 from tripeaks_env.sb3 import TriPeaksVecEnv
 from tripeaks_env.solver import solve
 
@@ -44,7 +44,7 @@ def training(steps: int = 16 * 16_384, **settings: Any) -> speed.Contestant:
 def training_in_a_script(steps: int = 10 * 16_384) -> speed.Contestant:
     from sb3_contrib import MaskablePPO
 
-    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(1024), seed=0, **PPO_SETTINGS)
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(2048), seed=0, **SOAP_SETTINGS)
     return speed.timed(steps, lambda: model.learn(steps))
 
 
@@ -68,8 +68,8 @@ ROWS: dict[str, Callable[[], speed.Contestant]] = {
     "solver": solving,
     "`search`": searching,
     "`train`, each with its own recipe": training,
-    "`train`, with one batch size": partial(training, ppo={"batch_size": 2048}),
-    "`PPO_SETTINGS` training": training_in_a_script,
+    "`train`, with PPO": partial(training, agent="ppo"),
+    "`SOAP_SETTINGS` training": training_in_a_script,
     "first use of `evaluate greedy ppo`": partial(command, FIRST_USE, cached=False),
     "first use of `search`": partial(command, FIRST_SEARCH, cached=False),
     "later start of `evaluate greedy ppo`": partial(command, FIRST_USE, cached=True),

@@ -1,4 +1,4 @@
-"""`tripeaks train` as a script of your own: python examples/train_script.py [STEPS] [SEED]"""
+"""`TriPeaksPPO` from its parts, to change them: python examples/train_script.py [STEPS] [SEED]"""
 
 import sys
 

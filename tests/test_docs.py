@@ -92,12 +92,16 @@ def test_the_version_is_the_same_everywhere():
 
 def test_the_hyperparameters_in_the_manual_are_the_defaults():
     section = (ROOT / "docs/training.md").read_text("utf-8").partition("### Hyperparameters")[2]
-    rows = re.findall(r"^\| `(\w+)(?:\[\"(\w+)\"\])?` \| (`.*`) \|", section, re.M)
-    assert len(rows) == 18
+    rows = re.findall(r"^\| `(\w+)(?:\[\"(\w+)\"\])?` \|(.*`[ |]*) \| [a-z].*", section, re.M)
+    assert len(rows) == 19
+    recipes = new_recipe(), new_recipe("ppo"), new_recipe(imitate=True)
     for name, key, cells in rows:
-        recipes = [new_recipe(), new_recipe(imitate=True)][name == "imitation" :]
-        for recipe, cell in zip(recipes, cells.split(" | "), strict=False):
-            default = getattr(recipe, name)
+        for recipe, cell in zip(
+            recipes[2 * (name == "imitation") :], cells.split("|"), strict=False
+        ):
+            if not (cell := cell.strip()):
+                continue
+            default = getattr(recipe, recipe.agent if name == "q" else name)
             assert (default[key] if key else default) == ast.literal_eval(cell.strip("`"))
 
 

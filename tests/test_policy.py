@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from helpers import assert_same, played
 from tripeaks_agents import (
-    PPO_SETTINGS,
+    SOAP_SETTINGS,
     FeatureVecEnv,
     FeatureWrapper,
     HeldOutCallback,
@@ -27,7 +27,7 @@ from tripeaks_agents import (
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 TRIAL = {"deals": 60, "first_deal": 10**6, "ceiling": False}
-SMALL = PPO_SETTINGS | {"batch_size": 128, "seed": 0}
+SMALL = {"n_steps": 16, "batch_size": 128, "n_epochs": 1, "learning_rate": 1e-3, "seed": 0}
 
 
 def actions(agent, **rules):
@@ -152,7 +152,7 @@ def test_the_best_parameters_do_not_follow_later_training():
 
 
 def test_short_calls_of_learn_each_train():
-    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(64), **PPO_SETTINGS)
+    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(128), **SOAP_SETTINGS).learn(100_000)
     for _ in range(3):
         before = model.policy.parameters_to_vector()
         model.learn(100, reset_num_timesteps=False)

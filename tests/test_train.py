@@ -19,7 +19,7 @@ from helpers import COMMAND, SAMPLES, played, posix_only, tripeaks
 from tripeaks_agents import evaluate, load, load_sb3
 from tripeaks_agents.soap import Soap
 from tripeaks_agents.store import files
-from tripeaks_agents.training.ppo import stream_seed
+from tripeaks_agents.training.policy import stream_seed
 
 TINY = {"num_envs": 128, "actor": [8], "critic": [8]}
 
@@ -27,6 +27,14 @@ TINY = {"num_envs": 128, "actor": [8], "critic": [8]}
 def train(folder, seed=0, steps=3000, **rules):
     tripeaks_agents.train(folder, steps=steps, seed=seed, **rules, **TINY)
     return (folder / files.WEIGHTS_FILE).read_bytes()
+
+
+def test_the_default_learner_is_q_unless_a_setting_is_ppos(tmp_path):
+    for name, settings in {"q": {}, "ppo": {"ppo": {"n_epochs": 2}}}.items():
+        train(tmp_path / name, steps=1, optimizer="adam", **settings)
+        run = tripeaks_agents.train(tmp_path / name, resume=True, steps=1500)
+        assert (run.settings.agent, run.steps, run.settings.learning_rate) == (name, 2048, 0.0015)
+        assert load_sb3(run).learn(1).num_timesteps
 
 
 def test_a_seed_repeats_exactly(tmp_path):
@@ -105,7 +113,7 @@ def test_a_golf_agent_plays_golf_alone(tmp_path):
 
 def test_training_off_the_main_thread_logs_losses(tmp_path):
     with ThreadPoolExecutor() as pool:
-        pool.submit(train, tmp_path).result()
+        pool.submit(train, tmp_path, agent="ppo").result()
     log = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     for name in ("value_loss", "policy_gradient_loss", "approx_kl", "entropy_loss"):
         assert [event.step for event in log.Scalars(f"train/{name}")] == [1024, 2048, 3072]
@@ -116,7 +124,7 @@ def test_training_off_the_main_thread_logs_losses(tmp_path):
     [
         ({"resume": True, "seed": 1}, "seed=0, and keeps it"),
         ({"resume": True, "imitate": True}, "without imitate"),
-        ({"resume": True, "agent": "search"}, "agent='ppo'"),
+        ({"resume": True, "agent": "search"}, "agent='q'"),
         ({"stepz": 5}, "cannot be 'stepz'"),
         ({"steps": 5, "minutes": 1}, "steps or minutes"),
         ({}, "resume=True"),
@@ -207,7 +215,7 @@ def test_the_rate_and_the_entropy_bonus_fall_and_every_step_is_a_choice(tmp_path
         updates.append((model.policy.optimizer.param_groups[0]["lr"], model.ent_coef, choices))
 
     monkeypatch.setattr(MaskablePPO, "train", watched)
-    train(tmp_path, steps=4096)
+    train(tmp_path, steps=4096, agent="ppo")
     rates, bonuses, choices = np.transpose(updates)
     assert rates == pytest.approx(0.007 * np.array([1, 0.75, 0.5, 0.25]))
     assert bonuses == pytest.approx(0.045 * np.array([1, 0.75, 0.5, 0.25]))

@@ -3,10 +3,11 @@
 The features are strongly correlated, which plain Adam learns from slowly.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
-from tripeaks_env.checks import needs_extra
+from tripeaks_env.checks import InputError, needs_extra
 
 with needs_extra("train"):
     import torch
@@ -17,6 +18,9 @@ _AXES_MEMORY = 0.99
 _NEW_AXES_EVERY = 32  # steps
 _WARM_UP = 100  # steps; at the full rate, the first few can ruin a policy
 _EPSILON = 1e-8
+# In units of the rate, along each axis. When the axes turn, momentum can land on one whose second
+# moment is near 0, and the step would be huge.
+_LONGEST_STEP = 3
 
 State = dict[str, torch.Tensor]
 
@@ -41,6 +45,8 @@ class Soap(torch.optim.Optimizer):
     """
 
     def __init__(self, parameters: Iterable[torch.Tensor], lr: float = 5e-3) -> None:
+        if not 0 <= lr < math.inf:
+            raise InputError(f"lr must be a number from 0 up, not {lr!r}")
         super().__init__(parameters, {"lr": lr})
 
     @torch.no_grad()
@@ -77,7 +83,7 @@ def _direction(gradient: torch.Tensor, state: State) -> torch.Tensor:
     direction = mean / mean_square.sqrt().add_(_EPSILON)
     bias_correction = (1 - _MEMORY**steps) ** 0.5 / (1 - _MOMENTUM**steps)
     warm_up = min(steps / _WARM_UP, 1)
-    direction *= warm_up * bias_correction
+    direction.mul_(bias_correction).clamp_(-_LONGEST_STEP, _LONGEST_STEP).mul_(warm_up)
     return state["rows"] @ direction @ state["columns"].mT if is_matrix else direction
 
 

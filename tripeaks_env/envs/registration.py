@@ -14,7 +14,7 @@ from tripeaks_env.core.layouts import LAYOUTS, Layout
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.settings import Settings
 
-__all__ = ["spec_for"]
+__all__ = ["keywords_of_id", "spec_for"]
 
 _ENTRY_POINT = "tripeaks_env.envs.single:TriPeaksEnv"
 
@@ -58,6 +58,12 @@ def spec_for(settings: Settings) -> EnvSpec:
     closest_first = game | {"choices": settings.choices}, game
     found = (spec for wanted in closest_first for spec in ours if spec.kwargs == wanted)
     return replace(next(found, ours[0]), kwargs=settings.keywords)
+
+
+def keywords_of_id(env_id: str) -> dict[str, Any] | None:
+    """None if the id is not for our environment."""
+    spec = gym.registry.get(env_id.removeprefix("tripeaks_env:"))
+    return dict(spec.kwargs) if spec and spec.entry_point == _ENTRY_POINT else None
 
 
 def _true_to(settings: Settings, spec: EnvSpec) -> EnvSpec:

@@ -21,6 +21,9 @@ def train(
     minutes: Minutes = None,
     seed: Seed = None,
     resume: Resume = False,
+    agent: Annotated[
+        str | None, Option(metavar="[q|ppo]", help="TriPeaksQ, the default, or TriPeaksPPO.")
+    ] = None,
     imitate: Annotated[bool, Option("--imitate", help="Learn from `search` before PPO.")] = False,
     game: options.GameName = None,
     wrap: options.Wrap = None,
@@ -31,8 +34,8 @@ def train(
     device: Annotated[str, Option(metavar="[auto|cpu|cuda]", help="For torch.")] = "auto",
     threads: Threads = 1,
 ) -> None:
-    """Train a policy with MaskablePPO."""
-    _train(agent="ppo", **locals())
+    """Train a policy, with dueling Q(λ) or with PPO."""
+    _train(**locals())
 
 
 def train_search(

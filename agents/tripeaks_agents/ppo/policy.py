@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from tripeaks_agents.ppo.distribution import QuickCategorical
+from tripeaks_agents.ppo.features import features as features_of_position
 from tripeaks_agents.store.migration import upgraded_policy_keywords
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core import features
@@ -148,6 +149,13 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
         self.value_net = nn.Linear(self.mlp_extractor.latent_dim_vf, 1)
         settings = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **settings)
+
+    def obs_to_tensor(self, observation: Any) -> tuple[Any, bool]:
+        """A policy that learnt on the features can `predict` from the dictionary too."""
+        if isinstance(observation, dict) and self.observation_space.shape:
+            rules = label_of(self.observation_space).get("rules", {})
+            observation = features_of_position(observation, counts=self.counts, **rules)
+        return super().obs_to_tensor(observation)
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> torch.Tensor:
         # Left as bytes: most rows are empty, and only those in use are worth converting.

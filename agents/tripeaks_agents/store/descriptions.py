@@ -74,7 +74,7 @@ _KEYS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "earlier_deal_pools": ("a list of pools", lambda value: _is_list_of(value, _is_pool)),
 }
 _REQUIRED = {
-    POLICY: {"settings", "actor", "critic", "num_envs", "reward", "ppo"},
+    POLICY: {"settings", "actor", "critic", "num_envs", "reward"},
     VALUE: {"settings"},
     CHECKPOINT: {"settings", "plan", "curve", "steps", "seconds"},
 }

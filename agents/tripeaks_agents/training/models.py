@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from tripeaks_agents.players.loading import load
@@ -12,7 +11,8 @@ from tripeaks_agents.players.sb3.provenance import pools_of, settings_of, traine
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
 from tripeaks_agents.store import files
-from tripeaks_agents.training.recipes import FINE_TUNING, PPO_KEYWORDS
+from tripeaks_agents.training.algorithms import TriPeaksPPO
+from tripeaks_agents.training.environments import game_keywords
 from tripeaks_env.agent import Agent
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.deals import pool_as_json
@@ -21,8 +21,11 @@ from tripeaks_env.sb3 import TriPeaksVecEnv
 
 with needs_extra("train"):
     import torch
-    from sb3_contrib import MaskablePPO
 
+#: A finished policy is better than its critic, so it learns from real outcomes alone, slowly, and
+#: with no bonus for trying other moves.
+_FINE_TUNING = {"learning_rate": 1e-5, "ent_coef": 0.0, "gae_lambda": 1.0, "falling_entropy": False}
+_STORED_KEYWORDS = "n_steps", *TriPeaksPPO.defaults
 _COUNTS_NEEDED = (
     "this policy was trained with card counts, and would play far worse without: "
     'give it an environment with observation="counts"'
@@ -33,32 +36,23 @@ _COUNTS_UNKNOWN = (
 )
 
 
-def build_model(env: Any, settings: dict[str, Any], device: str, **keywords: Any) -> MaskablePPO:
-    """`settings` are as a model.json has them."""
-    check_device(device)
-    layers = {"net_arch": {"pi": settings["actor"], "vf": settings["critic"]}}
-    layers |= keywords.pop("policy_kwargs", None) or {}
-    keywords = settings["ppo"] | keywords
-    return MaskablePPO(TriPeaksPolicy, env, policy_kwargs=layers, device=device, **keywords)
-
-
 def load_sb3(
     name_or_folder: PathLike | Agent, env: Any = None, *, device: str = "auto", **keywords: Any
 ) -> Any:
-    """Load a bundled or a saved policy as a `MaskablePPO` model, to fine-tune or to inspect it.
+    """Load a bundled or a saved policy as a `TriPeaksPPO` model, to fine-tune or to inspect it.
 
     Args:
         name_or_folder: `"ppo"`, which is the bundled policy for the rules of `env`; a folder that
             `train` or `save` wrote; or a policy from `load`. The last two keep their weights
             under other rules.
-        env: Any environment that `TriPeaksPolicy` takes. By default, the kind it was trained on.
-            It must give the counts of unseen cards if, and only if, the policy learnt with them.
+        env: An id, a game, or an environment that gives the counts of unseen cards if, and only
+            if, the policy learnt with them. By default, the kind that it was trained on.
         device: The torch device.
-        **keywords: Arguments for `MaskablePPO`. The defaults are for gentle fine-tuning:
+        **keywords: Arguments for `TriPeaksPPO`. The defaults are for gentle fine-tuning: Adam,
             `learning_rate=1e-5`, `ent_coef=0`, `gae_lambda=1`, and `n_steps` of at least 64.
 
     Returns:
-        The `MaskablePPO` model.
+        The model, which is a `MaskablePPO`.
 
     Examples:
         >>> from tripeaks_agents import FeatureVecEnv, load_sb3
@@ -69,15 +63,26 @@ def load_sb3(
     agent: Any = name_or_folder if isinstance(name_or_folder, Agent) else load(name_or_folder)
     if not isinstance(agent, PolicyAgent):
         raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
+    check_device(device)
+    settings = agent.model.settings
     if env is None:
-        env = _environment_like_that_of(agent)
-    elif isinstance(env, str):
-        env = gym.make(env, observation="counts" if agent.counts else "visible")
+        env = _environment_for(
+            agent, {"game": agent.variant, "deal_pool": settings.get("deal_pool")}
+        )
+    elif (game := game_keywords(env)) is not None:
+        env = _environment_for(agent, game)
     if made_with := settings_of(env):
         agent = agent.playing(made_with.variant)
+        settings = agent.model.settings
+    network = {
+        "net_arch": {"pi": settings["actor"], "vf": settings["critic"]},
+        "optimizer_class": torch.optim.Adam,
+    }
+    network |= keywords.pop("policy_kwargs", None) or {}
     # Longer than a game, and enough to fill some batches however few the environments.
     rollout = {"n_steps": max(64, 2048 // getattr(env, "num_envs", 1))}
-    model: Any = build_model(env, agent.model.settings, device, **FINE_TUNING | rollout | keywords)
+    keywords = settings.get("ppo", {}) | _FINE_TUNING | rollout | keywords
+    model: Any = TriPeaksPPO(TriPeaksPolicy, env, policy_kwargs=network, device=device, **keywords)
     if model.policy.counts != agent.counts:
         raise InputError(_COUNTS_NEEDED if agent.counts else _COUNTS_UNKNOWN)
     load_weights(model.policy, agent.model)
@@ -87,15 +92,10 @@ def load_sb3(
     return model
 
 
-def _environment_like_that_of(agent: PolicyAgent) -> TriPeaksVecEnv:
+def _environment_for(agent: PolicyAgent, keywords: dict[str, Any]) -> TriPeaksVecEnv:
     settings = agent.model.settings
     kind = FeatureVecEnv if agent.counts else TriPeaksVecEnv
-    return kind(
-        settings["num_envs"],
-        game=agent.variant,
-        reward=settings["reward"],
-        deal_pool=settings.get("deal_pool"),
-    )
+    return kind(settings["num_envs"], **{"reward": settings["reward"]} | keywords)
 
 
 def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
@@ -104,7 +104,7 @@ def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
     `load`, `load_sb3` and `evaluate` take the folder. For other policies, use `model.save`.
 
     Args:
-        model: The `MaskablePPO` model.
+        model: A `TriPeaksPPO`, a `TriPeaksQ` or a `MaskablePPO`.
         folder: Where to write `model.json` and `model.safetensors`.
         overwrite: Whether an agent that is already there may be replaced.
 
@@ -128,7 +128,7 @@ def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
         "counts": policy.counts,
         "reward": trained.reward,
         "num_envs": model.n_envs,
-        "ppo": {key: np.asarray(getattr(model, key)).item() for key in PPO_KEYWORDS},
+        "ppo": {key: np.asarray(getattr(model, key)).item() for key in _STORED_KEYWORDS},
         "deal_pool": pool_as_json(trained.deal_pool),
     }
     if earlier := [pool for pool in pools_of(model) if pool != trained.deal_pool]:

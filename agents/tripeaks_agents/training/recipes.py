@@ -1,4 +1,4 @@
-"""Everything that decides how an agent is trained. A default here is the value that is used."""
+"""The settings of a run of `train`. A policy's defaults are those of its algorithm."""
 
 import math
 import os
@@ -7,44 +7,21 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 
 from tripeaks_agents.players.search.network import MOST_STAGES
 from tripeaks_agents.soap import Soap
 from tripeaks_agents.store import files
-from tripeaks_env.checks import InputError, check_choice, needs_extra, whole_number
+from tripeaks_agents.training.algorithms import TriPeaksPPO, TriPeaksQ
+from tripeaks_agents.training.environments import GAMES
+from tripeaks_agents.training.learner import LAYERS, ROLLOUT_STEPS, Learner
+from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core.deals import pool_as_json
 from tripeaks_env.core.variants import Variant
 
-with needs_extra("train"):
-    from stable_baselines3.common.utils import LinearSchedule
-
 DEFAULT_MINUTES = 5.0
-
-# With a higher rate or less entropy, many runs stop trying a draw while a card fits, and never
-# learn when one is right: that costs two points.
-PPO_KEYWORDS = {
-    "n_steps": 16,
-    "batch_size": 1024,
-    "n_epochs": 1,
-    "gamma": 1.0,
-    "gae_lambda": 0.7,
-    "ent_coef": 0.03,
-}
-# The rate does not fall to 0: a call's last update has the last rate, and may be its only one.
-PPO_SETTINGS: dict[str, Any] = PPO_KEYWORDS | {"learning_rate": LinearSchedule(1.5e-3, 3e-4, 1)}
-"""Arguments for `MaskablePPO` with the Adam optimizer and about 1,024 sub-environments.
-
-With fewer, raise `n_steps` so that a rollout still has 16,384 steps. The learning rate falls from
-0.0015 to 0.0003 over each call of `learn`.
-
-Examples:
-    >>> from sb3_contrib import MaskablePPO
-    >>> from tripeaks_agents import PPO_SETTINGS, FeatureVecEnv, TriPeaksPolicy
-    >>> model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(256), **PPO_SETTINGS | {"n_steps": 64})
-"""
-#: For `load_sb3`. A finished policy is better than its critic, so it learns from real outcomes
-#: alone, slowly, and with no bonus for trying other moves.
-FINE_TUNING = {"learning_rate": 1e-5, "ent_coef": 0.0, "gae_lambda": 1.0}
+OPTIMIZERS = {"adam": torch.optim.Adam, "soap": Soap}
+_ROLLOUT = {"n_steps": ROLLOUT_STEPS // GAMES}
 
 
 @dataclass(kw_only=True)
@@ -69,7 +46,7 @@ class Recipe:
         elif not isinstance(self.minutes, int | float) or not 0 < self.minutes < math.inf:
             raise InputError(f"minutes must be a positive number, not {self.minutes!r}")
         self.seed = whole_number(self.seed, "seed", 0, 2**32 - 1)
-        check_choice("optimizer", self.learner["optimizer"], ("adam", "soap"))
+        check_choice("optimizer", self.learner["optimizer"], OPTIMIZERS)
 
     @property
     def learner(self) -> dict[str, Any]:
@@ -86,39 +63,61 @@ class Recipe:
 
 
 @dataclass(kw_only=True)
-class PpoRecipe(Recipe):
-    """`tripeaks train`."""
+class PolicyRecipe(Recipe):
+    """`tripeaks train`. A subclass has the algorithm's keywords in a field named as its `agent`."""
 
-    agent = "ppo"
     kind = files.POLICY
-    usual_ppo = {"n_steps": 8, "batch_size": 1024, "gae_lambda": 0.8, "ent_coef": 0.045}  # noqa: RUF012
+    algorithm: ClassVar[type[Learner]]
 
-    actor: Sequence[int] = (96, 64)
-    critic: Sequence[int] = (64, 64)
+    actor: Sequence[int] = tuple(LAYERS["pi"])
+    critic: Sequence[int] = tuple(LAYERS["vf"])
     reward: str = "progress"
-    num_envs: int = 2048
-    learning_rate: float = 7e-3  # it falls to 0 over the run; at 0.01, a policy can collapse
+    num_envs: int = GAMES
+    learning_rate: float | None = None  # it falls to 0 over the run
     optimizer: str = "soap"  # or "adam"
     skip_forced: bool = True  # whether a move with no alternative is made without a step
-    ppo: dict[str, Any] = field(default_factory=dict)  # over `usual_ppo`, over PPO_KEYWORDS
-    imitation: dict[str, Any] | None = None
     deal_pool: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("skip_forced", self.skip_forced, (False, True))
-        self.ppo = PPO_KEYWORDS | self.usual_ppo | self.ppo
         self.deal_pool = pool_as_json(self.deal_pool)
+        if self.learning_rate is None:
+            self.learning_rate = self.algorithm.falling_rate(OPTIMIZERS[self.optimizer]).start
 
 
-SOAP_SETTINGS: dict[str, Any] = PpoRecipe().ppo | {
-    "learning_rate": LinearSchedule(PpoRecipe.learning_rate, 2e-4, 1),
-    "policy_kwargs": {
-        "optimizer_class": Soap,
-        "net_arch": {"pi": list(PpoRecipe.actor), "vf": list(PpoRecipe.critic)},
-    },
+@dataclass(kw_only=True)
+class QRecipe(PolicyRecipe):
+    agent = "q"
+    algorithm = TriPeaksQ
+
+    q: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        temperature = list(self.q.get("temperature", TriPeaksQ.usual_temperature))
+        self.q = _ROLLOUT | TriPeaksQ.defaults | self.q | {"temperature": temperature}
+
+
+@dataclass(kw_only=True)
+class PpoRecipe(PolicyRecipe):
+    agent = "ppo"
+    algorithm = TriPeaksPPO
+    usual_ppo = _ROLLOUT | TriPeaksPPO.defaults
+
+    ppo: dict[str, Any] = field(default_factory=dict)
+    imitation: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.ppo = self.usual_ppo | self.ppo
+
+
+SOAP_SETTINGS: dict[str, Any] = PpoRecipe.usual_ppo | {
+    "learning_rate": TriPeaksPPO.falling_rate(Soap),
+    "policy_kwargs": {"optimizer_class": Soap, "net_arch": LAYERS},
 }
-"""The hyperparameters of `tripeaks train`, as arguments for `MaskablePPO` in your own script.
+"""The hyperparameters of `TriPeaksPPO`, as arguments for a plain `MaskablePPO`.
 
 They are meant for about 2,048 sub-environments and the callback `FallingEntropy`. They choose the
 `Soap` optimizer, and a learning rate that falls from 0.007 to 0.0002 over each call of `learn`.
@@ -137,7 +136,7 @@ _LESSONS = {"share": 0.9, "nodes": 0, "temperature": 0.01, "learning_rate": 2e-3
 class ImitationRecipe(PpoRecipe):
     """`tripeaks train --imitate`: the policy learns from the search, and then a little from PPO."""
 
-    usual_ppo = PPO_KEYWORDS
+    usual_ppo = PpoRecipe.usual_ppo | {"n_steps": 16, "gae_lambda": 0.7, "ent_coef": 0.03}
 
     actor: Sequence[int] = (256, 128, 64)
     critic: Sequence[int] = (128, 64)
@@ -173,12 +172,15 @@ _RULES = tuple(Variant.of().keywords)
 _LENGTH = "steps", "minutes"
 
 
-def new_recipe(agent: str = "ppo", imitate: bool = False, **given: Any) -> Recipe:
+_RECIPES: dict[str, Any] = {each.agent: each for each in (QRecipe, PpoRecipe, SearchRecipe)}
+
+
+def new_recipe(agent: str | None = None, imitate: bool = False, **given: Any) -> Recipe:
     """From the keywords of `train`."""
-    check_choice("agent", agent, ["ppo"] if imitate else ["ppo", "search"])
-    recipe: type[Recipe] = ImitationRecipe if imitate else PpoRecipe
-    if agent == "search":
-        recipe = SearchRecipe
+    if agent is None:
+        agent = "ppo" if imitate or given.keys() & {"ppo", "imitation"} else "q"
+    check_choice("agent", agent, ["ppo"] if imitate else _RECIPES)
+    recipe = ImitationRecipe if imitate else _RECIPES[agent]
     _check_names(recipe, given)
     rules = {name: given.pop(name) for name in _RULES if name in given}
     return recipe(variant=Variant.of(**rules), **given)
@@ -186,7 +188,9 @@ def new_recipe(agent: str = "ppo", imitate: bool = False, **given: Any) -> Recip
 
 def resumed_recipe(checkpoint: files.Model, given: dict[str, Any]) -> Recipe:
     """A checkpoint's, with a new length if one is given. Nothing else may change."""
-    kind = SearchRecipe if checkpoint.description["trains"] == files.VALUE else PpoRecipe
+    kind = _RECIPES["q" if "q" in checkpoint.settings else "ppo"]
+    if checkpoint.description["trains"] == files.VALUE:
+        kind = SearchRecipe
     try:
         stored = checkpoint.description["plan"] | checkpoint.settings
         recipe = kind(variant=checkpoint.variant, **stored)
@@ -202,7 +206,7 @@ def resumed_recipe(checkpoint: files.Model, given: dict[str, Any]) -> Recipe:
     _check_kept("game", recipe.variant, Variant.of(**rules, default=recipe.variant))
     for name in sorted(given.keys() - _LENGTH):
         kept = getattr(recipe, name)
-        wanted = kept | given[name] if name == "ppo" else given[name]
+        wanted = kept | given[name] if name == recipe.agent else given[name]
         as_it_would_be_stored = getattr(replace(recipe, **{name: wanted}), name)
         _check_kept(name, kept, as_it_would_be_stored)
     if given.keys().isdisjoint(_LENGTH):

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
+from tripeaks_agents.training.learner import torch_set_up
 from tripeaks_agents.training.models import check_device
-from tripeaks_agents.training.ppo import train_policy
+from tripeaks_agents.training.policy import train_policy
 from tripeaks_agents.training.runs import LOCK_FILE, Run
 from tripeaks_agents.training.value import first_weights, train_value
 from tripeaks_env.checks import InputError, whole_number
@@ -35,7 +36,8 @@ def train(
         threads: The number of CPU threads for torch.
         progress: Whether to show a progress bar. By default there is one only in a notebook.
         **settings: `steps` or `minutes` (5 minutes by default); `seed`; the rules `game`, `wrap`
-            and `play_on_king`; `agent="search"` to train a value network in place of a policy;
+            and `play_on_king`; `agent`, which is `"q"` for `TriPeaksQ` (the default), `"ppo"` for
+            `TriPeaksPPO`, or `"search"` to train a value network in place of a policy;
             `imitate=True` to learn from `search` before PPO; and any hyperparameter in the
             manual's page on training, such as `learning_rate` or `num_envs`.
 
@@ -55,7 +57,7 @@ def train(
     # Checked first, so that bad input leaves no folder behind.
     if (planned := opened(folder, given).settings).agent == "search" and not resume:
         first_weights(planned)
-    with _alone_in(folder), _torch_set_up(threads):
+    with _alone_in(folder), torch_set_up(threads):
         run = opened(folder, given)
         run.progress = progress
         torch.manual_seed(run.settings.seed)
@@ -79,15 +81,3 @@ def _alone_in(folder: Path) -> Iterator[None]:
         for left_by_a_kill in folder.glob(".*.partial"):
             left_by_a_kill.unlink()
         yield
-
-
-@contextmanager
-def _torch_set_up(threads: int) -> Iterator[None]:
-    usual = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # the optimizer's tiniest numbers are very slow on a CPU
-    try:
-        yield
-    finally:
-        torch.set_num_threads(usual)
-        torch.set_flush_denormal(False)
