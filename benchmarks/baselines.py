@@ -47,7 +47,7 @@ CURVES = ROOT / "notebooks" / "baseline-curves.csv"
 PLAIN = '`"MultiInputPolicy"`'
 _TO_COMPARE = (
     ("`TriPeaksQ`", "`TriPeaksPPO`"),
-    ("`train --minutes 5`", "`train --agent ppo --minutes 5`"),
+    ("`train`, long", "`train --agent ppo`, long"),
     ("forty calls of `learn`", "one call of `learn`"),
 )
 
@@ -101,12 +101,12 @@ def command(seed: int, **length: Any) -> Any:
 
 #: Those that train by themselves, from a seed to an agent.
 SCRIPTS: dict[str, Callable[[int], Any]] = {
-    "`train --minutes 5`": partial(command, minutes=5),
-    "`train --agent ppo --minutes 5`": partial(command, minutes=5, agent="ppo"),
+    "`train`, long": partial(command, steps=18_000_000),
+    "`train --agent ppo`, long": partial(command, steps=18_000_000, agent="ppo"),
     "`MaskablePPO` with `SOAP_SETTINGS`": from_parts,
     "one call of `learn`": partial(in_short_calls, calls=1),
     "forty calls of `learn`": partial(in_short_calls, calls=40),
-    'PPO with `reward="win"`': partial(command, steps=4_000_000, reward="win", agent="ppo"),
+    '`train`, with `reward="win"`': partial(command, steps=README_STEPS, reward="win"),
     "`own_network.py`": partial(example, "own_network"),
     "`imitation.py`": partial(example, "imitation"),
 }

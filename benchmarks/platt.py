@@ -13,7 +13,7 @@ import numpy as np
 from scipy import optimize, special
 
 from tripeaks_agents import Results, evaluate
-from tripeaks_agents.analysis.luck import luck_of
+from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_agents.evaluation.games import play_out
 from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_agents.store import files
@@ -42,8 +42,8 @@ def estimates_and_outcomes(search: SearchAgent, results: Results) -> np.ndarray:
         return games["actions"][:, move]
 
     play_out(search.variant, results.deals, follow)
-    decks = [ranks_of(results.deals.deck(index)) for index in range(len(games))]
-    luck = luck_of(network, decks, games["actions"], depth=1)
+    decks = [ranks_of(results.deals.deck(index, results.variant)) for index in range(len(games))]
+    luck = judge_for(search.variant, "the fit", network).luck(decks, games["actions"], depth=1)
     for stock in range(EXACT_STOCK + 1, STOCK + 1):
         drew_again = games["draws"] > STOCK - stock + 1
         outcomes[stock] = np.where(drew_again, outcomes[stock - 1], games["won"]) - luck[:, -stock]

@@ -33,9 +33,9 @@ def splitmix(state):
         yield z ^ z >> 31
 
 
-def deck_of(number):
-    deck = [rank + suit for suit in "cdhs" for rank in ORDER]
-    for i, random in zip(range(51, 0, -1), splitmix(number), strict=False):
+def deck_of(number, ranks=13, suits=4):
+    deck = [rank + suit for suit in "cdhs"[:suits] for rank in ORDER[:ranks]]
+    for i, random in zip(range(len(deck) - 1, 0, -1), splitmix(number), strict=False):
         j = random % (i + 1)
         deck[i], deck[j] = deck[j], deck[i]
     return deck
@@ -50,6 +50,7 @@ class Referee:
         self, deck, game="tripeaks", wrap=None, play_on_king=True, coverers=(), hides=True
     ):
         self.golf = game == "golf"
+        self.ranks, self.cards = max(map(rank, deck)), len(deck)
         self.wrap = not self.golf if wrap is None else wrap
         self.play_on_king = play_on_king
         self.coverers = coverers or (golf_coverers() if self.golf else peak_coverers())
@@ -68,9 +69,11 @@ class Referee:
 
     def fits(self, card):
         top = self.waste[-1]
-        if top[0] == "K" and not self.play_on_king:
+        if rank(top) == self.ranks and not self.play_on_king:
             return False
-        return abs(rank(card) - rank(top)) == 1 or (self.wrap and {card[0], top[0]} == {"A", "K"})
+        return abs(rank(card) - rank(top)) == 1 or (
+            self.wrap and {rank(card), rank(top)} == {1, self.ranks}
+        )
 
     def legal(self):
         plays = [at for at, card in self.board.items() if self.is_free(at) and self.fits(card)]
@@ -119,14 +122,16 @@ class Referee:
         if kind == "counts":
             obs["unseen"] = self.info()["unseen"]
         if kind == "full":
-            obs["stock"] = ([rank(card) for card in self.stock] + [0] * 23)[: 51 - self.draw]
+            obs["stock"] = ([rank(card) for card in self.stock] + [0] * 51)[
+                : self.cards - 1 - self.draw
+            ]
         return obs
 
     def info(self):
         legal, hidden = self.legal(), [card[0] for card in self.hidden()]
         return {
             "action_mask": [int(action in legal) for action in range(self.draw + 1)],
-            "unseen": [hidden.count(letter) for letter in ORDER],
+            "unseen": [hidden.count(letter) for letter in ORDER[: self.ranks]],
             "streak": self.streak,
             "longest_streak": self.longest,
             "cards_left": len(self.board),

@@ -2,11 +2,15 @@ import signal
 import subprocess
 import time
 
+import gymnasium as gym
 import minari
 import numpy as np
 import pytest
+from minari.data_collector import EpisodeBuffer
 
 from helpers import COMMAND, posix_only, tripeaks
+from tripeaks_agents import load
+from tripeaks_agents.datasets import write_dataset
 
 
 @pytest.mark.parametrize(("agent", "game"), [("greedy", "golf"), ("solver", "tripeaks")])
@@ -47,6 +51,41 @@ def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path, monkeypatch):
     done = tripeaks("dataset", "greedy", "--deals=300", status=1, preexec_fn=limit_files)
     assert "disk full" in done.stderr and len(done.stderr.splitlines()) < 4
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"flatten": True, "skip_forced": True, "observation": "counts", "reward": "win"},
+        {"choices": True, "game": "tiny"},
+    ],
+)
+def test_a_dataset_in_another_form_replays_in_its_environment(keywords, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    dataset = write_dataset("greedy", 20, random_share=0.3, **keywords)
+    env, greedy = dataset.recover_environment(), []
+    assert env.spec.max_episode_steps
+    for deal, episode in enumerate(dataset, 10_000_000):
+        obs, info = env.reset(options={"deal": deal})
+        for step, action in enumerate(episode.actions):
+            assert (obs == episode.observations[step]).all() and info["action_mask"].sum() != 1
+            greedy.append(action == (0 if "choices" in keywords else load("greedy").act({}, info)))
+            obs, reward, over, _, info = env.step(action)
+            assert (reward, over) == (episode.rewards[step], episode.terminations[step])
+        assert over and not info["illegal_action"]
+    assert 0.7 < np.mean(greedy) < 0.95
+    expert = 0.69 if "choices" in keywords else 0.65
+    assert minari.get_normalized_score(dataset, np.array([expert])) == pytest.approx(1, abs=0.05)
+
+
+def test_ours_combines_with_one_recorded_on_the_plain_id(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    ours = write_dataset("greedy", 2)
+    first = ours[0]
+    parts = "observations", "actions", "rewards", "terminations", "truncations"
+    buffer = EpisodeBuffer(**{name: getattr(first, name) for name in parts})
+    theirs = minari.create_dataset_from_buffers("mine-v0", [buffer], gym.make("TriPeaks-v0"))
+    assert len(minari.combine_datasets([ours, theirs], "both-v0")) == 3
 
 
 @posix_only

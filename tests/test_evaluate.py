@@ -15,6 +15,7 @@ from tripeaks_agents import Results, evaluate
 from tripeaks_agents.evaluation.intervals import paired_difference, rate
 from tripeaks_agents.evaluation.workers import WorkerError
 from tripeaks_env import Layout, register_layout
+from tripeaks_env.core.layouts import LAYOUTS
 from tripeaks_env.replay import Replay
 from tripeaks_env.solver import solve
 
@@ -197,6 +198,9 @@ def test_workers_play_a_layout_that_only_the_parent_knows_on_one_thread(monkeypa
 
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     rows = {"covered_by": [[1, 2], [], []], "places": [[1, 0], [0, 1], [2, 1]]}
+    monkeypatch.setitem(
+        LAYOUTS, "tiny", Layout("tiny", **rows, hides=True, wrap=True)
+    )  # undone after
     register_layout("Tiny-v0", Layout("tiny", **rows, hides=True, wrap=True))
     there = evaluate({"mine": Counts()}, 50, game="tiny", workers=2)
     assert there.to_dict() == evaluate({"mine": Lowest()}, 50, game="tiny").to_dict()

@@ -139,8 +139,6 @@ def test_evaluate_gives_an_own_agent_the_form_that_it_was_trained_on(observation
         shown[0], gym.make_vec("TriPeaks-v0", 3, **form).reset(options={"deals": range(3)})[0]
     )
     assert results.replay("ppo", 2) == evaluate("ppo", 3).replay("ppo", 2)
-    with pytest.raises(ValueError, match="do not peek"):
-        evaluate({"mine": Mine()}, 3, observation="full")
 
 
 def test_the_kit_needs_no_torch():

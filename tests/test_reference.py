@@ -12,7 +12,7 @@ import pytest
 from helpers import ROOT
 from tripeaks_env.core.layouts import LAYOUTS
 
-ENV_MODULES = "", ".sb3", ".wrappers", ".solver", ".replay", ".widget"
+ENV_MODULES = "", ".sb3", ".wrappers", ".solver", ".exact", ".replay", ".widget"
 MODULES = [f"tripeaks_env{m}" for m in ENV_MODULES] + ["tripeaks_agents", "tripeaks_agents.plots"]
 PUBLIC = [f"{m}.{name}" for m in MODULES for name in importlib.import_module(m).__all__] + [
     "tripeaks_env.envs.single.TriPeaksEnv",
@@ -51,5 +51,5 @@ def test_its_example_runs(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(documented(path)[1], {}, path, None, 0)
     failed, tried = doctest.DocTestRunner().run(example)
-    gym.registry.pop("Tiny-v0", None), LAYOUTS.pop("tiny", None)
+    gym.registry.pop("Mine-v0", None), LAYOUTS.pop("mine", None)
     assert tried and not failed

@@ -198,8 +198,6 @@ def test_a_model_without_masks_takes_its_best_legal_action():
 @pytest.mark.parametrize(
     ("policy", "env", "message"),
     [
-        ("MultiInputPolicy", lambda: gym.make("TriPeaks-v0", observation="full"), "peeks"),
-        ("MlpPolicy", lambda: flat(observation="full"), "peeks"),
         ("MlpPolicy", lambda: gym.make("CartPole-v1"), "actions"),
         ("MultiInputPolicy", lambda: gym.make("Golf-v0"), "plays golf"),
     ],

@@ -141,8 +141,8 @@ def test_wrappers_never_get_at_a_hidden_card(peek):
     with pytest.raises(ValueError, match="do not peek"):
         evaluate({"a": from_sb3(model, wrappers=wrappers)}, 2)
     flat = gym.wrappers.FlattenObservation
-    with pytest.raises(ValueError, match="peeks"):
-        from_sb3(PPO("MlpPolicy", flat(gym.make("TriPeaks-v0", observation="full"))), wrappers=flat)
+    model = PPO("MlpPolicy", flat(gym.make("TriPeaks-v0", observation="full")))
+    assert evaluate({"a": from_sb3(model, wrappers=flat)}, 2).see_hidden_cards == {"a"}
 
 
 def test_wrappers_that_change_actions_are_refused():

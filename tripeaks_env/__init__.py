@@ -1,7 +1,7 @@
 """TriPeaks and Golf solitaire as Gymnasium environments. Importing this registers them."""
 
 from tripeaks_env.core.layouts import Layout
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.variants import SMALL_GAMES, Variant
 from tripeaks_env.envs.registration import register, register_layout
 
 __all__ = ["Layout", "Variant", "register_layout"]
@@ -14,3 +14,6 @@ register("TriPeaks-v0", _SHOWS_SKILL, game="tripeaks")
 register("TriPeaksChoices-v0", _SHOWS_SKILL, game="tripeaks", choices=True)
 register("Golf-v0", game="golf")
 register("GolfChoices-v0", game="golf", choices=True)
+register("TriPeaksTiny-v0", reward="win", **SMALL_GAMES["tiny"].keywords)
+register("TriPeaksSmall-v0", reward="win", **SMALL_GAMES["small"].keywords)
+register("TriPeaksMedium-v0", reward="win", **SMALL_GAMES["medium"].keywords)

@@ -44,6 +44,10 @@ class Agent(ABC):
     #: What `preferences` gives for a move, in words for the widgets.
     preference = "the probability that the policy gives it, and not a chance of winning"
     follows = False
+    #: Whether its preferences may be chances of winning, so that it can be a judge.
+    can_judge = False
+    #: Whether it reads `observation="full"`. It then needs the ranks of the deck, as `obs["deck"]`.
+    sees_hidden_cards = False
     #: Whether its move may depend on the earlier positions of a game; or on a seed.
     remembers = is_random = False
 
@@ -81,7 +85,7 @@ class Agent(ABC):
 
     @abstractmethod
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
-        """Score every action: with Q-values for a search agent, and probabilities for a policy.
+        """Score every action: with Q-values for `search` and `optimal`, or with probabilities.
 
         Args:
             obs: As for `act`.
@@ -92,7 +96,7 @@ class Agent(ABC):
         """
 
     def value(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
-        """Estimate the state value: the probability of winning. Only a search agent can.
+        """Estimate the state value: the probability of winning. `search` and `optimal` can.
 
         Args:
             obs: As for `act`.
@@ -101,10 +105,16 @@ class Agent(ABC):
         Returns:
             A number, or an array with one for each game. A won game has 1, and a lost one 0.
         """
-        raise InputError('only a search agent rates positions: use load("search").value')
+        if not self.can_judge:
+            raise InputError('only a search agent rates positions: use load("search").value')
+        best = np.nan_to_num(self.preferences(obs, info)).max(-1)
+        won = ~np.any(np.add(obs["ranks"], obs["face_down"]), -1)
+        return np.maximum(best, won) if best.ndim else float(max(best, won))
 
     def ratings(self, game: Game) -> dict[int, float]:
         """Its preference for each legal move at the position that this game has reached."""
+        if self.sees_hidden_cards:
+            raise InputError('this agent needs observation="full", and so it can only be evaluated')
         if not game.legal_actions:
             return {}
         if self.remembers:
@@ -180,9 +190,10 @@ class OwnAgent(Agent):
         super().__init__(trained or Variant.of(), trained)
         self._own = own
         self._form = form
+        self.sees_hidden_cards = form.observation == "full"
         self.remembers = callable(getattr(own, "begin", None))
         self.is_random = callable(getattr(own, "reseed", None))
-        self._has_preferences = callable(getattr(own, "preferences", None))
+        self.can_judge = callable(getattr(own, "preferences", None))
 
     def playing(self, variant: Variant) -> Agent:
         agent: Any = super().playing(variant)
@@ -203,22 +214,45 @@ class OwnAgent(Agent):
         rows = np.where(live, np.arange(len(live)), live.argmax())
         obs = {key: values[rows] for key, values in obs.items()}
         info = {key: values[rows] for key, values in info.items()}
-        return self._own.act(self._form.in_form(obs, info["unseen"]), info)
+        if self._form.choices:
+            return self._act_by_choices(Observations.of(obs, info, self.variant), info)
+        deck = obs.pop("deck", None)  # given only to one that is marked as seeing hidden cards
+        return self._own.act(self._form.in_form(obs, info["unseen"], deck), info)
+
+    def _act_by_choices(self, observed: Observations, info: dict[str, Any]) -> Any:
+        """The choices skip forced moves, so a row with one shows a game that has a choice."""
+        masks = observed.action_mask
+        choosing = masks.sum(1) > 1
+        if not choosing.any():
+            return masks.argmax(1)
+        rows = np.where(choosing, np.arange(len(masks)), choosing.argmax())
+        observed = observed.rows(rows)
+        shown = {key: values[rows] for key, values in info.items()}
+        shown["action_mask"] = np.ones((len(rows), self._form.actions), np.int8)
+        choices = np.asarray(self._own.act(observed.in_form(self._form), shown))
+        is_a_choice = choices.dtype.kind in "iu" and np.isin(choices, range(self._form.actions))
+        if choices.shape != rows.shape or not np.all(is_a_choice):
+            raise InputError(
+                f"with choices=True, act must return a whole number from 0 to "
+                f"{self._form.actions - 1} for each of the {len(rows)} games, not {choices!r:.60}"
+            )
+        moves = observed.moves_of_choices(self.variant)[np.arange(len(rows)), choices]
+        return np.where(choosing, moves, masks.argmax(1))
 
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
-        """For one game."""
-        if self._has_preferences:
+        """If it has none of its own, for one game."""
+        if self.can_judge:
             return self._own.preferences(obs, info)
         action = self.act(_as_a_batch(obs), _as_a_batch(info))[0]
         return np.eye(len(info["action_mask"]))[action]
 
 
-def as_agent(source: Any, form: Settings | None = None) -> Agent:
+def as_agent(source: Any, form: Settings | None = None, judging: bool = False) -> Agent:
     if isinstance(source, Agent):
         return source
     if isinstance(source, type):
         raise InputError("it is a class; give an instance of it")
-    if not hasattr(source, "act"):
+    if not (hasattr(source, "act") or (judging and hasattr(source, "preferences"))):
         raise InputError(
             f"an agent needs an act method, as what tripeaks_agents.load and from_sb3 return has; "
             f"{type(source).__name__} has none"

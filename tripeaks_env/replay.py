@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import deck_from_text, deck_text
-from tripeaks_env.core.deals import DEAL_COUNT, numbered_deck
+from tripeaks_env.core.deals import DEAL_COUNT
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike, decoded, parse_document, write_json
@@ -24,7 +25,7 @@ class Replay(Game):
 
     Attributes:
         variant (Variant): The rules. `variant.keywords` has them as arguments for `gym.make`.
-        deck (tuple[int, ...]): The 52 cards in deal order, the hidden ones included.
+        deck (tuple[int, ...]): The cards in deal order, the hidden ones included.
         actions (tuple[int, ...]): The actions taken, in order.
         deal (int | None): The deal's number, or `None` for a deck that was given.
         start (None): Always `None`, because a replay starts at the deal.
@@ -45,6 +46,12 @@ class Replay(Game):
         if game.start:
             raise InputError("a game that started from a view has no past, and so no replay")
         return cls(game.variant, game.deck, game.actions, game.deal)
+
+    @classmethod
+    def given(cls, source: Any) -> "Replay":
+        """From a game, a file, or a widget or a decision that has one as its `replay`."""
+        source = getattr(source, "replay", source)
+        return cls.of(source) if isinstance(source, Game) else cls.load(source)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the replay as a JSON file.
@@ -85,10 +92,10 @@ class Replay(Game):
         try:
             if not isinstance(actions, list) or any(type(action) is not int for action in actions):
                 raise InputError("its actions are not a list of whole numbers")
-            deck = deck_from_text(document.get("deck"))
+            deck = deck_from_text(document.get("deck"), variant.new_deck)
             if deal is not None:
                 deal = int(str(deal))
-                if not 0 <= deal < DEAL_COUNT or numbered_deck(deal) != deck:
+                if not 0 <= deal < DEAL_COUNT or variant.deck_of(deal) != deck:
                     raise InputError(f"its deck is not deal {deal}")
             replay = cls(variant, deck, tuple(actions), deal)
             _ = replay.state

@@ -2,6 +2,7 @@ from .analysis.hints import hint as hint
 from .analysis.review import review as review
 from .diagnosis import Diagnosis as Diagnosis
 from .diagnosis import diagnose as diagnose
+from .evaluation.exact import exact_win_rate as exact_win_rate
 from .evaluation.results import Results as Results
 from .evaluation.tournament import evaluate as evaluate
 from .players.loading import from_sb3 as from_sb3

@@ -1,17 +1,20 @@
 """Pictures of results. Each function draws on `ax`, or on a new figure, and returns the figure."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 
+from tripeaks_agents.analysis.judge import best_fair_player
 from tripeaks_agents.diagnosis import Diagnosis
-from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate
+from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate, over_seeds
 from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.support.names import printable
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.game import Game
+from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.render import frame_of, render_game
 from tripeaks_env.solver import solve
 
@@ -19,7 +22,8 @@ with needs_extra("notebooks"):
     import matplotlib.pyplot as plt
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
-    from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+    from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+    from matplotlib.transforms import ScaledTranslation
 
 __all__ = [
     "differences",
@@ -38,10 +42,16 @@ _MARKERS = "osD^vP*X"
 _RED = "#c4202b"
 _PLAYED: dict[str, Any] = {"fill": False, "color": "#ff2fd0", "linewidth": 3.5}
 _FEWEST_DEALS_A_POINT = 20
+_BLUE = "#1f5fa8"
+_PAGE = 7.5  # inches
+_COLUMN = 4.2  # its text is still legible when it is shrunk to a paper's column
 
 
 def win_rates(results: Results, *, ax: Any = None) -> Figure:
-    """Plot each agent's win rate with its confidence interval, and the perfect-information bound.
+    """Plot each agent's win rate with its confidence interval, and each run of a method.
+
+    Two lines mark greedy on the same deals, and the best known player that sees no hidden card:
+    the optimum of a small game, or else `search`.
 
     Args:
         results: What `evaluate` returned.
@@ -55,24 +65,31 @@ def win_rates(results: Results, *, ax: Any = None) -> Figure:
         >>> results = evaluate(["ppo", "greedy"], 200)
         >>> figure = plots.win_rates(results)
     """
-    rates = {name: results.win_rate(name) for name in results.agents}
-    figure, axes = _estimates(rates, "{:.1%}", f"Win rate on {len(results.deals):,} deals", ax)
-    if results.winnable is not None:
-        ceiling = results.winnable.mean()
-        label = f"ceiling: {ceiling:.1%}, seeing every card"
-        axes.axvline(ceiling, color="black", linestyle="--", label=label)
-        axes.legend(loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=1.8, frameon=False)
-    axes.set_xlim(0, 1)
+    figure, axes = _chart(
+        f"{len(results.deals):,} deals, 95% intervals", ax, _height(results.agents), _COLUMN
+    )
+    _points(axes, _rows_of(results, results.agents, results.win_rate), "{:.1%}")
+    _references(axes.axvline, float(results.greedy_won.mean()), results.variant)
+    axes.set_xlabel("win rate")
+    axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _legend(axes, below=True)
     return figure
 
 
-def differences(estimates: Mapping[str, Estimate], title: str, *, ax: Any = None) -> Figure:
-    """Plot differences in win rate with their confidence intervals, in percentage points.
+def differences(
+    estimates: Results | Mapping[str, Estimate],
+    title: str | None = None,
+    *,
+    other: str | None = None,
+    ax: Any = None,
+) -> Figure:
+    """Plot paired differences in win rate with their confidence intervals, in percentage points.
 
     Args:
-        estimates: For each label, a value of `Results.difference`.
+        estimates: What `evaluate` returned; or for each label, a value of `Results.difference`.
         title: The title of the plot.
+        other: For results, the agent to subtract from each of the others; by default greedy.
         ax: The Matplotlib axes to draw on; by default those of a new figure.
 
     Returns:
@@ -81,14 +98,24 @@ def differences(estimates: Mapping[str, Estimate], title: str, *, ax: Any = None
     Examples:
         >>> from tripeaks_agents import evaluate, plots
         >>> results = evaluate(["ppo", "greedy"], 200)
-        >>> figure = plots.differences({"ppo": results.difference("ppo")}, "Lead on greedy")
+        >>> figure = plots.differences(results)
     """
-    points = {name: Estimate(*(100 * value for value in estimates[name])) for name in estimates}
-    figure, axes = _estimates(points, "{:+.1f}", title, ax)
+    if isinstance(estimates, Results):
+        results = estimates
+        names = [name for name in results.agents if name != (other or "greedy")]
+        rows = _rows_of(results, names, lambda name: results.difference(name, other))
+        title = title or f"Lead on {other or 'greedy'}, {len(results.deals):,} deals"
+    else:
+        rows = {name: (Estimate(*estimate), []) for name, estimate in estimates.items()}
+    if not rows:
+        raise InputError("there is no difference to plot")
+    figure, axes = _chart(title or "Paired differences", ax, _height(rows), _COLUMN)
+    _points(axes, rows, "{:+.1f}", scale=100)
     axes.axvline(0, color="black", linewidth=1)
-    axes.set_xlabel("points of win rate")
-    axes.use_sticky_edges = False
-    axes.margins(x=0.15)
+    axes.set_xlabel("points of win rate, 95% intervals")
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    if any(runs for _, runs in rows.values()):
+        _legend(axes, below=True)
     return figure
 
 
@@ -108,9 +135,11 @@ def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
     """
     if isinstance(diagnoses, Diagnosis):
         diagnoses = [diagnoses]
-    named = (
-        diagnoses.items() if isinstance(diagnoses, Mapping) else [(d.name, d) for d in diagnoses]
-    )
+    if not isinstance(diagnoses, Mapping):
+        diagnoses = list(diagnoses)
+        named = [(each.label, each) for each in diagnoses]
+    else:
+        named = [(each.label.replace(each.name, name, 1), each) for name, each in diagnoses.items()]
     if not named:
         raise InputError("give at least one diagnosis")
     figure, axes = _chart("Regret, with 95% intervals", ax, 2.8 + 0.7 * len(named))
@@ -133,8 +162,8 @@ def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
 def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
     """Plot win rates against a deal's difficulty: the fewest draws with which the solver wins it.
 
-    Deals that cannot be won are left out, and so are difficulties with fewer than 20 deals. The
-    plot says how many deals that is. It solves every deal, so many deals take a while.
+    Deals that cannot be won are left out, and so are the rarest difficulties. The plot says how
+    many deals that is. It solves every deal, so many deals take a while.
 
     Args:
         results: What `evaluate` returned.
@@ -148,11 +177,16 @@ def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
         >>> results = evaluate(["ppo", "greedy"], 200)
         >>> figure = plots.wins_by_difficulty(results)
     """
-    games = (Game(results.variant, results.deals.deck(i)) for i in range(len(results.deals)))
+    games = (
+        Game(results.variant, results.deals.deck(i, results.variant))
+        for i in range(len(results.deals))
+    )
     solutions = (solve(game, fewest_draws=True) for game in games)
     fewest = np.array([solution.draws if solution.winnable else -1 for solution in solutions])
     values, counts = np.unique(fewest[fewest >= 0], return_counts=True)
-    values = values[counts >= min(_FEWEST_DEALS_A_POINT, counts.max(initial=0))]
+    # With few deals, the fullest groups are shown however small they are.
+    least = min(_FEWEST_DEALS_A_POINT, max(counts.max(initial=0) // 2, 1))
+    values = values[counts >= least]
     lost = (fewest < 0).sum()
     rare = (~np.isin(fewest, [-1, *values])).sum()
     left_out = f"Not shown: {lost:,} that cannot be won, and {rare:,} in groups too small to plot"
@@ -160,7 +194,8 @@ def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
     for index, name in enumerate(results.agents):
         won = results.games(name)["won"]
         rates = np.reshape([estimate(Sample(won[:, fewest == value])) for value in values], (-1, 3))
-        (line,) = axes.plot(values, rates[:, 0], marker=_MARKERS[index % 8], label=_label(name))
+        label = _label(results.label_of(name))
+        (line,) = axes.plot(values, rates[:, 0], marker=_MARKERS[index % 8], label=label)
         axes.fill_between(values, rates[:, 1], rates[:, 2], alpha=0.15, color=line.get_color())
     axes.set(xlabel=f"fewest draws that win, seeing every card\n{left_out}", ylabel="win rate")
     return _finish(figure, axes)
@@ -185,19 +220,25 @@ def streaks(results: Results, *, ax: Any = None) -> Figure:
     for index, name in enumerate(results.agents):
         longest = results.games(name)["longest_streak"].ravel()
         shares = np.bincount(longest) / len(longest)
-        axes.plot(shares, marker=_MARKERS[index % 8], markersize=4, label=_label(name))
+        axes.plot(
+            shares, marker=_MARKERS[index % 8], markersize=4, label=_label(results.label_of(name))
+        )
     axes.set(xlabel="cards in a row", ylabel="share of games")
     return _finish(figure, axes)
 
 
-def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None) -> Figure:
+def learning_curves(
+    curves: Mapping[str, Any], greedy: float, *, game: GameLike | None = None, ax: Any = None
+) -> Figure:
     """Plot win rate against training steps.
 
     Args:
         curves: For each label, a curve with `steps` and `win_rate`, such as `HeldOutCallback.curve`
             or the curve.csv of `train` as a `DataFrame`. A list of curves is several seeds: their
-            mean is drawn, in a band from the lowest to the highest.
+            mean is drawn, in its 95% confidence band.
         greedy: Greedy's win rate, which is drawn as a line.
+        game: For a second line, at the best known fair player of this game. The curves of a
+            `HeldOutCallback` know their game.
         ax: The Matplotlib axes to draw on; by default those of a new figure.
 
     Returns:
@@ -209,23 +250,33 @@ def learning_curves(curves: Mapping[str, Any], greedy: float, *, ax: Any = None)
         >>> figure = plots.learning_curves({"mine": curve}, greedy=0.51)
     """
     seeds = {name: c if isinstance(c, list | tuple) else [c] for name, c in curves.items()}
-    bands = ": mean of seeds, lowest to highest" * any(len(runs) > 1 for runs in seeds.values())
-    figure, axes = _chart(f"Win rate while training{bands}", ax)
-    for name, runs in seeds.items():
+    has_bands = any(len(runs) > 1 for runs in seeds.values())
+    title = "Mean of seeds, 95% bands" if has_bands else "Win rate while training"
+    figure, axes = _chart(title, ax, 3.2 + 0.12 * len(seeds), _COLUMN)
+    heights = [greedy]
+    for index, (name, runs) in enumerate(seeds.items()):
         steps = np.unique(np.concatenate([run["steps"] for run in runs]))
         rates = np.empty((len(runs), len(steps)))
-        for index, run in enumerate(runs if len(steps) else ()):  # NaN where a seed has no measure
-            rates[index] = np.interp(steps, run["steps"], run["win_rate"], np.nan, np.nan)
-        (line,) = axes.plot(steps, rates.mean(0), label=_label(name))
+        for row, run in enumerate(runs if len(steps) else ()):  # NaN where a seed has no measure
+            rates[row] = np.interp(steps, run["steps"], run["win_rate"], np.nan, np.nan)
+        marks = {"marker": _MARKERS[index % 8], "markersize": 3, "markevery": 0.15}
+        (line,) = axes.plot(steps, rates.mean(0), label=_label(name), **marks)
+        heights += rates[np.isfinite(rates)].tolist()
         if len(runs) > 1:
-            low = rates.min(0)
-            high = rates.max(0)
+            low, high = np.clip(over_seeds(rates), 0, 1)
             axes.fill_between(steps, low, high, alpha=0.2, color=line.get_color(), linewidth=0)
-    axes.axhline(greedy, color="black", linestyle="--", label="greedy")
+    known = {getattr(run, "variant", None) for runs in seeds.values() for run in runs}
+    if game is None and len(known) == 1:
+        game = known.pop()
+    heights += _references(axes.axhline, greedy, None if game is None else Variant.of(game))
+    room = 0.15 * np.ptp(heights) + 0.01  # two seeds can give a band that would hide all else
     axes.set(xlabel="steps", ylabel="win rate")
-    _finish(figure, axes)
-    axes.xaxis.set_major_locator(MaxNLocator(6))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.set_ylim(max(min(heights) - room, 0), min(max(heights) + room, 1))
+    axes.grid(alpha=0.25)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    _legend(axes, below=True)
     return figure
 
 
@@ -299,27 +350,59 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
     return grid[0, 0].figure
 
 
-def _chart(title: str, axes: Any, height: float = 3.8) -> tuple[Figure, Any]:
+def _chart(title: str, axes: Any, height: float = 3.8, width: float = _PAGE) -> tuple[Figure, Any]:
     if axes is None:
-        figure, axes = plt.subplots(figsize=(7.5, height), layout="constrained")
+        figure, axes = plt.subplots(figsize=(width, height), layout="constrained")
         plt.close(figure)  # or a notebook would show it twice
     axes.set_title(_plain(title))
     axes.spines[["top", "right"]].set_visible(False)
     return axes.figure, axes
 
 
-def _estimates(
-    estimates: Mapping[str, Estimate], form: str, title: str, ax: Any
-) -> tuple[Figure, Any]:
-    figure, axes = _chart(f"{title}, with 95% intervals", ax, 1.6 + 0.45 * len(estimates))
-    for row, (value, low, high) in enumerate(estimates.values()):
-        axes.barh(row, value, 0.6, color="#8db7dc")
-        axes.plot([low, high], [row, row], color="black", marker="|")
-        beside = {"xytext": (6, 0), "textcoords": "offset points", "va": "center"}
-        axes.annotate(form.format(value), (max(high, 0), row), **beside)
-    axes.set_yticks(range(len(estimates)), map(_plain, estimates))
-    axes.invert_yaxis()
-    return figure, axes
+#: For each label, an estimate and the value of each of its runs, if it has several.
+_Rows = dict[str, tuple[Estimate, list[float]]]
+
+
+def _rows_of(results: Results, names: list[str], measure: Callable[[str], Estimate]) -> _Rows:
+    rows = {}
+    for name in names:
+        runs = results.runs_of(name)
+        each_run = [measure(run).value for run in runs] if len(runs) > 1 else []
+        rows[results.label_of(name)] = measure(name), each_run
+    return rows
+
+
+def _height(rows: Sized) -> float:
+    return 1.6 + 0.45 * len(rows)
+
+
+def _points(axes: Any, rows: _Rows, form: str, scale: float = 1) -> None:
+    run_label: str | None = "one run"
+    for row, (estimate_of_row, runs) in enumerate(rows.values()):
+        value, low, high = scale * np.array(estimate_of_row)
+        axes.plot([low, high], [row, row], color=_BLUE, marker="|")
+        axes.plot(value, row, "o", color=_BLUE, markersize=5)
+        above = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center", "fontsize": 9}
+        backing = {"color": "white", "alpha": 0.8, "pad": 0}
+        axes.annotate(form.format(value), (value, row), bbox=backing, **above)
+        if runs:
+            below = [row + 0.22] * len(runs)
+            axes.plot(scale * np.array(runs), below, "x", color="0.3", ms=4, label=run_label)
+            run_label = None
+    axes.set_yticks(range(len(rows)), [fill(_plain(label), 18) for label in rows])
+    axes.set_ylim(len(rows) - 0.5, -0.7)
+    axes.margins(x=0.12)
+
+
+def _references(draw: Callable[..., Any], greedy: float, variant: Variant | None) -> list[float]:
+    """Draw a line for greedy, and one for the best fair player if that is known. Returns both."""
+    draw(greedy, color="0.4", linestyle="--", linewidth=1, label="greedy")
+    best = variant and best_fair_player(variant)
+    if not best:
+        return [greedy]
+    name, win_rate = best
+    draw(win_rate, color="black", linestyle=":", linewidth=1.3, label=f"{name}: {win_rate:.1%}")
+    return [greedy, win_rate]
 
 
 def _finish(figure: Figure, axes: Any) -> Figure:
@@ -330,8 +413,14 @@ def _finish(figure: Figure, axes: Any) -> Figure:
     return figure
 
 
-def _legend(axes: Any) -> None:
-    for text in axes.legend(frameon=False).get_texts():
+def _legend(axes: Any, below: bool = False) -> None:
+    place: dict[str, Any] = {}
+    if below:
+        place = {"loc": "upper right", "bbox_to_anchor": (1, 0), "borderaxespad": 0, "ncols": 2}
+        place |= {"fontsize": 9, "columnspacing": 1, "handlelength": 1.6}
+        under_the_label = ScaledTranslation(0, -0.48, axes.figure.dpi_scale_trans)
+        place["bbox_transform"] = axes.transAxes + under_the_label
+    for text in axes.legend(frameon=False, **place).get_texts():
         text.set_text(text.get_text().removeprefix(_KEEP))
 
 

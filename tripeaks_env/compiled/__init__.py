@@ -30,12 +30,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: array, whose references Numba counts.
 Struct = Any
 
+_NUMBERS = "size", "ranks", "suits", "deck_size", "stock_size", "hides", "summits", "opening"
 _RULES = np.dtype(
-    [(name, np.int64) for name in ("size", "stock_size", "hides", "summits", "opening")]
+    [(name, np.int64) for name in _NUMBERS]
     + [(name, np.int64, cards.DECK_SIZE) for name in ("coverers", "beneath", "more_beneath")]
     + [("blocks", np.int64, cards.DECK_SIZE)]
     # Numba checks whether an index is negative, unless its type is unsigned.
     + [(name, np.uint8, cards.DECK_SIZE) for name in ("left_beneath", "right_beneath")]
+    + [("unshuffled", np.uint8, cards.DECK_SIZE)]
     + [(name, np.uint8, cards.RANKS + 1) for name in ("above", "below")],
     align=True,
 )

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core.bits import count, highest, remainder, u64
-from tripeaks_env.core.cards import DECK_SIZE, Deck
+from tripeaks_env.core.cards import DECK_SIZE, Deck, new_deck
 
 __all__ = [
     "DEAL_COUNT",
@@ -47,13 +47,13 @@ def next_deal(stream: int) -> tuple[int, int]:
             return stream, number
 
 
-def partner(number: Any, place: Any) -> Any:
+def partner(number: Any, place: Any, deck_size: int) -> Any:
     """Where this deal swaps a place's card to. Arrays of deals and places give many at once."""
-    return remainder(mix(u64(number + u64(DECK_SIZE - place) * _STEP)), place + 1)
+    return remainder(mix(u64(number + u64(deck_size - place) * _STEP)), place + 1)
 
 
-def shuffle(cards: MutableSequence[int], partners: Sequence[int]) -> None:
-    for place in range(DECK_SIZE - 1, 0, -1):
+def shuffle(cards: MutableSequence[int], partners: Sequence[int], deck_size: int) -> None:
+    for place in range(deck_size - 1, 0, -1):
         other = partners[place]
         cards[place], cards[other] = cards[other], cards[place]
 
@@ -62,7 +62,7 @@ def shuffle_places(cards: MutableSequence[int], places: int, number: int) -> Non
     """Shuffle only the cards whose places are in this mask."""
     while places:
         lower = places
-        for _ in range(partner(number, count(places) - 1)):
+        for _ in range(partner(number, count(places) - 1, DECK_SIZE)):
             lower ^= 1 << highest(lower)
         place = highest(places)
         other = highest(lower)
@@ -70,14 +70,14 @@ def shuffle_places(cards: MutableSequence[int], places: int, number: int) -> Non
         places ^= 1 << place
 
 
-def shuffled_deck(partners: Sequence[int]) -> Deck:
-    cards = list(range(DECK_SIZE))
-    shuffle(cards, partners)
+def shuffled_deck(new: Deck, partners: Sequence[int]) -> Deck:
+    cards = list(new)
+    shuffle(cards, partners, len(new))
     return tuple(cards)
 
 
-def numbered_deck(number: int) -> Deck:
-    return shuffled_deck([partner(number, place) for place in range(DECK_SIZE)])
+def numbered_deck(number: int, new: Deck = new_deck()) -> Deck:
+    return shuffled_deck(new, [partner(number, place, len(new)) for place in range(len(new))])
 
 
 def deal_number(value: Any) -> int:

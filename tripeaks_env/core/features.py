@@ -53,7 +53,7 @@ ROWS = 9  # the draw, and four suits of two ranks
     RUN_ONWARD,  # of 16 cards turned up, how many would carry it on
     BY_RANK,
 ) = range(21)
-# Groups of thirteen, then one number for each position.
+# Groups of thirteen, of which a smaller deck uses the first; then one number for each position.
 RANK_EXPOSED, RANK_UNSEEN, RANK_FREES, RANK_BLOCKED, RANK_LATER, BY_POSITION = (
     BY_RANK + group * RANKS for group in range(6)
 )
@@ -126,18 +126,18 @@ def _describe(rules: Rules, state: InfoState, after: After, direction: int, row:
     row[TURNING] = count(exposed & ~state.known)
     row[HITS], row[STRANDED] = _prospects(rules, state, exposed)
     if rules.below[ACE] == 0:
-        up = max(top - (RANKS - 4), 0)
+        up = max(top - (rules.ranks - 4), 0)
         down = max(5 - top, 0)
         row[EDGE_AHEAD], row[EDGE_BEHIND] = (up, down) if direction > 0 else (down, up)
-    for rank in range(1, RANKS + 1):
-        row[RANK_UNSEEN + _steps(top, rank, direction)] = state.unseen[rank]
+    for rank in range(1, rules.ranks + 1):
+        row[RANK_UNSEEN + _steps(rules, top, rank, direction)] = state.unseen[rank]
     for position in range(rules.size):
         row[BY_POSITION + position] = (board >> position & 1) + (exposed >> position & 1)
     cards = board & state.known
     while cards:
         card = highest(cards)
         cards ^= 1 << card
-        steps = _steps(top, state.ranks[card], direction)
+        steps = _steps(rules, top, state.ranks[card], direction)
         if exposed >> card & 1:
             freed = uncovered(rules, board ^ 1 << card, rules.beneath[card])
             row[RANK_EXPOSED + steps] += 1
@@ -210,6 +210,6 @@ def _of_sixteen(state: InfoState, cards: int) -> int:
     return int(16 * cards / max(state.unseen_total, 1) + 0.5)
 
 
-def _steps(top: int, rank: int, direction: int) -> int:
+def _steps(rules: Rules, top: int, rank: int, direction: int) -> int:
     steps = (rank - top) * direction
-    return steps + RANKS * (steps < 0)
+    return steps + rules.ranks * (steps < 0)

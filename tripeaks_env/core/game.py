@@ -9,7 +9,7 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.core import rules
 from tripeaks_env.core.bits import members
 from tripeaks_env.core.cards import Deck, card_name, ranks_of
-from tripeaks_env.core.deals import deal_number, next_deal, numbered_deck, stream_for
+from tripeaks_env.core.deals import deal_number, next_deal, stream_for
 from tripeaks_env.core.scoring import SCORE, reward_for
 from tripeaks_env.core.variants import Variant
 
@@ -40,7 +40,7 @@ class Game:
     def dealt(cls, variant: Variant, deal: Any) -> "Game":
         """At the start of this deal, or of a random one for None."""
         number = next_deal(stream_for(None))[1] if deal is None else deal_number(deal)
-        return cls(variant, numbered_deck(number), (), number)
+        return cls(variant, variant.deck_of(number), (), number)
 
     def play_through(self, state: rules.State) -> Iterator[int]:
         """Take a state from the start to the end, giving each action once it is taken."""
@@ -95,7 +95,7 @@ class Game:
     def waste_card(self) -> int:
         if self.actions and self.actions[-1] != self.draw:
             return self.deck[self.actions[-1]]
-        return self.deck[rules.next_in_stock(self.state.stock) - 1]
+        return self.deck[rules.next_in_stock(self.variant.rules, self.state.stock) - 1]
 
     @property
     def face_down(self) -> list[int]:
@@ -104,7 +104,7 @@ class Game:
     @property
     def in_stock(self) -> range:
         """Where in the deck the cards still to be drawn are."""
-        return range(rules.next_in_stock(self.state.stock), len(self.deck))
+        return range(rules.next_in_stock(self.variant.rules, self.state.stock), len(self.deck))
 
     def after(self, *actions: int) -> "Game":
         """Return the game with these `actions` added."""

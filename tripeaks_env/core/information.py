@@ -59,7 +59,7 @@ def learn(rules: Rules, state: InfoState, arrays: Any, top: int, stock: int) -> 
         board |= (face_down[position] > 0) << position
     state.known = known
     start_at(rules, state, board | known, top, stock)
-    for rank in range(1, RANKS + 1):
+    for rank in range(1, rules.ranks + 1):
         state.unseen[rank] = 0
         _add_unseen(state, rank, unseen[rank - 1])
 
@@ -70,9 +70,9 @@ def undeal(rules: Rules, state: InfoState) -> None:
     for place in range(DECK_SIZE):
         state.ranks[place] = 0
     start_at(rules, state, full_board(rules), 0, rules.stock_size)
-    for rank in range(1, RANKS + 1):
+    for rank in range(1, rules.ranks + 1):
         state.unseen[rank] = 0
-        _add_unseen(state, rank, DECK_SIZE // RANKS)
+        _add_unseen(state, rank, rules.suits)
 
 
 def make_move(rules: Rules, state: InfoState, action: int) -> Before:
@@ -96,7 +96,7 @@ def waiting(rules: Rules, state: InfoState) -> int:
 
 def place_in_deck(rules: Rules, state: InfoState, place: int) -> int:
     """Where in the deck the card is that waits at this place."""
-    return next_in_stock(state.stock) - 1 if place == rules.size else place
+    return next_in_stock(rules, state.stock) - 1 if place == rules.size else place
 
 
 def show(rules: Rules, state: InfoState, place: int, rank: int) -> None:
@@ -127,15 +127,16 @@ def _add_unseen(state: InfoState, rank: int, change: int) -> None:
 
 def hidden_places(rules: Rules, state: State) -> int:
     """A bit for each place in the deck whose card the player has not seen."""
-    in_stock = (1 << state.stock) - 1 << next_in_stock(state.stock)
+    in_stock = (1 << state.stock) - 1 << next_in_stock(rules, state.stock)
     return state.board & ~face_up(rules, state) | in_stock
 
 
 def count_unseen(rules: Rules, state: State, unseen: bytearray) -> None:
     """By rank."""
-    for rank in range(1, RANKS + 1):
-        unseen[rank] = DECK_SIZE // RANKS
-    cross_off(state, unseen, hidden_places(rules, state) ^ (1 << DECK_SIZE) - 1)
+    for rank in range(1, rules.ranks + 1):
+        unseen[rank] = rules.suits
+    whole_deck = (1 << rules.deck_size) - 1
+    cross_off(state, unseen, hidden_places(rules, state) ^ whole_deck)
 
 
 def cross_off(state: State, unseen: bytearray, places: int) -> None:

@@ -26,8 +26,8 @@ class Layout:
 
     Examples:
         >>> from tripeaks_env import Layout
-        >>> tiny = Layout("tiny", [[1, 2], [], []], [(1, 0), (0, 1), (2, 1)], hides=True, wrap=True)
-        >>> tiny.cover_matrix
+        >>> mine = Layout("mine", [[1, 2], [], []], [(1, 0), (0, 1), (2, 1)], hides=True, wrap=True)
+        >>> mine.cover_matrix
         ((0, 1, 1), (0, 0, 0), (0, 0, 0))
     """
 
@@ -55,6 +55,39 @@ class Layout:
                 raise InputError(f"position {position} can only be covered by later positions")
         if len(self.summits) > min(3, len(set(self.summits) & set(range(self.size)))):
             raise InputError("a layout's summits are at most three of its positions")
+
+    @classmethod
+    def peaks(cls, peaks: int, rows: int) -> "Layout":
+        """Build a board of overlapping triangles, with its covered cards face down.
+
+        Neighbouring peaks share one bottom card. Positions are numbered row by row from the top,
+        left to right. `Layout.peaks(3, 4)` is TriPeaks.
+
+        Args:
+            peaks: How many triangles stand side by side.
+            rows: How many rows each has.
+
+        Returns:
+            The layout.
+        """
+        peaks = whole_number(peaks, "peaks", 1, DECK_SIZE)
+        rows = whole_number(rows, "rows", 1, DECK_SIZE)
+        tops = [(2 * peak + 1) * (rows - 1) for peak in range(peaks)]
+        places = [
+            (column, row)
+            for row in range(rows)
+            for column in sorted({top + aside for top in tops for aside in range(-row, row + 1, 2)})
+        ]
+        positions = {place: position for position, place in enumerate(places)}
+        covered_by = tuple(
+            (positions[column - 1, row + 1], positions[column + 1, row + 1])
+            if row < rows - 1
+            else ()
+            for column, row in places
+        )
+        name = "tripeaks" if (peaks, rows) == (3, 4) else f"peaks({peaks}, {rows})"
+        summits = tuple(range(min(len(set(tops)), 3)))
+        return cls(name, covered_by, tuple(places), hides=True, wrap=True, summits=summits)
 
     @property
     def size(self) -> int:
@@ -91,22 +124,7 @@ def _tuples(value: Any, depth: int, name: str) -> Any:
     return tuple(_tuples(item, depth - 1, name) for item in value)
 
 
-_PEAK_COLUMNS = ((3, 9, 15), (2, 4, 8, 10, 14, 16), range(1, 18, 2), range(0, 19, 2))
-
-TRIPEAKS = Layout(
-    name="tripeaks",
-    covered_by=(
-        *((3, 4), (5, 6), (7, 8)),
-        *((9, 10), (10, 11), (12, 13), (13, 14), (15, 16), (16, 17)),
-        *((18 + i, 19 + i) for i in range(9)),
-        *(() for _ in range(10)),
-    ),
-    places=tuple((column, row) for row, columns in enumerate(_PEAK_COLUMNS) for column in columns),
-    hides=True,
-    wrap=True,
-    summits=(0, 1, 2),
-)
-
+TRIPEAKS = Layout.peaks(3, 4)
 GOLF = Layout(
     name="golf",
     covered_by=tuple((position + 7,) if position < 28 else () for position in range(35)),

@@ -14,7 +14,10 @@ __all__ = ["Rules", "face_up", "is_won", "legal_actions", "uncovered"]
 
 @dataclass(frozen=True, slots=True)  # Python reads a slot twice as fast as a named tuple
 class Rules:
-    size: int
+    size: int  # of the board
+    ranks: int
+    suits: int
+    deck_size: int
     stock_size: int
     hides: int
     summits: int
@@ -26,6 +29,7 @@ class Rules:
     right_beneath: tuple[int, ...]
     more_beneath: tuple[int, ...]
     blocks: tuple[int, ...]  # by position: how many cards wait for it to go
+    unshuffled: tuple[int, ...]  # the ranks of a new deck
     above: tuple[int, ...]  # by waste rank: the higher rank that fits, or 0
     below: tuple[int, ...]  # by waste rank: the lower rank that fits, or 0
 
@@ -81,9 +85,9 @@ def face_up(rules: Rules, state: State) -> int:
     return state.exposed if rules.hides else state.board
 
 
-def next_in_stock(stock: int) -> int:
+def next_in_stock(rules: Rules, stock: int) -> int:
     """Where in the deck the next card to draw is."""
-    return DECK_SIZE - stock
+    return rules.deck_size - stock
 
 
 def start_at(rules: Rules, state: State, board: int, top: int, stock: int) -> None:
@@ -128,7 +132,7 @@ def legal_actions(rules: Rules, state: State) -> int:
 def advance(rules: Rules, state: State, action: int) -> None:
     """Take a legal action."""
     if action == rules.size:
-        state.top = state.ranks[next_in_stock(state.stock)]
+        state.top = state.ranks[next_in_stock(rules, state.stock)]
         state.stock -= 1
         state.streak = 0
     else:

@@ -3,7 +3,7 @@
 from tripeaks_env.core.bits import count
 from tripeaks_env.core.rules import Rules, State, is_won
 
-__all__ = ["REWARDS"]
+__all__ = ["REWARDS", "SCORE_SCALE"]
 
 REWARDS = ("progress", "win", "score", "scaled_score")
 PROGRESS, WIN, SCORE, SCALED_SCORE = range(4)

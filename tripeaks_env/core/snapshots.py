@@ -8,7 +8,7 @@ from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core import episode, rules
 from tripeaks_env.core.bits import count, members
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, checked_deck, make_card, rank_of
-from tripeaks_env.core.deals import deal_number, numbered_deck, shuffle_places
+from tripeaks_env.core.deals import deal_number, shuffle_places
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.information import InfoState, check_board, hidden_places
 from tripeaks_env.core.variants import Variant
@@ -58,15 +58,15 @@ class Undealt(NamedTuple):
             )
         unseen = Counter(dict(enumerate(state.unseen)))
         ranks = {place: state.ranks[place] for place in members(state.known)}
-        ranks[rules.next_in_stock(state.stock) - 1] = state.top
+        ranks[rules.next_in_stock(tables, state.stock) - 1] = state.top
         ranks |= dict(zip(hidden, unseen.elements(), strict=True))
-        buried = Counter(map(rank_of, range(DECK_SIZE)))
+        buried = Counter(tables.unshuffled)
         buried.subtract(ranks.values())
         if too_many := -buried:
             name = card_name(make_card(min(too_many)))
-            raise InputError(f"in sight and unseen, there are over four of rank {name}")
+            raise InputError(f"in sight and unseen, there are over {tables.suits} of rank {name}")
         rest = buried.elements()
-        deck = tuple(make_card(ranks.get(place) or next(rest)) for place in range(DECK_SIZE))
+        deck = tuple(make_card(ranks.get(place) or next(rest)) for place in range(variant.cards))
         game = Game(variant, deck, start=Start(state.board, state.top, state.stock, *streaks))
         _check_start(game)
         return cls(game)
@@ -89,8 +89,8 @@ def checked(snapshot: Any, variant: Variant) -> Snapshot:
         most = episode.ILLEGAL_LIMIT - (not snapshot.stopped)
         whole_number(snapshot.illegal_actions, "illegal_actions", 0, most)
         game = replace(game, deck=_numbers(game.deck), actions=_numbers(game.actions))
-        checked_deck(game.deck)
-        if game.deal is not None and numbered_deck(deal_number(game.deal)) != game.deck:
+        checked_deck(game.deck, variant.new_deck)
+        if game.deal is not None and variant.deck_of(deal_number(game.deal)) != game.deck:
             raise InputError(f"its deck is not deal {game.deal}")
         if game.start is not None:
             _check_start(game)
@@ -112,7 +112,7 @@ def _check_start(game: Game) -> None:
     gone = tables.size - count(whole_number(board, "its board", 0, rules.full_board(tables)))
     whole_number(stock, "its stock", 0, tables.stock_size)
     whole_number(streak, "streak", 0, whole_number(longest, "longest_streak", 0, gone))
-    if top != rank_of(game.deck[rules.next_in_stock(stock) - 1]):
+    if top != rank_of(game.deck[rules.next_in_stock(tables, stock) - 1]):
         raise InputError("the waste's top is not the card that its deck has there")
     missing = rules.full_board(tables) & ~board
     if rules.uncovered(tables, board, missing) != missing:

@@ -7,11 +7,12 @@ from functools import cache, cached_property
 from typing import Any
 
 from tripeaks_env.checks import InputError, check_choice, whole_number
-from tripeaks_env.core.cards import ACE, DECK_SIZE, KING, RANKS, SUITS
+from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS, SUITS, Deck, new_deck, ranks_of
+from tripeaks_env.core.deals import numbered_deck
 from tripeaks_env.core.layouts import BUILT_IN, LAYOUTS, Layout
 from tripeaks_env.core.rules import Rules
 
-__all__ = ["LAYOUTS", "GameLike", "Variant"]
+__all__ = ["LAYOUTS", "SMALL_GAMES", "GameLike", "Variant"]
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -87,7 +88,7 @@ class Variant:
         elif game is None:
             named = default or cls("tripeaks")
         else:
-            named = _described(game) if isinstance(game, Mapping) else cls(game)
+            named = _described(game) if isinstance(game, Mapping) else _named(game)
             if default and default.has_the_cards_of(named):
                 named = default
         given = {"wrap": wrap, "play_on_king": play_on_king}
@@ -123,7 +124,8 @@ class Variant:
         """The game that has this code. Its layout must be this one's, or have a name."""
         if code == self.code:
             return self
-        for layout in (self.layout, *LAYOUTS.values()):
+        of_small_games = (each.layout for each in SMALL_GAMES.values())
+        for layout in (self.layout, *LAYOUTS.values(), *of_small_games):
             if _digest(layout) == code >> 8:
                 return Variant(
                     layout,
@@ -141,6 +143,14 @@ class Variant:
     def cards(self) -> int:
         """How many cards the deck has."""
         return self.ranks * self.suits
+
+    @property
+    def new_deck(self) -> Deck:
+        return new_deck(self.ranks, self.suits)
+
+    def deck_of(self, deal: int) -> Deck:
+        """The cards of a numbered deal, in deal order."""
+        return numbered_deck(deal, self.new_deck)
 
     def has_the_cards_of(self, other: "Variant") -> bool:
         """Whether the two differ in their house rules at most."""
@@ -172,6 +182,21 @@ class Variant:
 GameLike = str | Layout | Variant | Mapping[str, Any]
 
 
+SMALL_GAMES = {
+    "tiny": Variant(Layout.peaks(2, 2), ranks=4, suits=2, wrap=False),
+    "small": Variant(Layout.peaks(1, 3), ranks=5, suits=2),
+    "medium": Variant(Layout.peaks(3, 2), ranks=6, suits=2, wrap=False),
+}
+
+
+def _named(game: str | Layout) -> Variant:
+    """A layout that the user has registered comes before a small game of the same name."""
+    if isinstance(game, Layout):
+        return Variant(game)
+    check_choice("game", game, LAYOUTS | SMALL_GAMES)
+    return Variant(game) if game in LAYOUTS else SMALL_GAMES[game]
+
+
 def _described(game: Mapping[str, Any]) -> Variant:
     shape = dict(game)
     try:
@@ -189,18 +214,21 @@ def _digest(layout: Layout) -> int:
 
 @cache
 def _tables(variant: Variant) -> Rules:
-    if variant.cards != DECK_SIZE:
-        raise InputError(f"only a deck of {DECK_SIZE} cards can be played, not {variant}")
     layout = variant.layout
     positions = range(layout.size)
-    above = [0, *range(ACE + 1, KING + 1), ACE if variant.wrap else 0]
-    below = [0, KING if variant.wrap else 0, *range(ACE, KING)]
+    king = variant.ranks
+    above = [0, *range(ACE + 1, king + 1), ACE if variant.wrap else 0]
+    below = [0, king if variant.wrap else 0, *range(ACE, king)]
     if not variant.play_on_king:
-        above[KING] = below[KING] = 0
+        above[king] = below[king] = 0
+    unused = [0] * (RANKS - king)
     beneath = [[card for card in positions if n in layout.covered_by[card]] for n in positions]
     return Rules(
         size=layout.size,
-        stock_size=DECK_SIZE - layout.size - 1,
+        ranks=variant.ranks,
+        suits=variant.suits,
+        deck_size=variant.cards,
+        stock_size=variant.cards - layout.size - 1,
         hides=int(layout.hides),
         summits=_mask(layout.summits),
         opening=_mask(n for n in positions if not layout.covered_by[n]),
@@ -210,8 +238,9 @@ def _tables(variant: Variant) -> Rules:
         right_beneath=tuple(max(cards, default=n) for n, cards in enumerate(beneath)),
         more_beneath=tuple(_mask(cards[1:-1]) for cards in beneath),
         blocks=layout.blocked,
-        above=tuple(above),
-        below=tuple(below),
+        unshuffled=tuple(ranks_of(variant.new_deck)),
+        above=tuple(above + unused),
+        below=tuple(below + unused),
     )
 
 

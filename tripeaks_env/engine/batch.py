@@ -13,7 +13,7 @@ from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import DECK_SIZE, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice
-from tripeaks_env.core.deals import numbered_deck, stream_for
+from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.rules import face_up
 from tripeaks_env.core.snapshots import Snapshot, Undealt
@@ -44,7 +44,7 @@ class Batch:
         self._draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
         self._games = np.zeros(size, kernels.GAME)
-        self._decks = np.zeros((size, DECK_SIZE), np.int8)  # of games without a number
+        self._decks = np.zeros((size, settings.variant.cards), np.int8)  # of games without a number
         self._starts = np.zeros((size, len(Start._fields)), np.int64)  # of games from a view
         #: Where each row's stream of deals started.
         self.seeds = np.random.default_rng().integers(2**64, size=size, dtype=np.uint64)
@@ -147,7 +147,7 @@ class Batch:
             face_down=unpacked(states.board ^ up, size),
             waste_top=games["top"].copy(),
             stock_count=games["stock"].copy(),
-            unseen=games["unseen"][:, 1:].copy(),
+            unseen=games["unseen"][:, 1 : self.settings.variant.ranks + 1].copy(),
             action_mask=unpacked(games["legal"], size + 1),
         )
 
@@ -161,7 +161,11 @@ class Batch:
         now = self._games.view(np.recarray)[row]
         start = Start(*self._starts[row].tolist()) if now.source == kernels.FROM_VIEW else None
         deal = self.deal_of(row)
-        deck = tuple(self._decks[row].tolist()) if deal is None else numbered_deck(deal)
+        deck = (
+            tuple(self._decks[row].tolist())
+            if deal is None
+            else self.settings.variant.deck_of(deal)
+        )
         return Snapshot.of(now, Game(self.settings.variant, deck, (), deal, start))
 
     def restore(self, rows: Any, snapshot: Snapshot, settle: bool = True) -> None:
@@ -176,6 +180,7 @@ class Batch:
             self._starts[rows] = game.start
         values = {field.name: getattr(now, field.name) for field in fields(now)}
         values |= {"deal": game.deal or 0, "source": source}
+        values["ranks"] = now.ranks.ljust(DECK_SIZE, b"\0")
         self._decks[rows] = game.deck
         for name, value in values.items():
             self._games[name][rows] = value
@@ -209,7 +214,7 @@ class Batch:
             self._games["deal"][rows] = opening
             return kernels.FROM_NUMBER
         self._decks[rows] = opening
-        self._games["ranks"][rows] = ranks_of(opening)
+        self._games["ranks"][rows, : len(opening)] = ranks_of(opening)
         return kernels.FROM_DECK
 
     def _advance(self, task: int, orders: np.ndarray) -> Step:

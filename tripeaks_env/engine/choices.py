@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from tripeaks_env.core import features
-from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.spaces import GameBox
@@ -19,7 +18,7 @@ _SCALES = 0.3 / np.array(features.usual_sizes(features.BY_POSITION), np.float32)
 
 def _by_rank(variant: Variant) -> np.ndarray:
     groups = [features.RANK_EXPOSED, *([] if variant.layout.hides else [features.RANK_LATER])]
-    return np.add.outer(groups, np.arange(RANKS)).ravel()
+    return np.add.outer(groups, np.arange(variant.ranks)).ravel()
 
 
 def choices_space(variant: Variant) -> GameBox:

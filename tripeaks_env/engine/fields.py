@@ -9,11 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.cards import DECK_SIZE, RANKS
 from tripeaks_env.core.rules import Rules, next_in_stock
 from tripeaks_env.core.variants import Variant
 
-__all__ = ["blank_rows", "variant_shown"]
+__all__ = ["blank_rows", "variant_of_position"]
 
 OBSERVATIONS = ("visible", "counts", "full")
 
@@ -42,31 +41,33 @@ class Field(NamedTuple):
 
 
 @cache
-def fields_of(size: int) -> dict[str, Field]:
-    """For a board of this size. In Gymnasium's order, which is the alphabet's."""
-    stock_size = DECK_SIZE - size - 1
+def fields_of(variant: Variant) -> dict[str, Field]:
+    """In Gymnasium's order, which is the alphabet's."""
+    size = variant.layout.size
+    stock_size = variant.rules.stock_size
     return {
         "face_down": Field((size,), 1, binary=True),
-        "ranks": Field((size,), RANKS),
-        "stock": Field((stock_size,), RANKS, ("full",)),
+        "ranks": Field((size,), variant.ranks),
+        "stock": Field((stock_size,), variant.ranks, ("full",)),
         "stock_count": Field((), stock_size),
-        "unseen": Field((RANKS,), 4, ("counts",)),
-        "waste_top": Field((), RANKS),
+        "unseen": Field((variant.ranks,), variant.suits, ("counts",)),
+        "waste_top": Field((), variant.ranks),
         "action_mask": Field((size + 1,), 1, (), binary=True),
     }
 
 
-def with_more(kind: str, visible: Observation, unseen: Any, ranks: Any) -> Observation:
+def with_more(
+    rules: Rules, kind: str, visible: Observation, unseen: Any, ranks: Any
+) -> Observation:
     """The "visible" observation as another kind. Only "full" reads `ranks`, the whole deck's."""
     if kind == "visible":
         return visible
     if kind == "counts":
         return visible | {"unseen": unseen.astype(np.int64)}
     ranks = np.asarray(ranks, np.int64)
-    size = visible["ranks"].shape[-1]
-    places = next_in_stock(visible["stock_count"][..., None]) + np.arange(DECK_SIZE - size - 1)
-    stock = np.take_along_axis(ranks, places % DECK_SIZE, -1) * (places < DECK_SIZE)
-    board = visible["ranks"] + ranks[..., :size] * visible["face_down"]
+    places = next_in_stock(rules, visible["stock_count"][..., None]) + np.arange(rules.stock_size)
+    stock = np.take_along_axis(ranks, places % rules.deck_size, -1) * (places < rules.deck_size)
+    board = visible["ranks"] + ranks[..., : rules.size] * visible["face_down"]
     return visible | {"ranks": board, "stock": stock}
 
 
@@ -100,6 +101,15 @@ def variant_shown(info: Mapping[str, Any], usual: Variant) -> Variant:
     return usual.with_code(int(codes.pop())) if codes else usual
 
 
+def variant_of_position(info: Mapping[str, Any], **keywords: Any) -> Variant:
+    """The game that an info is from, which a user's keywords must not contradict."""
+    shown = variant_shown(info, Variant.of(**keywords))
+    named = Variant.of(**keywords, default=shown)
+    if named != shown:
+        raise InputError(f"this position is from {shown}, not {named}")
+    return shown
+
+
 def blank_rows(info: Mapping[str, Any]) -> np.ndarray:
     """Gymnasium's own vector environments give zeros for the rows that a reset left alone."""
     return np.ravel(info.get("variant", 1)) == 0
@@ -112,11 +122,11 @@ def rows_of(observation: Observation, rows: Any) -> Observation:
     return observation.copy() if rows is None else observation.take(rows, 0)
 
 
-def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
+def checked_field(variant: Variant, key: str, source: Any, rows: int) -> np.ndarray:
     """A new array of bytes with so many rows, in the range that compiled code relies on."""
     if key not in source:
         raise InputError(f"{key!r} is missing: give the environment's own observation and info")
-    field = fields_of(rules.size)[key]
+    field = fields_of(variant)[key]
     values = np.asarray(source[key])
     shape = rows, *field.shape
     if values.size == math.prod(shape) and values.dtype.kind in "biuf":
@@ -126,9 +136,9 @@ def checked_field(rules: Rules, key: str, source: Any, rows: int) -> np.ndarray:
     raise InputError(f"{key} must have shape {shape}, with whole numbers from 0 to {field.most}")
 
 
-def flattened(rules: Rules, observation: dict[str, Any]) -> np.ndarray:
+def flattened(variant: Variant, observation: dict[str, Any]) -> np.ndarray:
     """What Gymnasium's `flatten` gives, as float32: each number one-hot, and flags as they are."""
-    fields = fields_of(rules.size)
+    fields = fields_of(variant)
     rows = np.shape(observation["waste_top"])
     widths = {key: fields[key].flat_width for key in fields if key in observation}
     flat = np.zeros((*rows, sum(widths.values())), np.float32)

@@ -10,7 +10,7 @@ from tripeaks_env.compiled import Struct, borrowed, helper, kernel, pack_rules, 
 from tripeaks_env.compiled.stores import copy_chosen, prefetch, spread_bits
 from tripeaks_env.core import episode, rules
 from tripeaks_env.core.bits import count, u64
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, rank_of
+from tripeaks_env.core.cards import rank_of
 from tripeaks_env.core.choices import CHOICES, go_to_first_choice, go_to_next_choice, move_of
 from tripeaks_env.core.deals import Pool, draw_deal, next_deal, partner, shuffle, shuffle_places
 from tripeaks_env.core.information import hidden_places
@@ -43,7 +43,6 @@ TERMINATED, TRUNCATED, WON, REFUSED, DEAL_ENDED, FLAGS = range(6)
 DEAL, STEP, STEP_OR_DEAL = range(3)
 _BLOCK = 12  # how many rows go through each loop at once
 _AHEAD = 8  # how many rows early one is fetched
-_UNSHUFFLED = np.array([rank_of(card) for card in range(DECK_SIZE)], np.uint8)
 
 
 @kernel
@@ -58,7 +57,7 @@ def shuffle_hidden(
         if sources[row] == FROM_VIEW:
             game.stream, number = next_deal(game.stream)
             shuffle_places(deck, hidden_places(tables, game), number)
-            for place in range(DECK_SIZE):
+            for place in range(tables.deck_size):
                 game.ranks[place] = rank_of(deck[place])
             rules.index_ranks(tables, game)
 
@@ -72,10 +71,10 @@ def _deal(tables: Struct, game: Struct, own: Struct, listed: np.ndarray, source:
     if source < FROM_DECK:
         number = game.deal
         partners = game.actions  # a new game has no actions to keep
-        for place in range(DECK_SIZE):
-            game.ranks[place] = _UNSHUFFLED[place]
-            partners[place] = partner(number, place)
-        shuffle(game.ranks, partners)
+        for place in range(tables.deck_size):
+            game.ranks[place] = tables.unshuffled[place]
+            partners[place] = partner(number, place, tables.deck_size)
+        shuffle(game.ranks, partners, tables.deck_size)
     if source != FROM_VIEW:
         rules.start(tables, game)
     episode.begin(tables, game)
@@ -118,6 +117,7 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
     """One for each set of rules and kind of action, which are then constants of its code."""
     packed_rules = pack_rules(tables)
     size = tables.size
+    rank_count = tables.ranks
     actions = CHOICES if choices else size + 1
 
     @kernel
@@ -187,7 +187,7 @@ def kernel_for(tables: rules.Rules, choices: bool, skip_forced: bool) -> Callabl
                 up = rules.face_up(tables, game)
                 copy_chosen(ranks[row], size, up, game.ranks)
                 spread_bits(face_down[row], size, board ^ up)
-                copy_chosen(unseen[row], RANKS, -1, game.unseen[1:])
+                copy_chosen(unseen[row], rank_count, -1, game.unseen[1:])
                 spread_bits(masks[row], actions, -1 if choices else game.legal)
                 numbers[TOP, row] = game.top
                 numbers[STOCK, row] = game.stock

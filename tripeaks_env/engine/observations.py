@@ -9,13 +9,12 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.compiled import kernel, pack_rules, struct_of
 from tripeaks_env.compiled.primitives import borrowed
 from tripeaks_env.core import features
-from tripeaks_env.core.cards import RANKS, SUITS
 from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.rules import legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.choices import choices_names, describe_choices
-from tripeaks_env.engine.fields import Observation, blank_rows, checked_field, visible_of
+from tripeaks_env.engine.fields import Info, Observation, blank_rows, checked_field, visible_of
 from tripeaks_env.engine.settings import Settings
 
 __all__ = ["INFO_STATE", "Observations", "choices_names", "feature_shape", "unpacked"]
@@ -31,7 +30,7 @@ class Observations(NamedTuple):
     face_down: np.ndarray  # rows × positions
     waste_top: np.ndarray  # rows
     stock_count: np.ndarray  # rows
-    unseen: np.ndarray  # rows × 13
+    unseen: np.ndarray  # rows × ranks
     action_mask: np.ndarray  # rows × actions
 
     @classmethod
@@ -46,7 +45,7 @@ class Observations(NamedTuple):
         given = {**info, **obs}
         given.setdefault("action_mask", np.zeros((rows, variant.layout.size + 1), np.int8))
         if not counts:
-            given["unseen"] = np.zeros((rows, RANKS), np.int8)
+            given["unseen"] = np.zeros((rows, variant.ranks), np.int8)
         elif "unseen" not in given:
             raise InputError(
                 "this needs the counts of the unseen cards: give the info that came with the "
@@ -59,13 +58,19 @@ class Observations(NamedTuple):
                 'known: keep those rows from the last step, pass observation="counts", or use '
                 "gym.make_vec without vectorization_mode"
             )
-        observed = cls(*(checked_field(variant.rules, key, given, rows) for key in cls._fields))
+        observed = cls(*(checked_field(variant, key, given, rows) for key in cls._fields))
         if blank.any():
             observed.action_mask[blank] = observed.rows(blank).legal(variant)
-        return observed if counts else observed.without_counts()
+        return observed if counts else observed.without_counts(variant)
 
     def rows(self, which: Any) -> "Observations":
         return Observations(*(values[which] for values in self))
+
+    def check_counts(self) -> None:
+        """For code that shows the hidden cards one by one."""
+        hidden = self.face_down.sum(1) + self.stock_count
+        if (self.unseen.sum(1) != hidden).any() or not self.waste_top.all():
+            raise InputError("info['unseen'] does not belong to this observation")
 
     def info_states(self, variant: Variant) -> np.ndarray:
         """An `InfoState` for each row, as a struct for compiled code."""
@@ -77,9 +82,9 @@ class Observations(NamedTuple):
         """The masks that these rules would give."""
         return unpacked(self.info_states(variant)["legal"], variant.layout.size + 1)
 
-    def without_counts(self) -> Self:
+    def without_counts(self, variant: Variant) -> Self:
         """For a player who remembers nothing: every card that is out of sight counts as unseen."""
-        unseen = np.full_like(self.unseen, SUITS)
+        unseen = np.full_like(self.unseen, variant.suits)
         _cross_off_rows(self.ranks, self.waste_top, unseen)
         return self._replace(unseen=unseen)
 
@@ -91,17 +96,31 @@ class Observations(NamedTuple):
         _describe_rows(pack_rules(variant.rules), states, trail, out)
         return out
 
-    def in_form(self, settings: Settings) -> Observation:
-        """As an environment with these settings would give them."""
+    def in_form(self, settings: Settings, deck: Any = None) -> Observation:
+        """As an environment with these settings would give them. "full" needs the deck's ranks."""
         if settings.choices:
             return describe_choices(self, settings.variant)
-        visible = visible_of(
-            self.face_down.view(np.int8),
+        return settings.in_form(self._visible(), self.unseen, deck)
+
+    def as_shown(self, variant: Variant) -> tuple[Observation, Info]:
+        """The default observation, and as much of the info as a position decides."""
+        cards_left = ((self.ranks > 0) | self.face_down).sum(1)
+        info = {
+            "action_mask": self.action_mask.astype(np.int8),
+            "unseen": self.unseen.copy(),
+            "cards_left": cards_left,
+            "is_success": cards_left == 0,
+            "variant": np.full(len(cards_left), variant.code),
+        }
+        return self._visible(), info
+
+    def _visible(self) -> Observation:
+        return visible_of(
+            self.face_down.astype(np.int8),
             self.ranks.astype(np.int64),
             self.stock_count.astype(np.int64),
             self.waste_top.astype(np.int64),
         )
-        return settings.in_form(visible, self.unseen)
 
     def moves_of_choices(self, variant: Variant) -> np.ndarray:
         """For each row, the action that each of the choices means."""

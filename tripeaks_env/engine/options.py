@@ -94,9 +94,9 @@ def _opening(key: str, value: Any, variant: Variant) -> Opening:
         return snapshots.checked(value, variant)
     if key == "view":
         return _undealt(value, variant)
-    from tripeaks_env.notation import parse_deck
+    from tripeaks_env.notation import layout_for_decks, parse_deck
 
-    return parse_deck(value, layout=variant.layout)
+    return parse_deck(value, layout=layout_for_decks(variant))
 
 
 def _undealt(view: Any, variant: Variant) -> Undealt:
@@ -108,7 +108,7 @@ def _undealt(view: Any, variant: Variant) -> Undealt:
     state = InfoState()
 
     def read(key: str) -> Any:
-        return checked_field(tables, key, given, 1)[0].tolist()
+        return checked_field(variant, key, given, 1)[0].tolist()
 
     try:
         if (source := variant_shown(given, variant)) != variant:

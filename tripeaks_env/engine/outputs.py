@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tripeaks_env.core.cards import RANKS
 from tripeaks_env.engine import kernels
 from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, info_of, visible_of
 from tripeaks_env.engine.settings import Settings
@@ -42,7 +41,7 @@ class StepArrays:
         reward = np.empty(size)
         ranks = (_on_cache_lines if reused else np.empty)((size, positions), np.int64)
         face_down = np.empty((size, positions), np.int8)
-        unseen = np.empty((size, RANKS), np.int8)
+        unseen = np.empty((size, settings.variant.ranks), np.int8)
         masks = np.empty((size, settings.actions), np.int8)
         self.for_kernel = counts, flags, reward, ranks, face_down, unseen, masks
         counts = counts[:, :size]

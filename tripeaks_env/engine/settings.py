@@ -21,7 +21,7 @@ from tripeaks_env.engine.fields import (
     flattened,
     with_more,
 )
-from tripeaks_env.engine.spaces import GameActions, GameBox, GameDict, label_of
+from tripeaks_env.engine.spaces import GameBox, GameDict, GameDiscrete, label_of
 
 __all__ = ["OBSERVATIONS", "Info", "Observation", "Settings"]
 
@@ -48,7 +48,7 @@ class Settings:
     skip_forced: bool = False
 
     def __post_init__(self) -> None:
-        check_choice("observation", self.observation, OBSERVATIONS)
+        check_choice("observation", self.observation, (*OBSERVATIONS, "index"))
         check_choice("reward", self.reward, REWARDS)
         check_choice("illegal_action", self.illegal_action, ILLEGAL_MODES)
         check_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
@@ -57,6 +57,11 @@ class Settings:
         self.skip_forced = bool(self.skip_forced or self.choices)
         if self.choices and self.observation == "full":
             raise InputError('the choices show what a player knows: leave out observation="full"')
+        if self.observation == "index" and (self.flatten or self.skip_forced):
+            raise InputError(
+                'observation="index" is one number, and its model has every move: '
+                "leave out flatten, choices and skip_forced"
+            )
         #: Every pool so far. The label of a space shares this list, so a saved model has it too.
         self.pools_used: list[Any] = []
         self.set_deal_pool(self.deal_pool)
@@ -91,8 +96,16 @@ class Settings:
 
     def in_form(self, visible: Observation, unseen: Any, ranks: Any = None) -> Observation:
         """The default observation, of one game or a batch, as `observation` and `flatten` ask."""
-        observation = with_more(self.observation, visible, unseen, ranks)
-        return flattened(self.variant.rules, observation) if self.flatten else observation
+        if self.observation == "index":
+            return self.states.index_of(unseen=unseen, **visible)
+        observation = with_more(self.variant.rules, self.observation, visible, unseen, ranks)
+        return flattened(self.variant, observation) if self.flatten else observation
+
+    @property
+    def states(self) -> Any:
+        from tripeaks_env.engine.states import states_of  # it needs the compiler
+
+        return states_of(self.variant)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -110,11 +123,13 @@ class Settings:
             return InputError(f"action {action} is illegal{where}: {listed}")
         return InputError(f"an action is a whole number from 0 to {last}, not {action!r}{where}")
 
-    def action_space(self) -> GameActions:
-        return GameActions(self.actions).with_label(self.label)
+    def action_space(self) -> GameDiscrete:
+        return GameDiscrete(self.actions).with_label(self.label)
 
     def observation_space(self) -> Any:
-        table = fields_of(self.variant.layout.size).items()
+        if self.observation == "index":
+            return GameDiscrete(len(self.states)).with_label(self.label)
+        table = fields_of(self.variant).items()
         given = {key: field for key, field in table if self.observation in field.given_by}
         if self.choices:
             from tripeaks_env.engine.choices import choices_space

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from tripeaks_env.core.variants import Variant
 
-__all__ = ["GameActions", "GameBox", "label_of"]
+__all__ = ["GameBox", "GameDiscrete", "label_of"]
 
 
 def label_of(space: Any) -> dict[str, Any]:
@@ -40,8 +40,8 @@ class _Labelled:
         return f"{self!r} of {variant}" + ("" if counts else ", without card counts")
 
 
-class GameActions(_Labelled, spaces.Discrete):
-    """Most wrappers replace the observation space, and keep this one."""
+class GameDiscrete(_Labelled, spaces.Discrete):
+    """As the action space, it outlasts most wrappers, which replace only the observation space."""
 
 
 class GameDict(_Labelled, spaces.Dict):

@@ -32,14 +32,17 @@ class DecklessEnv(HasSettings, gym.Env):
         self._now = Episode()
         self._reward = 0.0
 
-    def follow(self, observed: Observations, row: int) -> bool:
-        """Move on to a position. False if it is not one move on from the last: a new game."""
+    def follow(self, observed: Observations, row: int, deck: np.ndarray | None = None) -> bool:
+        """Move on to a position. False if it is not one move on from the last: a new game.
+
+        `deck` has the ranks of all the cards, and is only for `observation="full"`.
+        """
         tables = self.settings.variant.rules
         now = self._now
         before = np.array(now.ranks[: tables.size])
         ranks = observed.ranks[row]
         now.ranks[: tables.size] = ranks.tolist()
-        now.unseen[1:] = observed.unseen[row].tolist()
+        now.unseen[1 : tables.ranks + 1] = observed.unseen[row].tolist()
         board = _bits(observed.face_down[row] | (ranks > 0))
         top = int(observed.waste_top[row])
         stock = int(observed.stock_count[row])
@@ -58,6 +61,8 @@ class DecklessEnv(HasSettings, gym.Env):
             self._reward = 0.0
         now.top = top
         now.legal = _bits(observed.action_mask[row])
+        if deck is not None:
+            now.ranks[: len(deck)] = deck.tolist()
         return follows
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Info]:

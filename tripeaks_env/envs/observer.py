@@ -43,7 +43,7 @@ class Observer:
         self._shown = np.zeros(size, np.int64)
         # Python writes to a memoryview several times faster than to the array behind it.
         self._write = self._shown.data
-        self._unseen = np.frombuffer(now.unseen, np.int8)[1:]
+        self._unseen = np.frombuffer(now.unseen, np.int8)[1 : self._rules.ranks + 1]
         self.start_again()
 
     def start_again(self) -> None:
@@ -87,6 +87,8 @@ class Observer:
 
     def _as_asked(self, plain: Observation, info: Info) -> tuple[Observation, Info]:
         settings = self._settings
+        if settings.observation == "index":  # a plain int, as FrozenLake gives
+            return int(settings.in_form(plain, info["unseen"])), info
         if not settings.choices:
             return settings.in_form(plain, info["unseen"], self._now.ranks), info
         from tripeaks_env.engine.observations import Observations  # it needs the compiler

@@ -31,9 +31,9 @@ def register_layout(env_id: str, layout: Layout) -> None:
     Examples:
         >>> import gymnasium as gym
         >>> from tripeaks_env import Layout, register_layout
-        >>> tiny = Layout("tiny", [[1, 2], [], []], [(1, 0), (0, 1), (2, 1)], hides=True, wrap=True)
-        >>> register_layout("Tiny-v0", tiny)
-        >>> gym.make("Tiny-v0").action_space
+        >>> mine = Layout("mine", [[1, 2], [], []], [(1, 0), (0, 1), (2, 1)], hides=True, wrap=True)
+        >>> register_layout("Mine-v0", mine)
+        >>> gym.make("Mine-v0").action_space
         Discrete(4)
     """
     if LAYOUTS.setdefault(layout.name, layout) != layout:
@@ -53,11 +53,15 @@ def register(env_id: str, reward_threshold: float | None = None, **keywords: Any
 
 def spec_for(settings: Settings) -> EnvSpec:
     """What `gym.make` would record for these settings. Any id can play a game that has none."""
-    game = {"game": settings.variant.keywords["game"]}
-    ours = [spec for spec in gym.registry.values() if spec.entry_point == _ENTRY_POINT]
-    closest_first = game | {"choices": settings.choices}, game
-    found = (spec for wanted in closest_first for spec in ours if spec.kwargs == wanted)
-    return replace(next(found, ours[0]), kwargs=settings.keywords)
+    game = settings.variant.keywords["game"]
+
+    def closeness(spec: EnvSpec) -> tuple[bool, bool]:
+        return spec.kwargs.get("game") == game, spec.kwargs.get(
+            "choices", False
+        ) == settings.choices
+
+    ours = (spec for spec in gym.registry.values() if spec.entry_point == _ENTRY_POINT)
+    return replace(max(ours, key=closeness), kwargs=settings.keywords)
 
 
 def keywords_of_id(env_id: str) -> dict[str, Any] | None:

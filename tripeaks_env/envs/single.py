@@ -8,7 +8,7 @@ import numpy as np
 
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import episode, rules, snapshots
-from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
+from tripeaks_env.core.cards import Deck, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice, go_to_next_choice, move_of
 from tripeaks_env.core.deals import draw_deal, next_deal, partner, shuffled_deck, stream_for
 from tripeaks_env.core.game import Game, Start
@@ -20,13 +20,13 @@ from tripeaks_env.engine.settings import RENDER_FPS, RENDER_MODES, ResetNeededEr
 from tripeaks_env.envs.attributes import HasSettings
 from tripeaks_env.envs.observer import Observer, legal_flags
 from tripeaks_env.envs.registration import KeepsItsSpecTrue
+from tripeaks_env.envs.tabular import HasAModel
 from tripeaks_env.render import render_game
 
-_PLACES = np.arange(DECK_SIZE, dtype=np.uint64)
 _DEALS_AHEAD = 23
 
 
-class TriPeaksEnv(HasSettings, KeepsItsSpecTrue, gym.Env[Observation, Any]):
+class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation, Any]):
     """TriPeaks solitaire as a Gymnasium environment: `gym.make("TriPeaks-v0")`.
 
     ## Description
@@ -47,6 +47,8 @@ class TriPeaksEnv(HasSettings, KeepsItsSpecTrue, gym.Env[Observation, Any]):
 
     `Golf-v0` is this class with `game="golf"`: 35 face-up cards in seven columns, a stock of 16
     and 36 actions. `TriPeaksChoices-v0` and `GolfChoices-v0` are this class with `choices=True`.
+    `TriPeaksTiny-v0`, `TriPeaksSmall-v0` and `TriPeaksMedium-v0` have smaller boards and decks, and
+    `reward="win"`.
 
     ## Action space
 
@@ -67,6 +69,8 @@ class TriPeaksEnv(HasSettings, KeepsItsSpecTrue, gym.Env[Observation, Any]):
     `observation="counts"` adds the key `unseen`, `MultiDiscrete([5] * 13)`, as in the info.
     `observation="full"` shows every card in `ranks`, and adds the key `stock`,
     `MultiDiscrete([14] * 23)`, which has the next card first and is padded with 0.
+    For a small game, `observation="index"` gives the number of the information state, as a
+    `Discrete`. The environment then has `P` and `initial_state_distrib`, as FrozenLake does.
 
     ## Rewards
 
@@ -106,10 +110,11 @@ class TriPeaksEnv(HasSettings, KeepsItsSpecTrue, gym.Env[Observation, Any]):
     Args:
         render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` for a window,
             which needs the `window` extra.
-        game: `"tripeaks"`, `"golf"`, a `Layout`, a `Variant`, or a name that you have registered.
+        game: `"tripeaks"`, `"golf"`, `"tiny"`, `"small"` or `"medium"`; a `Layout` or a `Variant`;
+            or a name that you have registered.
         wrap: Whether Ace and King are neighbours. By default they are in TriPeaks, and not in Golf.
         play_on_king: With `False`, no card can be played on a King.
-        observation: `"visible"` (the default), `"counts"` or `"full"`, as described above.
+        observation: `"visible"` (the default), `"counts"`, `"full"` or `"index"`, as above.
         reward: One of the rewards above.
         illegal_action: `"penalize"` gives a reward of −0.1 and leaves the game as it was.
             `"terminate"` gives −0.1 and ends the episode. `"raise"` raises `ValueError`.
@@ -330,7 +335,8 @@ class TriPeaksEnv(HasSettings, KeepsItsSpecTrue, gym.Env[Observation, Any]):
         return png(self.get_state().game) if self._deck else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_window": None, "_observer": None}
+        own = {name: value for name, value in vars(self).items() if name != "P"}
+        return own | {"_window": None, "_observer": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -338,14 +344,16 @@ class TriPeaksEnv(HasSettings, KeepsItsSpecTrue, gym.Env[Observation, Any]):
 
     def _deck_of(self, deal: int, stream: int, ahead: int) -> Deck:
         """NumPy mixes many deals in little more time than one, so it does the next ones too."""
+        new = self.settings.variant.new_deck
         if deal not in self._partners:
             deals = [deal]
             for _ in range(ahead):
                 stream, later = draw_deal(self.settings.pool, stream)
                 deals.append(later)
-            rows = partner(np.array(deals, np.uint64)[:, None], _PLACES).tolist()
+            places = np.arange(len(new), dtype=np.uint64)
+            rows = partner(np.array(deals, np.uint64)[:, None], places, len(new)).tolist()
             self._partners = dict(zip(deals, rows, strict=True))
-        return shuffled_deck(self._partners[deal])
+        return shuffled_deck(new, self._partners[deal])
 
     def _resume(self, snapshot: Snapshot) -> tuple[Observation, Info]:
         game = snapshot.game

@@ -9,15 +9,25 @@ from itertools import islice
 from typing import Any
 
 from tripeaks_env.checks import InputError, check_choice
-from tripeaks_env.core.cards import Deck, make_card
+from tripeaks_env.core.cards import DECK_SIZE, Deck, make_card
 from tripeaks_env.core.layouts import TRIPEAKS, Layout
+from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike, decoded, lines_of_file, numbered_lines
 from tripeaks_env.notation.decks import assemble
 from tripeaks_env.notation.order import ORDERS
 from tripeaks_env.notation.sources import pieces
 from tripeaks_env.notation.words import ONE_ZERO, ZERO, cards_in, normalise, split_words
 
-__all__ = ["normalise", "parse_deck", "read_deck_file", "typed_cards"]
+__all__ = ["layout_for_decks", "normalise", "parse_deck", "read_deck_file", "typed_cards"]
+
+
+def layout_for_decks(variant: Variant) -> Layout:
+    if variant.cards != DECK_SIZE:
+        raise InputError(
+            f"typed decks are for games of {DECK_SIZE} cards, and not for {variant}: "
+            "give the number of a deal"
+        )
+    return variant.layout
 
 
 def read_deck_file(

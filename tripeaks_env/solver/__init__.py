@@ -14,7 +14,7 @@ from tripeaks_env.core import snapshots
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.snapshots import Snapshot
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.notation import parse_deck
+from tripeaks_env.notation import layout_for_decks, parse_deck
 from tripeaks_env.solver import scores, sweep
 
 __all__ = ["PostMortem", "ScoredSolution", "Solution", "post_mortem", "solve"]
@@ -161,7 +161,7 @@ def _as_game(source: Any, keywords: dict[str, Any]) -> Game:
     variant = Variant.of(**keywords)
     if isinstance(source, int | np.integer):
         return Game.dealt(variant, source)
-    return Game(variant, parse_deck(source, layout=variant.layout))
+    return Game(variant, parse_deck(source, layout=layout_for_decks(variant)))
 
 
 class _Memory(threading.local):
@@ -190,7 +190,7 @@ class _Memory(threading.local):
     def _run(self, kernel: Any, game: Game, *arguments: Any) -> int:
         state = game.state
         rules = pack_rules(game.variant.rules)
-        self._ranks[:] = state.ranks
+        self._ranks[: len(state.ranks)] = state.ranks
         start = (state.board, state.exposed, state.top, state.stock)
         while True:
             result = kernel(rules, self._work, self._nodes, self._table, start, *arguments)

@@ -179,7 +179,7 @@ def index_stock(rules: Struct, work: Struct, stock: int) -> None:
     for drawn in range(stock - 1, -1, -1):
         for rank in range(RANKS + 1):
             work.next_fit[drawn, rank] = work.next_fit[drawn + 1, rank]
-        top = work.ranks[next_in_stock(stock - drawn)]
+        top = work.ranks[next_in_stock(rules, stock - drawn)]
         work.next_fit[drawn, rules.above[top]] = work.next_fit[drawn, rules.below[top]] = drawn + 1
 
 

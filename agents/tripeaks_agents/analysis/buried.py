@@ -21,7 +21,6 @@ _PARTICLES = 100
 _FOR_A_DRAW = 0.01
 _FOR_A_PLAY = 0.3
 _UNHEARD_OF = 1e-9  # so that a position that was set up by hand still gets a guess
-_FITS_BY_CHANCE = 2 / RANKS
 
 
 def guess_buried(
@@ -40,7 +39,7 @@ def guess_buried(
     boards = accumulate((1 << gone).tolist(), initial=state.board)
     exposed = unpacked(np.array([uncovered(rules, each, each) for each in boards]), rules.size)
     draws = rules.stock_size - state.stock
-    ahead = _likelihoods(exposed.sum(1), draws)
+    ahead = _likelihoods(exposed.sum(1), draws, fits_by_chance=2 / rules.ranks)
 
     # A particle has a waste, a board with so many plays undone, and cards that it has not placed.
     top = np.full(_PARTICLES, state.top)
@@ -73,13 +72,13 @@ def _sample(odds: np.ndarray, rng: Generator) -> tuple[Any, ...]:
     return np.unravel_index(picks, odds.shape)
 
 
-def _likelihoods(exposed: np.ndarray, draws: int) -> np.ndarray:
+def _likelihoods(exposed: np.ndarray, draws: int, fits_by_chance: float) -> np.ndarray:
     """By plays undone and draws to go: about how likely the rest of a history is, so that
     particles at different points can be compared. The last row and column are 0."""
     ahead = np.zeros((len(exposed) + 1, draws + 2))
     for undone in reversed(range(len(exposed))):
-        nothing_fits = (1 - _FITS_BY_CHANCE) ** exposed[undone]
+        nothing_fits = (1 - fits_by_chance) ** exposed[undone]
         for to_go in range(draws + 1):
-            by_a_play = ahead[undone + 1, to_go] * _FITS_BY_CHANCE
+            by_a_play = ahead[undone + 1, to_go] * fits_by_chance
             ahead[undone, to_go] = by_a_play + ahead[undone, to_go - 1] * nothing_fits or 1
     return ahead

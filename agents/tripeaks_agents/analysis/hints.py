@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_agents.analysis.buried import guess_buried
-from tripeaks_agents.analysis.judge import judge_for
+from tripeaks_agents.analysis.judge import judge_for, variant_judged
 from tripeaks_agents.store.descriptions import MAX_NODES
 from tripeaks_env.checks import InputError, whole_number
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, has_suit, rank_of
+from tripeaks_env.core.cards import RANKS, card_name, has_suit, rank_of
 from tripeaks_env.core.information import InfoState, check_board, hidden_places, learn
 from tripeaks_env.core.rules import Rules, legal_actions
 from tripeaks_env.core.variants import GameLike, Variant
@@ -64,7 +64,8 @@ def hint(
     *,
     wrap: bool | None = None,
     nodes: int = HINT_NODES,
-    game: GameLike = "tripeaks",
+    game: GameLike | None = None,
+    judge: Any = None,
 ) -> list[Hint]:
     """Estimate the probability of winning after each legal move, in a position that you type in.
 
@@ -77,7 +78,8 @@ def hint(
             gets a range, from `low` to `high`, over the cards that may have gone.
         wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
         nodes: How many network evaluations the search may take.
-        game: A name such as `"golf"`, or a `Variant`.
+        game: A name such as `"golf"`, or a `Variant`; by default the judge's game, or TriPeaks.
+        judge: What rates the moves, as for `diagnose`.
 
     Returns:
         The legal moves, the best first.
@@ -89,11 +91,11 @@ def hint(
         >>> sorted(move.action for move in moves)
         [21, 24, 25, 26, 28]
     """
-    variant = Variant.of(game, wrap)
+    variant = variant_judged(judge, game, wrap)
     rules = variant.rules
     stock = whole_number(stock, "the stock count", 0, rules.stock_size)
     nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
-    judge = judge_for(variant, "a hint")
+    judge = judge_for(variant, "a hint", judge)
     cards = _read_board(board, variant)
     tops = _read(waste, "waste")
     buried = _read(seen, "seen")
@@ -105,7 +107,7 @@ def hint(
         buried.remove(tops[0] if tops[0] in same else same[-1])
     if len(buried) > room:
         raise InputError(f"{len(buried)} cards are seen, but only {room} lie under the waste")
-    pool = _not_shown([card for card in cards if card >= 0] + tops + buried)
+    pool = _not_shown([card for card in cards if card >= 0] + tops + buried, variant)
 
     ranks = [rank_of(card) if card >= 0 else 0 for card in cards]
     face_down = [card == _FACE_DOWN for card in cards]
@@ -118,7 +120,9 @@ def hint(
     rng = np.random.default_rng(0)
     guesses = _GUESSES if len(buried) < room else 1
     known = _by_rank(map(rank_of, buried))
-    counts = [_guess_unseen(rules, state, pool, known, rng)[1:] for _ in range(guesses)]
+    counts = [
+        _guess_unseen(rules, state, pool, known, rng)[1 : rules.ranks + 1] for _ in range(guesses)
+    ]
     given = {"ranks": ranks, "face_down": face_down, "waste_top": state.top, "stock_count": stock}
     obs = {key: [value] * guesses for key, value in given.items()}
     positions = Observations.of(obs, {"unseen": counts, "action_mask": [mask] * guesses}, variant)
@@ -185,13 +189,18 @@ def _read_board(board: Any, variant: Variant) -> list[int]:
     return cards
 
 
-def _not_shown(shown: list[int]) -> np.ndarray:
+def _not_shown(shown: list[int], variant: Variant) -> np.ndarray:
     """The rest of the deck, by rank."""
     for card, copies in Counter(filter(has_suit, shown)).items():
         if copies > 1:
             raise InputError(f"{card_name(card)} appears twice")
     counts = _by_rank(map(rank_of, shown))
+    in_the_deck = _by_rank(variant.rules.unshuffled)
     for card in shown:
-        if (copies := counts[rank_of(card)]) > 4:
-            raise InputError(f"{copies} cards have rank {card_name(card)[0]}: a deck has 4")
-    return _by_rank(map(rank_of, range(DECK_SIZE))) - counts
+        rank = rank_of(card)
+        if counts[rank] > in_the_deck[rank]:
+            raise InputError(
+                f"{counts[rank]} cards have rank {card_name(card)[0]}: "
+                f"the deck has {in_the_deck[rank]}"
+            )
+    return in_the_deck - counts

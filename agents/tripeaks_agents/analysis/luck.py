@@ -5,7 +5,7 @@ the same win rate, with far less noise. This is how backgammon programs measure 
 behind AIVAT (Burch, Schmid, Moravčík and Bowling, 2016).
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from tripeaks_agents.players.search.expectimax import Workspace, begin_search, v
 from tripeaks_agents.players.search.network import estimate
 from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_env.compiled import Struct, count, helper, highest, kernel
-from tripeaks_env.core.cards import RANKS
+from tripeaks_env.core.cards import RANKS, make_card
 from tripeaks_env.core.information import (
     hide,
     make_move,
@@ -24,7 +24,11 @@ from tripeaks_env.core.information import (
     waiting,
 )
 from tripeaks_env.core.rules import face_up, legal_actions
-from tripeaks_env.engine.observations import INFO_STATE
+from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.batch import Batch
+from tripeaks_env.engine.chance import successors
+from tripeaks_env.engine.observations import INFO_STATE, Observations
+from tripeaks_env.engine.settings import Settings
 
 #: In place of a depth: rate a card by what greedy would do with it, and not by the best play.
 #: Any rating is unbiased; one that foresees the player's moves is steadier.
@@ -32,21 +36,63 @@ AS_GREEDY = -1
 _GAMES_A_CALL = 50  # compiled code cannot be interrupted
 
 
-def luck_of(judge: SearchAgent, ranks: Any, actions: Any, depth: int = 0) -> np.ndarray:
-    """For each game, the luck of each place in its deck; the waste's has the whole opening's.
+def luck_by_values(
+    values_of: Callable[[Observations], np.ndarray],
+    variant: Variant,
+    ranks: np.ndarray,
+    actions: np.ndarray,
+) -> np.ndarray:
+    """For each game, the luck of each place in its deck, and at the waste's the opening's value.
 
-    `actions` are legal, and padded with -1.
+    It asks for the value of every position that a move could have led to.
     """
-    ranks = np.array(ranks, np.int8)
-    actions = np.array(actions, np.int64)
+    games = np.arange(len(ranks))
+    draw = variant.layout.size
+    batch = Batch(len(ranks), Settings(variant))
+    batch.deal(openings=[tuple(map(make_card, deck)) for deck in ranks.tolist()])
     luck = np.zeros(ranks.shape)
-    workspace = judge.workspace()
-    layout = judge.variant.layout
+    luck[:, draw] = values_of(batch.observations())
+    for played in actions.T[(actions >= 0).any(0)]:
+        possible = successors(batch.observations(), played[:, None] == range(draw + 1), variant)
+        game = possible.move // (draw + 1)
+        values = values_of(possible.positions)
+        weights = possible.probability
+        batch.step(np.where(played < 0, draw, played))
+        real = batch.observations()
+        differs = _face_up(possible.positions) != _face_up(real)[game]
+        # The cards are shown one by one, and each rules out the outcomes in which it is another.
+        before = _means(game, values, weights, len(games))
+        for place in np.flatnonzero(differs.any(0))[::-1]:
+            weights = weights * ~differs[:, place]
+            after = _means(game, values, weights, len(games))
+            in_the_deck = variant.cards - 1 - real.stock_count if place == draw else place
+            luck[games, in_the_deck] += after - before
+            before = after
+    return luck
+
+
+def _face_up(positions: Observations) -> np.ndarray:
+    return np.column_stack([positions.ranks, positions.waste_top])
+
+
+def _means(game: np.ndarray, values: np.ndarray, weights: np.ndarray, games: int) -> np.ndarray:
+    totals = np.bincount(game, weights, games)
+    sums = np.bincount(game, weights * values, games)
+    return np.divide(sums, totals, out=np.zeros(games), where=totals > 0)
+
+
+def luck_by_search(
+    agent: SearchAgent, ranks: np.ndarray, actions: np.ndarray, depth: int
+) -> np.ndarray:
+    """As `luck_by_values`, but much quicker: the network rates a position before a card turns."""
+    luck = np.zeros(ranks.shape)
+    workspace = agent.workspace()
+    layout = agent.variant.layout
     for first in range(0, len(ranks), _GAMES_A_CALL):
         part = slice(first, first + _GAMES_A_CALL)
         _measure(workspace, np.zeros(1, INFO_STATE), ranks[part], actions[part], depth, luck[part])
     opening = [card for card, on_it in enumerate(layout.covered_by) if not (layout.hides and on_it)]
-    luck[:, layout.size] += luck[:, opening].sum(1) - judge.mean_opening
+    luck[:, layout.size] += luck[:, opening].sum(1)
     luck[:, opening] = 0
     return luck
 

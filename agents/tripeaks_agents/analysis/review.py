@@ -1,6 +1,5 @@
 """Why a game went as it did: what each move cost, and what each card was worth."""
 
-import os
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -8,17 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_agents.analysis.judge import judge_for
-from tripeaks_env.checks import InputError
+from tripeaks_agents.store.descriptions import MAX_NODES
+from tripeaks_env.checks import whole_number
 from tripeaks_env.core.cards import card_name, ranks_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.engine.observations import Observations
 from tripeaks_env.envs.observer import observe
-from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
 
 REVIEW_NODES = 10_000
-#: A cost below this is within the search's own error.
-MISTAKE = 0.01
+_DEALS_FOR_AN_AVERAGE = 1_000
 _NOTABLE_LUCK = 0.05
 
 
@@ -50,6 +48,8 @@ class Review:
             action; and its `cost`, which is how much higher the best action's Q-value was.
         cards: For each card that was shown: the `move` that showed it, the `card`, and its `luck`,
             which is the position's value with that card less the average over the unseen cards.
+        judge: The name of what rated the moves.
+        least_mistake: A smaller cost than this may be the judge's own error.
     """
 
     game: Game
@@ -57,6 +57,10 @@ class Review:
     opening_luck: float
     moves: tuple[ReviewedMove, ...]
     cards: tuple[ShownCard, ...]
+    judge: str
+    least_mistake: float
+    #: Before each move, the chance of winning after each legal action.
+    ratings: tuple[dict[int, float], ...]
 
     @property
     def curve(self) -> dict[float, float]:
@@ -70,8 +74,8 @@ class Review:
 
     @property
     def mistakes(self) -> list[ReviewedMove]:
-        """The moves that cost at least one percentage point."""
-        return [move for move in self.moves if move.cost >= MISTAKE]
+        """The moves that cost at least one percentage point; with an exact judge, anything."""
+        return [move for move in self.moves if move.cost >= self.least_mistake]
 
     @property
     def notable_cards(self) -> list[ShownCard]:
@@ -92,6 +96,8 @@ class Review:
     def verdict(self) -> str:
         """A summary in two lines: one on the play, and one on the cards."""
         play = f"Play: no move cost as much as a point; in all they cost {100 * self.cost:.1f}."
+        if not self.cost:
+            play = "Play: no move cost anything."
         if self.mistakes:
             worst = max(self.mistakes, key=lambda move: move.cost)
             play = (
@@ -110,11 +116,12 @@ class Review:
         """Return what `tripeaks review --json` prints."""
         parts = {key: [each._asdict() for each in getattr(self, key)] for key in ("moves", "cards")}
         totals = {name: getattr(self, name) for name in ("opening_luck", "cost", "luck", "verdict")}
-        return {"won": self.game.won, **totals, **parts}
+        return {"won": self.game.won, "judge": self.judge, **totals, **parts}
 
     def __repr__(self) -> str:
         lines = [
-            "Chances of winning as known at the time. Costs and luck are in percentage points.",
+            f"Chances of winning as known at the time, judged by {self.judge}.",
+            "Costs and luck are in percentage points.",
             "Tc (23) is the ten of clubs, at position 23.",
             f"An average deal: {self.average:.1%}. This opening: {100 * self.opening_luck:+z.1f}.",
             "",
@@ -123,7 +130,7 @@ class Review:
         for number, action, chance, best, cost in self.moves:
             shown = (f"{c.card} {100 * c.luck:+z.1f}" for c in self.cards if c.move == number)
             price = f"{100 * cost:.1f}" if cost >= 0.0005 else ""
-            better = self.game.describe(best) if cost >= MISTAKE else ""
+            better = self.game.describe(best) if cost >= self.least_mistake else ""
             move = f"{number:4}  {self.game.describe(action):13} {chance:6.1%}"
             lines.append(f"{move}  {price:>5}  {better:13}  {', '.join(shown)}".rstrip())
         return "\n".join([*lines, "", self._balance(), self.verdict])
@@ -134,19 +141,20 @@ class Review:
         rest = end - (self.average - self.cost + self.luck)
         return (
             f"In points: average deal {100 * self.average:.1f}, moves {-100 * self.cost:+z.1f}, "
-            f"cards {100 * self.luck:+z.1f}, and {100 * rest:+z.1f} by which the search revised "
+            f"cards {100 * self.luck:+z.1f}, and {100 * rest:+z.1f} by which the judge revised "
             f"its estimates as it saw further, make {100 * end:.1f} at the end."
         )
 
 
-def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:
+def review(replay: Any, *, nodes: int = REVIEW_NODES, judge: Any = None) -> Review:
     """Explain one game: what each move cost, and how lucky each card was.
 
-    Moves are judged by `search`, from only what the player knew at the time.
+    Moves are judged from only what the player knew at the time.
 
     Args:
-        replay: A `Replay`, or its file.
+        replay: A `Replay`, its file, or a widget such as `Board`, for its game so far.
         nodes: How many network evaluations the search may take for each move.
+        judge: What rates the moves, as for `diagnose`.
 
     Returns:
         The review. Print it for a table, or give it to `ReplayViewer` or `plots.review`.
@@ -157,21 +165,31 @@ def review(replay: Game | PathLike, *, nodes: int = REVIEW_NODES) -> Review:
         >>> len(reviewed.mistakes) > 0
         True
     """
-    if not isinstance(replay, Game | str | os.PathLike):
-        raise InputError(f"review takes a replay or its file, not {type(replay).__name__}")
-    game = Replay.of(replay) if isinstance(replay, Game) else Replay.load(replay)
-    judge = judge_for(game.variant, "a review")
-    positions = list(game.history())
+    game = Replay.given(replay)
+    judge = judge_for(game.variant, "a review", judge)
+    nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
     _ = game.state  # checks every move
-    luck = judge.luck([ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0].tolist()
+    ranks = [ranks_of(game.deck)]
+    luck = judge.luck(ranks, [[*game.actions, -1]], 1, _DEALS_FOR_AN_AVERAGE)[0].tolist()
     moves = []
     cards = []
-    for number, (before, after) in enumerate(pairwise(positions), 1):
+    ratings = []
+    for number, (before, after) in enumerate(pairwise(game.history()), 1):
         position = Observations.of(*observe(before), game.variant)
         action = after.actions[-1]
-        _, chance, best, cost = judge.rate(position, np.array([action]), nodes)
+        chances, chance, best, cost = judge.rate(position, np.array([action]), nodes)
         moves.append(ReviewedMove(number, action, chance.item(), best.item(), cost.item()))
+        ratings.append({legal: chances[0, legal].item() for legal in before.legal_actions})
         hidden, still = ({*each.face_down, *each.in_stock} for each in (before, after))
         for place in sorted(hidden - still):
             cards.append(ShownCard(number, card_name(game.deck[place]), luck[place]))
-    return Review(game, judge.mean_opening, luck[game.draw], tuple(moves), tuple(cards))
+    return Review(
+        game,
+        average=judge.average_opening(ranks, _DEALS_FOR_AN_AVERAGE).item(),
+        opening_luck=luck[game.draw],
+        moves=tuple(moves),
+        cards=tuple(cards),
+        judge=judge.name,
+        least_mistake=judge.least_mistake,
+        ratings=tuple(ratings),
+    )

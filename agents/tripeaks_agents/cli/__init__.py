@@ -16,7 +16,7 @@ import typer
 from tripeaks_agents.cli import dataset, diagnose, evaluate, hint, play, review, solve, train, watch
 from tripeaks_agents.evaluation.workers import WorkerError
 from tripeaks_agents.support.names import printable, raised_by_an_agent
-from tripeaks_agents.support.progress import stop_signals
+from tripeaks_agents.support.signals import stop_signals
 from tripeaks_env import __version__
 from tripeaks_env.checks import InputError, MissingExtraError
 

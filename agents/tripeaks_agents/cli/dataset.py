@@ -1,45 +1,36 @@
-import re
-from collections.abc import Iterator
 from typing import Annotated
 
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
-from tripeaks_agents.cli.watch import games_of, player_of
-from tripeaks_agents.support.progress import progress_bar
-from tripeaks_env.core.game import Game
 
-#: Clear of the benchmark, and of the deals that this project tunes on.
-FIRST_DEAL = 10_000_000
-
-
-def _plain(name: str) -> str:
-    return re.sub("[^0-9A-Za-z]+", "_", name).strip("_")
+_OBSERVATIONS = "[visible|counts|full|index]"
+_REWARDS = "[progress|win|score|scaled_score]"
 
 
 def dataset(
     agent: Annotated[str, Argument(help=f"solver, {options.AGENT_HELP}.")],
-    deals: Annotated[int, Option(min=1, help="How many episodes.")] = 1_000,
-    first_deal: Annotated[int, Option(min=0, help="Keep clear of the benchmark.")] = FIRST_DEAL,
+    deals: Annotated[int, Option(help="How many episodes.")] = 1_000,
+    first_deal: Annotated[int | None, Option(help="10,000,000 by default.")] = None,
     dataset_id: Annotated[str | None, Option("--id", help="GAME/AGENT-v0 by default.")] = None,
+    random_share: Annotated[float, Option(help="The share of moves made at random.")] = 0,
+    seed: options.AgentSeed = 0,
     game: options.GameName = None,
     wrap: options.Wrap = None,
     play_on_king: options.PlayOnKing = None,
+    observation: Annotated[
+        str | None, Option(metavar=_OBSERVATIONS, help="As in gym.make.")
+    ] = None,
+    reward: Annotated[str | None, Option(metavar=_REWARDS, help="As in gym.make.")] = None,
+    flatten: Annotated[bool, Option("--flatten", help="One Box: for TorchRL and d3rlpy.")] = False,
+    skip_forced: Annotated[bool, Option("--skip-forced", help="Keep only decisions.")] = False,
+    choices: Annotated[bool, Option("--choices", help="As in TriPeaksChoices-v0.")] = False,
     trust_pickle: options.TrustPickle = False,
 ) -> None:
     """Write an agent's games, with masks, as a Minari dataset."""
-    from tripeaks_agents.datasets import remove_leftovers, write_dataset
+    keywords = {name: value for name, value in locals().items() if value is not None}
+    from tripeaks_agents.datasets import write_dataset
 
-    remove_leftovers()
-    player, variant = player_of(agent, game, wrap, play_on_king, trust_pickle)
-    dataset_id = dataset_id or f"{_plain(variant.layout.name)}/{_plain(agent)}-v0"
-
-    def games() -> Iterator[Game]:
-        with progress_bar("writing", deals) as show:
-            episodes = games_of(player, variant, first_deal, deals)
-            for done, played in enumerate(episodes, 1):
-                yield played
-                show(done, f"{done:,} episodes")
-
-    path = write_dataset(dataset_id, games(), variant, agent, sees_every_card=agent == "solver")
-    print(f"Wrote {deals:,} episodes to {path}\nLoad them with minari.load_dataset({dataset_id!r})")
+    written = write_dataset(**keywords, progress=True)
+    print(f"Wrote {deals:,} episodes to {written.storage.data_path.parent}")
+    print(f"Load them with minari.load_dataset({written.id!r})")

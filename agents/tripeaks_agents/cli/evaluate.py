@@ -14,6 +14,7 @@ from typer import Argument, Context, Option
 
 from tripeaks_agents.cli import options
 from tripeaks_env.checks import InputError
+from tripeaks_env.core.variants import SMALL_GAMES
 from tripeaks_env.files import check_free
 
 _LOCK_FILE = ".lock"
@@ -36,8 +37,10 @@ def evaluate(
     remove_luck: Annotated[
         bool, Option("--remove-luck", help="Add win rates with variance reduction.")
     ] = False,
-    observation: options.OwnObservation = "visible",
+    observation: options.OwnObservation = None,
     flatten: options.OwnFlatten = False,
+    choices: options.OwnChoices = False,
+    judge: options.Judge = None,
     trust_pickle: options.TrustPickle = False,
     workers: options.Workers = 1,
     ray: options.Ray = None,
@@ -46,7 +49,7 @@ def evaluate(
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Compare agents on the same deals: by default random, greedy and ppo."""
+    """Compare agents on the same deals: by default random, greedy and ppo or optimal."""
     from tripeaks_agents.evaluation import results_file
     from tripeaks_agents.evaluation.tournament import evaluate as run
 
@@ -60,7 +63,7 @@ def evaluate(
         raise FileExistsError(f"{replays} is in use: choose another folder, or pass --force")
     if replays:
         check_free(replays / "replay.json", overwrite=True)
-    names = agents or ["random", "greedy", *(["ppo"] if game in (None, "tripeaks", "golf") else [])]
+    names = agents or ["random", "greedy", "optimal" if game in SMALL_GAMES else "ppo"]
     players = dict(map(name_and_runs, names))
     if len(players) < len(names):
         raise InputError("name each agent only once")

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
-from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import decoded
 
 _MAX_BYTES = 100_000  # far more than any board, so that an endless pipe is refused too
@@ -23,16 +22,18 @@ def hint(
     game: options.GameName = None,
     wrap: options.Wrap = None,
     nodes: Annotated[int | None, Option(help="The search's budget.")] = None,
+    judge: options.Judge = None,
     as_json: options.Json = False,
 ) -> None:
     """Rate each legal move in the position in front of you."""
     from tripeaks_agents.analysis import hints
+    from tripeaks_agents.analysis.judge import variant_judged
 
     if board == "-":
         board = decoded(sys.stdin.buffer.read(_MAX_BYTES))
     budget = hints.HINT_NODES if nodes is None else nodes
-    variant = Variant.of(game, wrap)
-    moves = hints.hint(board, waste, stock, seen, game=variant, nodes=budget)
+    variant = variant_judged(judge, game, wrap)
+    moves = hints.hint(board, waste, stock, seen, game=variant, nodes=budget, judge=judge)
     if as_json:
         print(json.dumps({"moves": list(map(_as_json, moves))}))
         return

@@ -10,10 +10,12 @@ from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
 
-AGENT_HELP = "random, greedy, ppo, search, a folder that `train` wrote, or module:attribute"
+AGENT_HELP = (
+    "random, greedy, ppo, search, optimal, a folder that `train` wrote, or module:attribute"
+)
 
 # Choices are listed and not enforced here: a user's module may register another layout.
-_GAMES = "[tripeaks|golf]"
+_GAMES = "[tripeaks|golf|tiny|small|medium]"
 _GAME_HELP = "By default that of the agents or the file, or else tripeaks."
 GameName = Annotated[str | None, Option("--game", metavar=_GAMES, help=_GAME_HELP)]
 _WRAP_HELP = "Whether Ace and King are neighbours: by default in TriPeaks only."
@@ -32,7 +34,13 @@ Deal = Annotated[int | None, Option(help="The number of a deal.")]
 FirstDeal = Annotated[int | None, Option(help="0 by default, where the benchmark deals start.")]
 DealFile = Annotated[str | None, Option(metavar="FILE", help="Decks to play; - is standard input.")]
 AgentSeed = Annotated[int, Option(help="The seed for agents that choose at random.")]
-OwnObservation = Annotated[str, Option(metavar="[visible|counts]", help="What your own act gets.")]
+_OBSERVATIONS = "[visible|counts|index|full]"
+OwnObservation = Annotated[
+    str | None, Option(metavar=_OBSERVATIONS, help="What your own act gets.")
+]
+OwnChoices = Annotated[bool, Option("--choices", help="Your own act plays TriPeaksChoices-v0.")]
+_JUDGE_HELP = "What rates the moves; by default search, or optimal for a small game."
+Judge = Annotated[str | None, Option(metavar="AGENT", help=_JUDGE_HELP)]
 OwnFlatten = Annotated[bool, Option("--flatten", help="Give your own act one flat Box.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
 

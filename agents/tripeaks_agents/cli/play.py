@@ -1,9 +1,9 @@
 from contextlib import suppress
+from typing import Any
 
 from tripeaks_agents.cli import options
 from tripeaks_agents.cli.personal_bests import PersonalBests
 from tripeaks_agents.cli.watch import show, what_went_wrong
-from tripeaks_agents.store.bundled import WEIGHTS
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import has_suit, rank_of
 from tripeaks_env.core.game import Game
@@ -38,7 +38,7 @@ def play(
         if lost:
             message, last_chance = what_went_wrong(now)
             message += "" if last_chance is None else "\nGo back to that position? (y)"
-        can_review = not now.legal_actions and now.variant in WEIGHTS
+        can_review = not now.legal_actions and _judge_of(now) is not None
         message += "\nReview the game, without hindsight? (v)" if can_review else ""
         print(*filter(None, [_KEYS, bests.notice, message]), sep="\n")
         try:
@@ -91,17 +91,22 @@ def _respond(game: Game, typed: str) -> tuple[Game, str]:
     return game, f"No {typed.upper()} can be played on {card_label(game.waste_card)}."
 
 
+def _judge_of(game: Game) -> Any:
+    from tripeaks_agents.analysis.judge import judge_if_any
+
+    return judge_if_any(game.variant)
+
+
 def _hint(game: Game) -> str:
     """From what the player has seen: it does not peek."""
     from tripeaks_agents.analysis.hints import HINT_NODES
-    from tripeaks_agents.analysis.judge import has_judge, judge_for
     from tripeaks_agents.players.loading import load
 
     def name(action: int) -> str:
         return "draw" if action == game.draw else card_label(game.deck[action])
 
-    if not has_judge(game.variant):
+    if (judge := _judge_of(game)) is None:
         return f"Greedy's move: {name(load('greedy').act(*observe(game)))}"
-    chances = judge_for(game.variant, "a hint").ratings(game, HINT_NODES)
+    chances = judge.ratings(game, HINT_NODES)
     ranked = sorted(game.legal_actions, key=lambda action: -chances[action])
     return "Chance of winning: " + ", ".join(f"{name(a)} {chances[a]:.1%}" for a in ranked)

@@ -10,13 +10,13 @@ from typer import Argument, Option
 from tripeaks_agents.cli import options
 from tripeaks_agents.cli.watch import what_went_wrong
 from tripeaks_agents.evaluation.workers import in_order
-from tripeaks_agents.support.progress import progress_bar
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import Deck, card_name, deck_text
-from tripeaks_env.core.deals import deal_number, numbered_deck
+from tripeaks_env.core.deals import deal_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.notation import read_deck_file
+from tripeaks_env.notation import layout_for_decks, read_deck_file
+from tripeaks_env.progress import progress_bar
 from tripeaks_env.render import board_text
 
 _DECKS_A_TASK = 100
@@ -43,11 +43,11 @@ def solve(
     aim = {"fewest_draws": fewest_draws, "best_score": best_score}
     decks: Iterable[Deck]
     if file is not None and not options.is_replay(file):
-        decks = read_deck_file(file, layout=variant.layout, order=order or ())
+        decks = read_deck_file(file, layout=layout_for_decks(variant), order=order or ())
     elif order:
         raise InputError("--order is for a file of decks")
     elif file is None:
-        decks = [numbered_deck(deal_number(deal))]
+        decks = [variant.deck_of(deal_number(deal))]
     else:
         replay = options.replay(file, game, wrap, play_on_king)
         variant = replay.variant

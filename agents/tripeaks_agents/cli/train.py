@@ -25,6 +25,7 @@ def train(
         str | None, Option(metavar="[q|ppo]", help="TriPeaksQ, the default, or TriPeaksPPO.")
     ] = None,
     imitate: Annotated[bool, Option("--imitate", help="Learn from `search` before PPO.")] = False,
+    judge: options.Judge = None,
     game: options.GameName = None,
     wrap: options.Wrap = None,
     play_on_king: options.PlayOnKing = None,

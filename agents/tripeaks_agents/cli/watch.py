@@ -3,17 +3,15 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from tripeaks_agents.cli import options
 from tripeaks_env.checks import InputError
-from tripeaks_env.core.deals import deal_number
 from tripeaks_env.core.game import Game
-from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import check_free, write_bytes
 from tripeaks_env.render import board_text, render_game
 
@@ -41,8 +39,11 @@ def watch(
             raise InputError("a replay has its own deal: leave out --deal")
         played = options.replay(source, game, wrap, play_on_king)
     else:
-        player, variant = player_of(source, game, wrap, play_on_king, trust_pickle)
-        played = next(games_of(player, variant, Game.dealt(variant, deal).deal or 0, 1))
+        from tripeaks_agents.evaluation.recording import Recorder
+
+        recorder = Recorder(source, trust_pickle, game=game, wrap=wrap, play_on_king=play_on_king)
+        number = Game.dealt(recorder.variant, deal).deal or 0
+        (played,) = recorder.games(range(number, number + 1))
     if gif:
         write_bytes(gif, _gif(played.history(), delay), overwrite=force, was_free=True)
         print(f"Wrote {gif}")
@@ -54,38 +55,6 @@ def watch(
         time.sleep(delay if sys.stdout.isatty() else 0)
     if not played.won and not played.legal_actions:
         print(what_went_wrong(played)[0])
-
-
-def player_of(
-    name: str, game: str | None, wrap: bool | None, play_on_king: bool | None, trust_pickle: bool
-) -> tuple[Any, Variant]:
-    """An agent with its name, or None for the solver; and the game that it is to play."""
-    from tripeaks_agents.evaluation.lineup import line_up
-
-    if name == "solver":
-        return None, Variant.of(game, wrap, play_on_king)
-    lineup = line_up(
-        name, game=game, wrap=wrap, play_on_king=play_on_king, trust_pickle=trust_pickle
-    )
-    return lineup.methods, lineup.variant
-
-
-def games_of(player: Any, variant: Variant, first: int, count: int) -> Iterator[Game]:
-    """Whole games by what `player_of` gave."""
-    from tripeaks_agents.evaluation.tournament import evaluate
-    from tripeaks_env.solver import solve
-
-    deals = range(first, deal_number(first + count - 1) + 1)
-    if player:
-        results = evaluate(
-            player, count, first_deal=first, game=variant, ceiling=False, progress=count > 1
-        )
-        yield from (results.replay(results.agents[0], deal) for deal in deals)
-        return
-    for deal in deals:
-        game = Game.dealt(variant, deal)
-        game = game.after(*solve(game).actions)
-        yield game if game.won else game.after(*[game.draw] * game.state.stock)
 
 
 def show(title: str, game: Game) -> None:

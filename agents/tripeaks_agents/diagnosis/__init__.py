@@ -11,8 +11,8 @@ from tripeaks_agents.diagnosis.report import Diagnosis
 from tripeaks_agents.evaluation.lineup import OPTIONS, line_up
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.evaluation.workers import in_order
-from tripeaks_agents.support.progress import progress_bar
 from tripeaks_env.checks import InputError
+from tripeaks_env.progress import progress_bar
 
 __all__ = ["Diagnosis", "diagnose"]
 
@@ -20,15 +20,17 @@ DEFAULT_DEALS = 1_000
 _GAMES_A_TASK = 250
 
 
-def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
-    """Measure an agent's regret against `search`, by kind of mistake and by stage of the game.
+def diagnose(agent: Any, deals: Any = None, *, judge: Any = None, **keywords: Any) -> Diagnosis:
+    """Measure an agent's regret against a judge, by kind of mistake and by stage of the game.
 
     Args:
         agent: One of anything that `evaluate` takes as an agent; `{name: agent}` to name it; or
             `{name: [run, run]}` for several training runs of one method.
         deals: How many deals to play, 1,000 by default; or which, as a list or a range.
+        judge: What rates the moves: an agent whose `preferences` are probabilities of winning, or
+            its name or folder. By default it is `search`, or for a small game `optimal`.
         **keywords: Other arguments of `evaluate`, such as `first_deal`, `wrap`, `observation`,
-            `workers` and `progress`.
+            `choices`, `workers` and `progress`.
 
     Returns:
         The diagnosis. Print it for a report.
@@ -40,7 +42,7 @@ def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
         True
     """
     lineup = line_up(agent, **{key: keywords.pop(key) for key in OPTIONS if key in keywords})
-    judge = judge_for(lineup.variant, "a diagnosis")
+    judge = judge_for(lineup.variant, "a diagnosis", judge)
     if len(lineup.methods) > 1:
         raise InputError(
             'diagnose takes one agent, or the runs of one method as {"name": [run, run]}; '
@@ -49,7 +51,7 @@ def diagnose(agent: Any, deals: Any = None, **keywords: Any) -> Diagnosis:
     if deals is None and keywords.get("deal_file") is None:
         deals = DEFAULT_DEALS
     keywords.setdefault("ceiling", False)
-    results = evaluate(lineup.methods, deals, game=lineup.variant, **keywords)
+    results = evaluate(lineup.methods, deals, game=lineup.variant, judge=judge, **keywords)
 
     tasks = [
         partial(

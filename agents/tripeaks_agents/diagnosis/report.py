@@ -17,7 +17,6 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 
 _FAULTS = "plays a card where a draw is better", "draws too soon", "plays the wrong card"
-_NOTICEABLE = 0.01  # less regret than this may be the search's own error
 # A few games hold most of the regret, and with fewer deals than these they are too often missed
 # for an interval to be true.
 _FEWEST_DEALS = 30
@@ -79,6 +78,7 @@ class Diagnosis:
         by_stage (dict[str, Estimate]): Its parts `early`, `middle` and `late`, which do too.
         counts (dict[str, tuple[int, int]]): For each of those six keys, the number of mistakes,
             and the number of decisions at which such a mistake was possible.
+        judge (str): The name of what rated the moves.
         results (Results): The games, as `evaluate` returns them.
 
     Examples:
@@ -93,6 +93,8 @@ class Diagnosis:
         self.name = results.agents[0]
         self._decisions = decisions
         self._judge = judge
+        self.judge = judge.name
+        self.label = results.label_of(self.name)
         stocks = np.array_split(range(results.variant.rules.stock_size, -1, -1), len(STAGES))
         self._stocks = dict(zip(STAGES, stocks, strict=True))
         kind = decisions["kind"]
@@ -127,8 +129,10 @@ class Diagnosis:
     @property
     def findings(self) -> list[str]:
         """The conclusions as sentences. Each appears only if its interval supports it."""
-        if self.regret.high < _NOTICEABLE:
-            return ["It plays within a point of the search."]
+        if self._judge.is_exact and not self.regret.value:
+            return ["It made no mistake."]
+        if self.regret.high < self._judge.least_mistake:
+            return [f"It plays within a point of its judge, {self.judge}."]
         if len(self.results.deals) < _FEWEST_DEALS_FOR_A_PART:
             return [f"It takes {_FEWEST_DEALS_FOR_A_PART} deals to say where its points go."]
         found = []
@@ -136,7 +140,7 @@ class Diagnosis:
         if self.results.variant.layout.size not in self._decisions["action"]:
             faults[KINDS[0]] = "never draws while a card fits"
         for kind, part in sorted(self.by_kind.items(), key=lambda item: -item[1].value):
-            if part.low > _NOTICEABLE:
+            if part.low > self._judge.least_mistake:
                 share = f"{100 * part.value:.1f} of its {100 * self.regret.value:.1f} points"
                 found.append(f"It {faults[kind]}. That costs {share}{self._worst_stage(kind)}.")
         return found
@@ -151,6 +155,8 @@ class Diagnosis:
         variant = self.results.variant
         return {
             "name": self.name,
+            "judge": self.judge,
+            **self.results.marks_of(self.name),
             "deals": len(self.results.deals),
             "rules": variant.keywords,
             "regret": self.regret.value,
@@ -181,7 +187,7 @@ class Diagnosis:
             "kind": np.array([*KINDS, None])[rows["kind"]],
             "stage": np.select([self._parts[key] for key in STAGES], STAGES, ""),
         }
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns | results.marks_of(self.name))
 
     def __repr__(self) -> str:
         return tables.as_text(*self._shown())
@@ -210,7 +216,10 @@ class Diagnosis:
         return f", most of all with {self._stock(first)}" if clear else ""
 
     def _stock(self, stage: str) -> str:
-        return f"{self._stocks[stage][0]} to {self._stocks[stage][-1]} cards in the stock"
+        sizes = self._stocks[stage]
+        if len(sizes) > 1:
+            return f"{sizes[0]} to {sizes[-1]} cards in the stock"
+        return f"a stock of {sizes[0]}" if len(sizes) else "none, with so short a stock"
 
     def _decision(self, row: np.void) -> Decision:
         deal = self.results.deals.numbers[row["game"]]
@@ -221,8 +230,9 @@ class Diagnosis:
         return Decision(deal, move, action, best, cost, ratings, replay)
 
     def _cautions(self) -> Iterator[str]:
-        if self.results.variant != Variant.of():
-            yield "Under these rules the search is less accurate, so this is a lower estimate."
+        is_the_best_search = self.judge == "search" and self.results.variant == Variant.of()
+        if not (self._judge.is_exact or is_the_best_search):
+            yield "This judge misses some mistakes, so the regret may be a lower estimate."
         yield from (f"Note on {name}: {note}." for name, note in self.results.notes.items())
 
     def _shown(self) -> tuple[list[tuple[str, tables.Table]], list[str]]:
@@ -232,7 +242,7 @@ class Diagnosis:
             rows.append([label, _points(regret), *(f"{n:,}" for n in self.counts[key])])
         meaning = "Regret is the points of win rate given away in a game, with its 95% interval."
         worst = [f"Its worst move: {decision}." for decision in self.worst(1)]
-        title = f"{self.name}, on {tables.what_was_played(self.results)}"
+        title = f"{self.label}, on {tables.what_was_played(self.results)}, judged by {self.judge}"
         return [(title, rows)], [*self.findings, *worst, "", meaning, *self._cautions()]
 
 

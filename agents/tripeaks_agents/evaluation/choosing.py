@@ -10,7 +10,7 @@ from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import DEAL_COUNT, deal_number, deal_numbers
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike
-from tripeaks_env.notation import read_deck_file
+from tripeaks_env.notation import layout_for_decks, read_deck_file
 
 DEFAULT_DEALS = 10_000
 MAX_DEALS = 10_000_000
@@ -75,10 +75,10 @@ def _listed(deals: Any) -> Deals:
 
 
 def _decks_in(path: PathLike, order: Any, variant: Variant) -> Deals:
-    deals = Deals.of_decks(read_deck_file(path, layout=variant.layout, order=order))
+    deals = Deals.of_decks(read_deck_file(path, layout=layout_for_decks(variant), order=order))
     first_seen: dict[bytes, int] = {}
     for index, number in enumerate(deals.numbers):
-        ranks = bytes(ranks_of(deals.deck(index)))  # suits make no difference to a game
+        ranks = bytes(ranks_of(deals.deck(index, variant)))  # suits make no difference to a game
         if first_seen.setdefault(ranks, number) != number:
             raise InputError(
                 f"{path}: deck {number} is the same game as deck {first_seen[ranks]}, which would "

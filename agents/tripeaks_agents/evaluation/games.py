@@ -16,10 +16,9 @@ from tripeaks_agents.analysis.judge import Judge
 from tripeaks_agents.analysis.luck import AS_GREEDY
 from tripeaks_agents.players.baselines import GreedyAgent
 from tripeaks_agents.support.names import naming_the_agent
-from tripeaks_env.agent import Agent, OwnAgent
+from tripeaks_env.agent import Agent, OwnAgent, PositionAgent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
-from tripeaks_env.core.deals import numbered_deck
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, Step
@@ -27,6 +26,7 @@ from tripeaks_env.engine.settings import Settings
 from tripeaks_env.solver import solve
 
 _VERDICTS = Path(__file__).with_name("verdicts.json")
+INFO_FOR_AGENTS = "action_mask", "unseen", "variant"
 _warmed_up: set[type] = set()
 
 #: One game. `actions` is padded with -1, and `luck` is 0 unless it was measured.
@@ -64,9 +64,9 @@ class Deals:
     def openings(self) -> Sequence[int | Deck]:
         return self.numbers if self.decks is None else list(map(tuple, self.decks.tolist()))
 
-    def deck(self, index: int) -> Deck:
+    def deck(self, index: int, variant: Variant) -> Deck:
         if self.decks is None:
-            return numbered_deck(self.numbers[index])
+            return variant.deck_of(self.numbers[index])
         return tuple(self.decks[index].tolist())
 
     def name(self, index: int) -> str:
@@ -79,18 +79,28 @@ def play(
     """Each game's outcome, and the seconds that the agent took in all. A judge measures luck."""
     seconds = 0.0
     is_ours = not isinstance(agent, OwnAgent)
+    ranks = None
+    if judge or agent.sees_hidden_cards:
+        ranks = np.array([ranks_of(deals.deck(row, agent.variant)) for row in range(len(deals))])
+
+    def shown(step: Step, rows: slice) -> tuple[Any, dict[str, Any]]:
+        given = step.observation | ({"deck": ranks} if agent.sees_hidden_cards else {})
+        obs = {key: values[rows] for key, values in given.items()}
+        return obs, {key: step.info[key][rows] for key in INFO_FOR_AGENTS}
 
     def ask(step: Step, live: np.ndarray, move: int) -> np.ndarray:
         nonlocal seconds
         with naming_the_agent(name, spare=InputError if is_ours else ()):
-            if is_ours and type(agent) not in _warmed_up:  # compiling is not playing
+            if (
+                isinstance(agent, PositionAgent) and type(agent) not in _warmed_up
+            ):  # compiling is not playing
                 _warmed_up.add(type(agent))
-                agent.act(*_shown(step, slice(1)))
+                agent.act(*shown(step, slice(1)))
             if move == 0:
                 agent.reseed(seed)
                 agent.begin(len(deals))
             started = time.perf_counter()
-            actions = agent.act(*_shown(step, slice(None)))
+            actions = agent.act(*shown(step, slice(None)))
             seconds += time.perf_counter() - started
         return _checked(name, actions, step.info["action_mask"], live, deals, move)
 
@@ -98,7 +108,6 @@ def play(
     with threadpool_limits(1):
         outcomes = play_out(agent.variant, deals, ask)
     if judge:
-        ranks = [ranks_of(deals.deck(index)) for index in range(len(deals))]
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
         outcomes["luck"] = judge.luck(ranks, outcomes["actions"], depth).sum(1).round(5)
     return outcomes, seconds
@@ -130,7 +139,9 @@ def play_out(
 def winnable(variant: Variant, deals: Deals) -> list[bool]:
     known: Any = stored_verdicts(variant) if deals.decks is None else ()
     return [
-        known[deal] if deal < len(known) else solve(Game(variant, deals.deck(index))).winnable
+        known[deal]
+        if deal < len(known)
+        else solve(Game(variant, deals.deck(index, variant))).winnable
         for index, deal in enumerate(deals.numbers)
     ]
 
@@ -145,12 +156,6 @@ def stored_verdicts(variant: Variant) -> np.ndarray:
 def is_legal(actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
     in_range = actions.clip(0, masks.shape[1] - 1)
     return (actions == in_range) & (masks[np.arange(len(masks)), in_range] != 0)
-
-
-def _shown(step: Step, rows: slice) -> tuple[Any, dict[str, Any]]:
-    obs = {key: values[rows] for key, values in step.observation.items()}
-    info = {key: step.info[key][rows] for key in ("action_mask", "unseen", "variant")}
-    return obs, info
 
 
 def _checked(

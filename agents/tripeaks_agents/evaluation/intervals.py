@@ -8,6 +8,7 @@ import numpy as np
 
 _Z = NormalDist().inv_cdf(0.975)
 _FOLDS = 10
+_UNSEEN_MISTAKES = 2
 #: With fewer wins or losses than this, a normal interval cannot be trusted.
 _FEWEST_OF_EACH = 10
 
@@ -86,9 +87,13 @@ def estimate(first: Sample, second: Sample | None = None) -> Estimate:
     steadied = [sample.steadied for sample in samples if sample.steadied is not None]
     if not steadied or all(map(np.array_equal, steadied, won)):
         return raw
-    better = over_runs_and_deals(*steadied)
+    value, low, high = over_runs_and_deals(*steadied)
+    # A good judge leaves only rare mistakes, and these deals may hold none of them.
+    least = _UNSEEN_MISTAKES / first.won.shape[1]
+    floor = 0 if second is None else -1
+    better = Estimate(value, max(min(low, value - least), floor), min(max(high, value + least), 1))
     # Where runs differ much, either interval is the narrower by chance, which must not choose.
-    return better if 0 < better.width < (raw.width if one_run else math.inf) else raw
+    return better if better.width < (raw.width if one_run else math.inf) else raw
 
 
 def over_runs_and_deals(first: np.ndarray, second: np.ndarray | None = None) -> Estimate:
@@ -116,6 +121,15 @@ def over_runs_and_deals(first: np.ndarray, second: np.ndarray | None = None) -> 
         freedom = sum(w for w, _ in weights) ** 2 / sum(w**2 / freedom for w, freedom in weights)
         half = float(stats.t.ppf(0.975, freedom)) * math.sqrt(variance)
     return Estimate(value, max(value - half, 0 if second is None else -1), min(value + half, 1))
+
+
+def over_seeds(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of Student's interval for the mean of each column."""
+    from scipy import stats
+
+    seeds = len(values)
+    half = stats.t.ppf(0.975, seeds - 1) * values.std(0, ddof=1) / math.sqrt(seeds)
+    return values.mean(0) - half, values.mean(0) + half
 
 
 def mean_cost(costs: np.ndarray, large: float) -> Estimate:

@@ -14,7 +14,7 @@ from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.settings import Settings
 
 #: The keywords of `evaluate` that `line_up` takes.
-OPTIONS = "game", "wrap", "play_on_king", "observation", "flatten", "trust_pickle"
+OPTIONS = "game", "wrap", "play_on_king", "observation", "flatten", "choices", "trust_pickle"
 
 
 class Lineup(NamedTuple):
@@ -29,13 +29,12 @@ def line_up(
     game: GameLike | None = None,
     wrap: bool | None = None,
     play_on_king: bool | None = None,
-    observation: str = "visible",
+    observation: str | None = None,
     flatten: bool = False,
+    choices: bool = False,
     trust_pickle: bool = False,
 ) -> Lineup:
-    form = Settings(Variant.of(), observation, flatten=flatten)
-    if form.observation == "full":
-        raise InputError('observation="full" shows hidden cards, and agents do not peek')
+    form = Settings.of(observation=observation, flatten=flatten, choices=choices)
     named = _named_runs(agents)
     runs = {}
     for name, sources in named.items():

@@ -60,6 +60,8 @@ def _gathered(table: Table) -> dict[str, Any]:
         "runs": dict(runs),
         "notes": {name: own["note"][0] for name, own in named.items() if own["note"][0]},
         "greedy_luck": _array(first["greedy_luck"], np.float32),
+        "judge": first["judge"][0] or None,
+        "see_hidden_cards": frozenset(name for name in named if named[name]["sees_every_card"][0]),
     }
 
 
@@ -112,7 +114,7 @@ def _check_against_the_first(own: Table, first: Table) -> None:
 def _check_for_edits(table: Table) -> None:
     if table["check"][0] is not None:
         expected = list(map(check_of, *(table[column] for column in CHECKED)))
-        cause = "this row's luck, greedy_luck or winnable has been changed, or rounded"
+        cause = "this row's luck, greedy_luck, winnable or sees_every_card is changed or rounded"
         _require(table, "check", expected, cause)
 
 

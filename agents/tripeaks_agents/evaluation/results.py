@@ -33,6 +33,8 @@ class Results:
         runs: For each agent, its number of runs.
         notes: Warnings about a run, such as that it was trained on some of these deals.
         greedy_luck: Greedy's control variate for each deal; `None` without `remove_luck`.
+        judge: The name of what measured the control variate; `None` without `remove_luck`.
+        see_hidden_cards: The runs that were given `observation="full"`.
 
     Examples:
         >>> from tripeaks_agents import Results, evaluate
@@ -52,6 +54,8 @@ class Results:
     runs: dict[str, int]
     notes: dict[str, str]
     greedy_luck: np.ndarray | None
+    judge: str | None
+    see_hidden_cards: frozenset[str]
 
     @property
     def agents(self) -> list[str]:
@@ -106,6 +110,15 @@ class Results:
         check_choice("agent", name, self.runs | dict.fromkeys(self.outcomes))
         return run_names(name, self.runs.get(name, 1))
 
+    def marks_of(self, agent: str) -> dict[str, bool]:
+        """Return `{"sees_every_card": True}` for an `agent` that does, and otherwise nothing."""
+        is_fair = self.see_hidden_cards.isdisjoint(self.runs_of(agent))
+        return {} if is_fair else {"sees_every_card": True}
+
+    def label_of(self, agent: str) -> str:
+        """Return the name of an `agent` for a table, which says if it sees hidden cards."""
+        return f"{agent} (sees hidden cards)" if self.marks_of(agent) else agent
+
     def is_greedy(self, agent: str) -> bool:
         """Return whether this `agent` is the bundled greedy, and not another of that name."""
         return agent == "greedy" and bool((self.games(agent)["won"] == self.greedy_won).all())
@@ -129,7 +142,7 @@ class Results:
         actions = self.outcomes[first]["actions"][index]
         number = int(deal) if self.deals.decks is None else None
         played = tuple(actions[actions >= 0].tolist())
-        return Replay(self.variant, self.deals.deck(index), played, number)
+        return Replay(self.variant, self.deals.deck(index, self.variant), played, number)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary that `--json` prints. It has no timings, so it repeats exactly."""
@@ -137,8 +150,9 @@ class Results:
         if self.winnable is not None:
             ceiling = _wins(self.winnable, rate(self.winnable)) | {"sees_every_card": True}
         agents = [self._summary(name) for name in self.agents]
-        rules = self.variant.keywords
-        return {"deals": len(self.deals), "rules": rules, "agents": agents, "ceiling": ceiling}
+        summary = {"deals": len(self.deals), "rules": self.variant.keywords}
+        judge = {"judge": self.judge} if self.judge else {}
+        return summary | judge | {"agents": agents, "ceiling": ceiling}
 
     def to_dataframe(self) -> Any:
         """Return a pandas `DataFrame` with a row for each agent and deal, as in the CSV file."""
@@ -190,6 +204,7 @@ class Results:
         possible = 0 if self.winnable is None else int(self.winnable.sum()) * len(runs)
         summary = {
             "name": name,
+            **self.marks_of(name),
             **_wins(games["won"], self.win_rate(name)),
             **self._gain(name, remove_luck=False),
             "share_of_winnable": int(games["won"].sum()) / possible if possible else None,

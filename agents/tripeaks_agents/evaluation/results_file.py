@@ -109,19 +109,21 @@ COLUMNS: dict[str, Callable[[str], Any]] = {
     "luck": _or_empty(_real),
     "greedy_luck": _or_empty(_real),
     "check": _whole,
+    "judge": _name,
+    "sees_every_card": _flag,
     "note": printable,
     "row": _whole,
     "rows": _whole,
     "format_version": _version,
 }
 #: What `check` covers: the columns that playing a game again does not bear out, and their deal.
-CHECKED = "deal", "winnable", "luck", "greedy_luck"
+CHECKED = "deal", "winnable", "sees_every_card", "luck", "greedy_luck"
 
 
-def check_of(deal: int, winnable: bool | None, *lucks: float | None) -> int:
+def check_of(deal: int, winnable: bool | None, sees_every_card: bool, *lucks: float | None) -> int:
     """Short enough for a spreadsheet to keep every digit."""
     whole_lucks = [None if luck is None else round(luck * 1e5) for luck in lucks]
-    return zlib.crc32(repr((deal, winnable, whole_lucks)).encode()) % 10**6
+    return zlib.crc32(repr((deal, winnable, sees_every_card, whole_lucks)).encode()) % 10**6
 
 
 def rows(results: Any) -> Iterator[dict[str, Any]]:
@@ -137,6 +139,7 @@ def rows(results: Any) -> Iterator[dict[str, Any]]:
         of_the_run = {
             "agent": agent,
             "run": number,
+            "sees_every_card": run in results.see_hidden_cards,
             "game": results.variant.layout.name,
             "wrap": results.variant.wrap,
             "play_on_king": results.variant.play_on_king,
@@ -149,6 +152,7 @@ def rows(results: Any) -> Iterator[dict[str, Any]]:
             row["row"] = runs_before * deals + index + 1
             row["note"] = results.notes.get(run) if index == 0 else None
             row["layout"] = layout if row["row"] == 1 else None
+            row["judge"] = results.judge if row["row"] == 1 else None
             row["check"] = check_of(*(row[column] for column in CHECKED))
             yield {column: row[column] for column in COLUMNS}
 
@@ -159,7 +163,7 @@ def _cells_of_a_game(results: Any, run: str, index: int) -> dict[str, Any]:
     measured = results.greedy_luck is not None
     return {
         "deal": deals.numbers[index],
-        "deck": None if deals.decks is None else deck_text(deals.deck(index)),
+        "deck": None if deals.decks is None else deck_text(deals.deck(index, results.variant)),
         "won": won,
         **dict(zip(COUNTS, counts, strict=True)),
         "score": score,
@@ -175,8 +179,8 @@ def write(results: Any, text: Any) -> None:
     writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
     writer.writeheader()
     for row in rows(results):
-        for column in ("agent", "game"):
-            if _NEEDS_GUARD.match(row[column]):
+        for column in ("agent", "game", "judge"):
+            if _NEEDS_GUARD.match(row[column] or ""):
                 row[column] = f"'{row[column]}"
         writer.writerow(row)
 

@@ -42,27 +42,28 @@ def what_was_played(results: Any) -> str:
 
 def tables_of(results: Any) -> Iterator[tuple[str, Table]]:
     summary = results.to_dict()
-    agents = list(_labelled(summary["agents"]))
+    agents = list(_labelled(results, summary["agents"]))
     rows = [_main_row(results, label, agent) for label, agent in agents]
     if ceiling := summary["ceiling"]:
         wins = {"wins": f"{ceiling['wins']:,}", "win rate": _rate(ceiling)}
-        rows.append({"agent": "ceiling (sees every card)", **wins})
+        rows.append({"agent": "perfect-information bound", **wins})
     yield what_was_played(results), _table(rows)
     if results.greedy_luck is not None:
         rows = [{"agent": label, **_estimates(agent["luck_removed"])} for label, agent in agents]
-        yield "With the luck of the cards taken out", _table(rows)
+        by_judge = f", by the values of {results.judge}" if results.judge else ""
+        yield f"With variance reduction{by_judge}", _table(rows)
 
 
 def _table(rows: list[dict[str, str]]) -> Table:
     return [list(rows[0]), *([row.get(column, "") for column in rows[0]] for row in rows)]
 
 
-def _labelled(agents: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _labelled(results: Any, agents: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each agent's summary, and under a method those of its runs."""
     for agent in agents:
         runs = agent.get("runs", ())
-        yield agent["name"] + (f" (mean of {len(runs)})" if runs else ""), agent
-        yield from ((f"  {run['name']}", run) for run in runs)
+        yield results.label_of(agent["name"]) + (f" (mean of {len(runs)})" if runs else ""), agent
+        yield from ((f"  {results.label_of(run['name'])}", run) for run in runs)
 
 
 def _main_row(results: Any, label: str, agent: dict[str, Any]) -> dict[str, str]:
@@ -91,14 +92,14 @@ def _estimates(summary: dict[str, Any]) -> dict[str, str]:
 
 
 def notes_on(results: Any) -> Iterator[str]:
-    covers = "They cover the luck of the deals only, not that of training."
+    covers = "They cover the sampling of deals only, not the variation between training runs."
     if max(results.runs.values()) > 1:
         covers = "For a mean they cover the deals and the spread between runs; else the deals only."
     yield "In brackets: 95% intervals. Differences are in points, on the same deals."
     yield covers
     chosen = results.deals.decks is not None or not _in_a_row(results.deals.numbers)
     if results.greedy_luck is not None and chosen:
-        yield "Taking luck out is sound only if these deals were not chosen by their cards."
+        yield "Variance reduction is sound only if these deals were not chosen by their cards."
     yield from (f"Note on {name}: {note}." for name, note in results.notes.items())
 
 

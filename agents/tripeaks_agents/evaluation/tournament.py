@@ -16,12 +16,12 @@ from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.players.baselines import GreedyAgent
 from tripeaks_agents.players.search.player import SearchAgent
-from tripeaks_agents.support.progress import progress_bar
 from tripeaks_env.agent import Agent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import GameLike
 from tripeaks_env.files import PathLike
+from tripeaks_env.progress import progress_bar
 
 _SOLVER_BATCH_SIZE = 200
 # No agent can have these names, since `printable` escapes a tab.
@@ -47,8 +47,10 @@ def evaluate(
     game: GameLike | None = None,
     wrap: bool | None = None,
     play_on_king: bool | None = None,
-    observation: str = "visible",
+    observation: str | None = None,  # "visible"
     flatten: bool = False,
+    choices: bool = False,
+    judge: Any = None,
 ) -> Results:
     """Play agents on the same deals, and compare their win rates with each other and with greedy.
 
@@ -78,9 +80,13 @@ def evaluate(
             open is as the agents were trained or loaded, or else as in TriPeaks.
         wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
         play_on_king: Whether a card may be played on a King.
-        observation: `"visible"` or `"counts"`, for agents with an `act` of your own. Bundled
-            agents and SB3 models always get the observation that they were trained on.
+        observation: For agents with an `act` of your own: `"visible"` by default, `"counts"`,
+            `"index"`, or `"full"`, which marks them as seeing hidden cards. Bundled agents and SB3
+            models always get the observation that they were trained on.
         flatten: Give your own `act` the observation as one flat array.
+        choices: Your own `act` plays `TriPeaksChoices-v0`: it gets that observation, and returns
+            a choice from 0 to 8.
+        judge: What measures the control variate for `remove_luck`, as for `diagnose`.
 
     Returns:
         The results. Print them for a table.
@@ -102,6 +108,7 @@ def evaluate(
         play_on_king=play_on_king,
         observation=observation,
         flatten=flatten,
+        choices=choices,
         trust_pickle=trust_pickle,
     )
     players = {}
@@ -112,7 +119,10 @@ def evaluate(
             seeds[run] = seed + index  # runs that choose at random must not all choose alike
     if nodes is not None:
         players |= _with_nodes(players, nodes)
-    judge = judge_for(variant, "remove_luck") if remove_luck else None
+    if remove_luck or judge is not None:
+        judge = judge_for(variant, "remove_luck", judge)
+    if not remove_luck:
+        judge = None
     pools = [pool for agent in players.values() for pool in agent.deal_pools]
     chosen = choose_deals(deals, first_deal, deal_file, order, variant, pools)
     if remove_luck:
@@ -153,6 +163,8 @@ def evaluate(
         runs={name: len(runs) for name, runs in methods.items()},
         notes={run: note for run in players if (note := _note_on(players[run], chosen))},
         greedy_luck=outcomes[greedy]["luck"] if remove_luck else None,
+        judge=judge and judge.name,
+        see_hidden_cards=frozenset(run for run in players if players[run].sees_hidden_cards),
     )
 
 
@@ -174,6 +186,8 @@ def _deals_met(agent: Agent, deals: Deals) -> int:
 
 def _check_that_the_cards_are_unknown(players: dict[str, Agent], deals: Deals) -> None:
     for run, agent in players.items():
+        if agent.sees_hidden_cards:
+            raise InputError(f"agent {run} sees hidden cards, which would bias remove_luck")
         if _deals_met(agent, deals):
             raise InputError(
                 f"agent {run} was trained on some of these deals, and may remember their hidden "

@@ -16,7 +16,7 @@ import cloudpickle
 import psutil
 
 from tripeaks_agents.support.names import raised_by_an_agent
-from tripeaks_agents.support.progress import result_of
+from tripeaks_agents.support.signals import result_of
 from tripeaks_env.checks import InputError, needs_extra, whole_number
 
 #: Starts a pickled task; and how many can run at once.

@@ -32,7 +32,7 @@ class _Baseline(PositionAgent):
     def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Observations:
         masks = np.atleast_2d(info["action_mask"]) != 0
         among_choices = masks.shape[1] == _CHOICES != self.variant.layout.size + 1
-        if among_choices and not isinstance(obs, Mapping):
+        if among_choices and masks.all() and not isinstance(obs, Mapping):
             raise InputError("agents play positions, not choices; there, greedy is action 0")
         if blank_rows(info).any():
             return super().read(obs, info)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tripeaks_agents.players.baselines import GreedyAgent, RandomAgent
+from tripeaks_agents.players.optimal import OptimalAgent
 from tripeaks_agents.players.policy import PolicyAgent
 from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_agents.store import bundled, files
@@ -20,7 +21,7 @@ from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 
-NAMES = ("random", "greedy", "ppo", "search")
+NAMES = ("random", "greedy", "ppo", "search", "optimal")
 _IMPORT_PATH = re.compile(r"\w[\w.]*:[\w.]+")
 
 
@@ -40,14 +41,15 @@ def load(
     for, and refuses a position from another game.
 
     Args:
-        name_or_folder: `"random"`, `"greedy"`, `"ppo"` or `"search"`; a folder that `train` or
-            `save` wrote; or an SB3 zip, with `trust_pickle`.
+        name_or_folder: `"random"`, `"greedy"`, `"ppo"`, `"search"`, or for a small game
+            `"optimal"`; a folder that `train` or `save` wrote; or an SB3 zip, with `trust_pickle`.
         wrap: Whether Ace and King are neighbours.
         game: A name such as `"golf"`, a `Layout` or a `Variant`.
         play_on_king: Whether a card may be played on a King.
         trust_pickle: Allow an SB3 zip. It holds pickles, which can run any code.
         **settings: `seed`, for `random`; the others accept it and ignore it. `nodes`, for a
-            search: how many network evaluations a move may take.
+            search: how many network evaluations a move may take. `max_states`, for `optimal`, as
+            for `tabulate`.
 
     Returns:
         An agent with `act` and `preferences`.
@@ -60,7 +62,7 @@ def load(
         >>> bool(info["action_mask"][action])
         True
     """
-    agent = _opened(name_or_folder, trust_pickle, settings.pop("seed", None))
+    agent = _opened(name_or_folder, trust_pickle, settings)
     if isinstance(agent, SearchAgent) and (nodes := settings.pop("nodes", None)) is not None:
         agent = agent.with_nodes(nodes)
     if settings:
@@ -113,7 +115,9 @@ def from_sb3(
     return Sb3Agent(model, wrappers, vec_wrappers, keywords)
 
 
-def resolve(name: str, source: Any, form: Settings, trust_pickle: bool) -> Agent:
+def resolve(
+    name: str, source: Any, form: Settings, trust_pickle: bool, judging: bool = False
+) -> Agent:
     """Whatever `evaluate` accepts, as an agent. `form` has the observation for a user's own."""
     if isinstance(source, str) and _IMPORT_PATH.fullmatch(source) and not Path(source).exists():
         source = _import(source)
@@ -122,14 +126,16 @@ def resolve(name: str, source: Any, form: Settings, trust_pickle: bool) -> Agent
     with about_agent(name):
         if _is_a_model(source) and not hasattr(source, "act"):
             return from_sb3(source)
-        return as_agent(source, form)
+        return as_agent(source, form, judging)
 
 
 def _is_a_model(source: Any) -> bool:
     return hasattr(source, "policy") and not isinstance(source, type)
 
 
-def _opened(name_or_folder: PathLike, trust_pickle: bool, seed: int | None) -> Agent:
+def _opened(name_or_folder: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Agent:
+    """It takes the settings that it uses out of the dictionary."""
+    seed = settings.pop("seed", None)
     match name_or_folder:
         case "random":
             return RandomAgent(seed)
@@ -139,6 +145,8 @@ def _opened(name_or_folder: PathLike, trust_pickle: bool, seed: int | None) -> A
             return PolicyAgent(bundled.trained_for("ppo", Variant.of()), follows=True)
         case "search":
             return SearchAgent(bundled.trained_for("search", Variant.of()), follows=True)
+        case "optimal":
+            return OptimalAgent(settings.pop("max_states", None))
     path = Path(name_or_folder).expanduser()
     if path.suffix == ".zip":
         return _from_zip(path, trust_pickle)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_env.checks import InputError, check_choice
-from tripeaks_env.core.cards import RANKS
 from tripeaks_env.core.features import ACTION, column_names
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import variant_shown
+from tripeaks_env.engine.fields import variant_of_position
 from tripeaks_env.engine.observations import Observations, choices_names
 
 
@@ -64,7 +63,8 @@ def feature_rows(obs: Any, info: Mapping[str, Any] | None = None, **keywords: An
     """Say which action each row of `features` describes.
 
     A row counts ranks from its own card: the column `unseen_K` is the number of unseen cards of
-    rank `(rank - 1 + direction * K) % 13 + 1`. The other groups of 13 columns do the same.
+    rank `(rank - 1 + direction * K) % 13 + 1`. The other groups of 13 columns do the same. With a
+    smaller deck, its number of ranks takes the place of 13, and the later columns are 0.
 
     Args:
         obs: As for `features`.
@@ -87,7 +87,7 @@ def feature_rows(obs: Any, info: Mapping[str, Any] | None = None, **keywords: An
     in_use = action >= 0
     by_action = np.column_stack([observed.ranks, observed.waste_top]).astype(np.int64)
     rank = np.take_along_axis(by_action, action, 1) * in_use
-    goes_down = (rank - by_action[:, -1:]) % RANKS == RANKS - 1
+    goes_down = (rank - by_action[:, -1:]) % variant.ranks == variant.ranks - 1
     direction = np.where(goes_down, -1, 1) * in_use
     can_draw = observed.legal(variant)[:, -1]
     action[~can_draw, 0] = -1
@@ -119,11 +119,8 @@ def _read(
     info = {} if info is None else info
     if not isinstance(info, Mapping):
         raise InputError(f"info must be a dictionary or None, not {type(info).__name__}")
-    shown = variant_shown(info, Variant.of(**keywords))
-    named = Variant.of(**keywords, default=shown)
-    if named != shown:
-        raise InputError(f"this position is from {shown}, not {named}: leave out the rules")
-    return Observations.of(obs, info, shown, counts), shown
+    variant = variant_of_position(info, **keywords)
+    return Observations.of(obs, info, variant, counts), variant
 
 
 def _shaped(values: np.ndarray, obs: Any) -> np.ndarray:

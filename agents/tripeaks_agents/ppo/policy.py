@@ -168,7 +168,7 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
         return obs
 
     def features_of(self, observed: Observations, variant: Variant) -> torch.Tensor:
-        rows = (observed if self.counts else observed.without_counts()).features(variant)
+        rows = (observed if self.counts else observed.without_counts(variant)).features(variant)
         return torch.from_numpy(rows).to(self.device)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:

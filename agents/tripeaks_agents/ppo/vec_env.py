@@ -43,7 +43,7 @@ class FeatureVecEnv(TriPeaksVecEnv):
         if rows is not None:
             observed = observed.rows(rows)
         if not self._counts:
-            observed = observed.without_counts()
+            observed = observed.without_counts(self.variant)
         return observed.features(self.variant)
 
     def infos_of(self, step: Step, ended_rows: np.ndarray) -> list[Info]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from tripeaks_env.core.deals import DEAL_COUNT
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.spaces import GameActions
+from tripeaks_env.engine.spaces import GameDiscrete
 
 POLICY = "tripeaks-policy"
 VALUE = "tripeaks-value"
@@ -61,7 +61,8 @@ def upgraded_results(table: dict[str, list[Any]]) -> dict[str, list[Any]]:
     size = len(table["format_version"])
     added: dict[str, list[Any]] = {}
     if version < 3:
-        added |= {column: [None] * size for column in ("layout", "check")}
+        added |= {column: [None] * size for column in ("layout", "judge", "check")}
+        added["sees_every_card"] = [False] * size
     if version < 2:
         added |= {column: [None] * size for column in ("score", "luck", "greedy_luck")}
         added |= {"run": [1] * size, "note": [""] * size, "rows": [size] * size}
@@ -74,7 +75,7 @@ def upgraded_results(table: dict[str, list[Any]]) -> dict[str, list[Any]]:
 def upgraded_policy_keywords(action_space: Any, keywords: dict[str, Any]) -> dict[str, Any]:
     """For `TriPeaksPolicy`. An SB3 zip with a plain action space is from a release that ignored
     these keywords, and that took an empty `net_arch` for the default."""
-    if isinstance(action_space, GameActions):
+    if isinstance(action_space, GameDiscrete):
         return keywords
     ignored = "activation_fn", "ortho_init", "features_extractor_class", "share_features_extractor"
     kept = {name: value for name, value in keywords.items() if name not in ignored}

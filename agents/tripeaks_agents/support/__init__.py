@@ -1,1 +1,1 @@
-"""What every other folder needs: users' names for agents, and progress bars."""
+"""What every other folder needs: users' names for agents, and stopping on signals."""

@@ -100,7 +100,7 @@ class TriPeaksQ(Learner):
         ['mine']
     """
 
-    soap_rate = 5e-3
+    soap_rate = 7e-3
     defaults: ClassVar[dict[str, Any]] = {
         "batch_size": 1024,
         "n_epochs": 1,

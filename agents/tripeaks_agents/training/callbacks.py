@@ -13,18 +13,24 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
-from tripeaks_agents.analysis.judge import has_judge
+from tripeaks_agents.analysis.judge import judge_if_any
 from tripeaks_agents.diagnosis import diagnose
 from tripeaks_agents.evaluation.choosing import MAX_DEALS, held_out
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.players.loading import from_sb3
 from tripeaks_agents.players.sb3.inputs import Wrap
-from tripeaks_agents.support.progress import before_ctrl_c
+from tripeaks_agents.support.signals import before_ctrl_c
 from tripeaks_env.checks import whole_number
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, deal_numbers
 from tripeaks_env.files import PathLike, check_free, write_bytes
 
 _EVALUATIONS = 20
+
+
+class _Curve(dict[str, list[float]]):
+    """It knows its game, for the lines that `plots.learning_curves` draws."""
+
+    variant: Any = None
 
 
 class HeldOutCallback(BaseCallback):
@@ -38,7 +44,8 @@ class HeldOutCallback(BaseCallback):
         deals: How many validation deals to play: the first from number 1,000,000 up that are clear
             of the model's `deal_pool`. Or which, as a list or a range.
         regret_deals: On how many of those to measure regret, as `diagnose` does. 0 turns that off,
-            and so do rules for which `search` has no network.
+            and so do rules that have no judge.
+        judge: What rates the moves for that, as for `diagnose`.
         every: The number of steps between evaluations; by default a twentieth of the run.
         wrappers: As for `from_sb3`.
         vec_wrappers: As for `from_sb3`.
@@ -65,6 +72,7 @@ class HeldOutCallback(BaseCallback):
         *,
         deals: Any = 5_000,
         regret_deals: int = 500,
+        judge: Any = None,
         every: int | None = None,
         wrappers: Wrap = None,
         vec_wrappers: Wrap = None,
@@ -82,9 +90,10 @@ class HeldOutCallback(BaseCallback):
         self._folder = None if folder is None else Path(folder).expanduser()
         if self._folder:
             check_free(self._folder / "best_model.zip", overwrite)
+        self._given_judge = judge
         self._may_overwrite = overwrite
         self._wrappers = {"wrappers": wrappers, "vec_wrappers": vec_wrappers}
-        self.curve: dict[str, list[float]] = {"steps": [], "win_rate": []}
+        self.curve = _Curve(steps=[], win_rate=[])
         self.regrets: list[float] = []
         self.greedy = self.best_win_rate = -math.inf
         self.best_parameters: Any = None
@@ -92,6 +101,9 @@ class HeldOutCallback(BaseCallback):
     def _on_training_start(self) -> None:
         planned = self.locals["total_timesteps"] - self.model.num_timesteps
         self._gap = self._every or max(planned // _EVALUATIONS, 1)
+        variant = from_sb3(self.model, **self._wrappers).variant
+        self.curve.variant = variant
+        self._judge = judge_if_any(variant, self._given_judge) if self._regret_deals else None
         self._evaluate()  # so that a fine-tune that only does harm keeps what it started with
 
     def _on_step(self) -> bool:
@@ -115,8 +127,8 @@ class HeldOutCallback(BaseCallback):
         self.curve["win_rate"].append(win_rate)
         self.logger.record("held_out/win_rate", win_rate)
         self.logger.record("held_out/greedy_win_rate", self.greedy)
-        if self._regret_deals and has_judge(agent.variant):
-            found = diagnose(agent, deals[: self._regret_deals], progress=False)
+        if self._judge:
+            found = diagnose(agent, deals[: self._regret_deals], judge=self._judge, progress=False)
             self.regrets.append(found.regret.value)
             self.logger.record("held_out/regret", found.regret.value)
         self.logger.dump(steps)

@@ -18,10 +18,10 @@ _SLIM_HOPE = 0.08
 
 
 class Imitation:
-    def __init__(self, policy: Any, settings: PpoRecipe, seed: int) -> None:
+    def __init__(self, policy: Any, settings: PpoRecipe, judge: Any, seed: int) -> None:
         self._policy = policy
         self._settings = settings.imitation or {}
-        self._teacher = judge_for(settings.variant, "imitation")
+        self._teacher = judge_for(settings.variant, "imitation", judge)
         self._batch = Batch(_GAMES, Settings(settings.variant, deal_pool=settings.deal_pool))
         self._batch.deal(seeds=range(seed, seed + _GAMES))
 

@@ -14,9 +14,9 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
 from tripeaks_agents.soap import Soap
-from tripeaks_agents.support import progress
 from tripeaks_agents.training.environments import game_keywords, is_ours, vec_env_for
-from tripeaks_env.envs.vector import TriPeaksVectorEnv
+from tripeaks_env.checks import InputError
+from tripeaks_env.progress import progress_bar as bar_of_ours
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 ROLLOUT_STEPS = 16_384
@@ -47,8 +47,8 @@ class Learner(MaskablePPO):
         self.recent_win_rate = math.nan
         if self.env_keywords is not None:
             env = vec_env_for(policy, self.env_keywords)
-        elif isinstance(env, TriPeaksVectorEnv):
-            env = TriPeaksVecEnv(env.num_envs, **env.settings.keywords)
+        elif isinstance(env, gym.vector.VectorEnv):
+            env = _as_a_vec_env(env)
 
         network: dict[str, Any] = {"optimizer_class": Soap}
         if is_ours(policy):
@@ -132,7 +132,7 @@ class Learner(MaskablePPO):
         name = tb_log_name or type(self).__name__
         # SB3's own bar outlives Ctrl-C, and then hides every later one.
         with (
-            progress.progress_bar(name, total_timesteps, shows) as show,
+            bar_of_ours(name, total_timesteps, shows) as show,
             torch_set_up(self.threads),
         ):
             callbacks = [_Following(total_timesteps, show), *callback]
@@ -178,6 +178,15 @@ class _Following(BaseCallback):
         note = f"winning {self.model.recent_win_rate:.1%}" if self._wins else ""
         self._show(min(self.model.num_timesteps - self._first_step, self._planned), note)
         self._wins = []
+
+
+def _as_a_vec_env(envs: Any) -> TriPeaksVecEnv:
+    if not hasattr(envs, "settings"):
+        raise InputError(
+            "SB3 cannot use Gymnasium's vector environments or their wrappers: give an id, "
+            "a TriPeaksVecEnv, or what SB3's make_vec_env returns"
+        )
+    return TriPeaksVecEnv(envs.num_envs, **envs.settings.keywords)
 
 
 def _steps_each(rollout_steps: int, environments: int) -> int:

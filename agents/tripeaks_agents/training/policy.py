@@ -43,7 +43,7 @@ def stream_seed(seed: int, steps: int) -> int:
     return int(np.random.SeedSequence([seed, steps]).generate_state(1, np.uint64)[0])
 
 
-def train_policy(run: Run, device: str) -> None:
+def train_policy(run: Run, device: str, judge: Any) -> None:
     settings = run.settings
     keywords = {key: getattr(settings, key) for key in ("reward", "deal_pool", "skip_forced")}
     env = vec_env_for(TriPeaksPolicy, keywords | {"game": settings.variant}, settings.num_envs)
@@ -65,7 +65,9 @@ def train_policy(run: Run, device: str) -> None:
     env.seed(seed)
     lessons = settings.learner.get("imitation")
     if lessons:
-        imitation = Imitation(model.policy, settings, stream_seed(settings.seed, run.steps + 1))
+        imitation = Imitation(
+            model.policy, settings, judge, stream_seed(settings.seed, run.steps + 1)
+        )
     with run.learning(model.policy, model.policy.optimizer) as report:
         going_on = True
         while going_on and lessons and run.done < lessons["share"]:

@@ -107,6 +107,7 @@ class PpoRecipe(PolicyRecipe):
 
     ppo: dict[str, Any] = field(default_factory=dict)
     imitation: dict[str, Any] | None = None
+    judge: str | None = None  # the teacher, if it is not the default
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -178,7 +179,7 @@ _RECIPES: dict[str, Any] = {each.agent: each for each in (QRecipe, PpoRecipe, Se
 def new_recipe(agent: str | None = None, imitate: bool = False, **given: Any) -> Recipe:
     """From the keywords of `train`."""
     if agent is None:
-        agent = "ppo" if imitate or given.keys() & {"ppo", "imitation"} else "q"
+        agent = "ppo" if imitate or given.keys() & {"ppo", "imitation", "judge"} else "q"
     check_choice("agent", agent, ["ppo"] if imitate else _RECIPES)
     recipe = ImitationRecipe if imitate else _RECIPES[agent]
     _check_names(recipe, given)

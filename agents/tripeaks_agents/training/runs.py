@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tripeaks_agents.store import files
-from tripeaks_agents.support.progress import progress_bar, stop_signals
+from tripeaks_agents.support.signals import stop_signals
 from tripeaks_agents.training.models import load_weights, weights_of
 from tripeaks_agents.training.recipes import new_recipe, resumed_recipe
 from tripeaks_env.checks import needs_extra, warn
 from tripeaks_env.files import atomic_file
+from tripeaks_env.progress import progress_bar
 
 with needs_extra("train"):
     import torch

@@ -50,7 +50,7 @@ def _describe(rules: Struct, state: Struct, net: Struct, examples: Examples, row
     describe_ranks(rules, state, reflected, inputs[row])
     for position in range(rules.size):
         if (state.board & state.known) >> position & 1:
-            places[row, slot_of(state.ranks[position], reflected), position] = 1
+            places[row, slot_of(rules, state.ranks[position], reflected), position] = 1
     for i in range(describe_board(rules, state, net.starts)):
         flags[row, net.starts[i]] = 1
     stages[row] = stage_of(rules, state, net)

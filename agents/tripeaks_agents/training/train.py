@@ -1,5 +1,6 @@
 """`train`: `tripeaks train` and `tripeaks train-search` from Python."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,13 +9,17 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
+from tripeaks_agents.analysis.judge import Judge, judge_for
 from tripeaks_agents.training.learner import torch_set_up
 from tripeaks_agents.training.models import check_device
 from tripeaks_agents.training.policy import train_policy
+from tripeaks_agents.training.recipes import Recipe
 from tripeaks_agents.training.runs import LOCK_FILE, Run
 from tripeaks_agents.training.value import first_weights, train_value
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.files import PathLike
+
+_AN_OBJECT = "(an object)"  # what a checkpoint keeps of a judge that has no name
 
 
 def train(
@@ -24,6 +29,7 @@ def train(
     device: str = "auto",
     threads: int = 1,
     progress: bool | None = None,
+    judge: Any = None,
     **settings: Any,
 ) -> Run:
     """Train an agent, with checkpoints: `tripeaks train` and `tripeaks train-search` from Python.
@@ -35,6 +41,8 @@ def train(
         device: The torch device. `"auto"` takes a CUDA GPU if there is one.
         threads: The number of CPU threads for torch.
         progress: Whether to show a progress bar. By default there is one only in a notebook.
+        judge: The teacher for `imitate=True`, as for `diagnose`. A folder or a name is kept for
+            resuming, and an agent itself must be given again.
         **settings: `steps` or `minutes` (5 minutes by default); `seed`; the rules `game`, `wrap`
             and `play_on_king`; `agent`, which is `"q"` for `TriPeaksQ` (the default), `"ppo"` for
             `TriPeaksPPO`, or `"search"` to train a value network in place of a policy;
@@ -55,8 +63,12 @@ def train(
     check_device(device)
     opened = Run.resume if resume else Run.begin
     # Checked first, so that bad input leaves no folder behind.
-    if (planned := opened(folder, given).settings).agent == "search" and not resume:
+    if judge is not None:
+        given["judge"] = os.fspath(judge) if isinstance(judge, str | os.PathLike) else _AN_OBJECT
+    planned = opened(folder, given).settings
+    if planned.agent == "search" and not resume:
         first_weights(planned)
+    teacher = _teacher_for(planned, judge)
     with _alone_in(folder), torch_set_up(threads):
         run = opened(folder, given)
         run.progress = progress
@@ -66,8 +78,19 @@ def train(
         elif run.settings.agent == "search":
             train_value(run)
         else:
-            train_policy(run, device)
+            train_policy(run, device, teacher)
     return run
+
+
+def _teacher_for(recipe: Recipe, judge: Any) -> Judge | None:
+    stored = recipe.learner.get("judge")
+    if "imitation" not in recipe.learner:
+        if stored:
+            raise InputError("judge is the teacher for imitation: pass imitate=True")
+        return None
+    if stored == _AN_OBJECT and judge is None:
+        raise InputError("this run was started with a judge of your own: give it again")
+    return judge_for(recipe.variant, "imitation", stored if judge is None else judge)
 
 
 @contextmanager

@@ -43,15 +43,15 @@ class Inputs:
         self._live = [each.obs_rms for each in _normalisers(model.env, single_env_of(model))]
         self._normaliser = None if vec_wrappers else model.get_vec_normalize_env()
         self.settings = self._match(model, candidates)
-        if self.settings.observation == "full":
-            raise InputError('this model needs observation="full": it peeks at hidden cards')
         self._look_for_trouble(model)
 
-    def direct(self, observed: Observations, variant: Variant) -> Observation:
+    def direct(self, observed: Observations, variant: Variant, deck: Any) -> Observation:
         """For a model without wrappers."""
         if self.features:
-            return (observed if self._counts else observed.without_counts()).features(variant)
-        return self.fitted(observed.in_form(replace(self.settings, variant=variant)))
+            return (observed if self._counts else observed.without_counts(variant)).features(
+                variant
+            )
+        return self.fitted(observed.in_form(replace(self.settings, variant=variant), deck))
 
     def fitted(self, obs: Observation) -> Observation:
         """Without the keys that the model was not given."""

@@ -1,7 +1,7 @@
 """A user's Stable-Baselines3 model as an agent."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -78,6 +78,8 @@ class Sb3Agent(PositionAgent):
         self.remembers = bool(self._inputs.wrapped or self._inputs.maskers or self._recurrent)
         if self.remembers:
             self.batch_size = 250
+        self.sees_hidden_cards = self._inputs.settings.observation == "full"
+        self._deck: Any = None  # the ranks in each game of the latest batch, if it sees them
 
     def playing(self, variant: Variant) -> Agent:
         agent = super().playing(variant)
@@ -86,6 +88,13 @@ class Sb3Agent(PositionAgent):
 
     def begin(self, games: int) -> None:
         self._games = {}
+
+    def read(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Observations:
+        if self.sees_hidden_cards:
+            if "deck" not in obs:
+                raise InputError('this model needs observation="full": give it to evaluate')
+            self._deck = obs["deck"]
+        return super().read(obs, info)
 
     def prefer(self, observed: Observations) -> np.ndarray:
         choices = self._inputs.settings.choices
@@ -101,7 +110,8 @@ class Sb3Agent(PositionAgent):
                 logits = self._policy.distribution_of(rows).distribution.logits
                 scores[asked] = logits.cpu().numpy()
             elif asked.any():
-                obs = self._inputs.direct(observed.rows(asked), self.variant)
+                deck = self._deck[asked] if self.sees_hidden_cards else None
+                obs = self._inputs.direct(observed.rows(asked), self.variant, deck)
                 scores[asked] = self._scores(self._tensor(obs))
         if choices:
             scores = _by_move(scores, observed, self.variant)
@@ -137,7 +147,8 @@ class Sb3Agent(PositionAgent):
             position = b"".join(part[row].tobytes() for part in observed)
             if position != game.position:
                 game.position = position
-                if not game.deckless.follow(observed, row):
+                deck = self._deck[row] if self.sees_hidden_cards else None
+                if not game.deckless.follow(observed, row, deck):
                     game.scores = game.memory = None
                 if asked[row]:
                     moved.append(game)

@@ -24,7 +24,7 @@ from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS
     RUN_DOWN,
     HARD_TO_REACH,  # … and how few unseen cards it fits on
     IS_TOP,
-    IS_EDGE,  # marks the first rank when there is no wrap
+    IS_EDGE,  # marks the first rank when the ranks do not go all the way round the ring
     COVERED,  # this and the rest: only where covered cards show
     NEXT_UP,  # covered cards on which an exposed one lies
     LAST_DOWN,  # … and those that lie on none
@@ -47,9 +47,10 @@ def flag_count(size: int) -> int:
 
 
 @helper
-def slot_of(rank: int, reflected: int) -> int:
-    """A rank's place on the ring. Reflected, the King comes first."""
-    return RANKS - rank if reflected else rank - 1
+def slot_of(rules: Struct, rank: int, reflected: int) -> int:
+    """A rank's place on the ring. Reflected, the King comes first. A smaller deck leaves the last
+    places empty."""
+    return rules.ranks - rank if reflected and rank <= rules.ranks else rank - 1
 
 
 @helper
@@ -69,7 +70,7 @@ def describe_ranks(rules: Struct, state: Struct, reflected: int, inputs: np.ndar
     face_up = state.exposed & state.known
     unseen = state.unseen
     for rank in range(1, RANKS + 1):
-        slot = slot_of(rank, reflected)
+        slot = slot_of(rules, rank, reflected)
         exposed = count(state.at_rank[rank] & face_up)
         inputs[UNSEEN + slot] = unseen[rank] * 0.5
         inputs[NONE_UNSEEN + slot] = unseen[rank] == 0
@@ -81,7 +82,7 @@ def describe_ranks(rules: Struct, state: Struct, reflected: int, inputs: np.ndar
             inputs[RUN_UP + slot] = _run(up, state, rank) * 0.5
             inputs[RUN_DOWN + slot] = _run(down, state, rank) * 0.5
             inputs[HARD_TO_REACH + slot] = 2 / (1 + unseen[up[rank]] + unseen[down[rank]])
-    inputs[IS_EDGE] = rules.below[ACE] == 0
+    inputs[IS_EDGE] = rules.below[ACE] == 0 or rules.ranks < RANKS
     cards = face_up
     while cards:
         position = highest(cards)
@@ -89,7 +90,7 @@ def describe_ranks(rules: Struct, state: Struct, reflected: int, inputs: np.ndar
         rank = state.ranks[position]
         beneath = rules.beneath[position]
         turns = 0
-        slot = slot_of(rank, reflected)
+        slot = slot_of(rules, rank, reflected)
         inputs[BLOCKS + slot] += rules.blocks[position] / 4
         inputs[SUMMITS + slot] += beneath == 0
         while beneath:
@@ -105,7 +106,7 @@ def describe_ranks(rules: Struct, state: Struct, reflected: int, inputs: np.ndar
         inputs[BEST_TURNS_UP + slot] = max(inputs[BEST_TURNS_UP + slot], turns)
     if not rules.hides:
         for rank in range(1, RANKS + 1):
-            slot = slot_of(rank, reflected)
+            slot = slot_of(rules, rank, reflected)
             _describe_covered(rules, state, (down[rank], rank, up[rank]), inputs[slot:])
 
 

@@ -16,7 +16,7 @@ from tripeaks_agents.store.files import Model, Tensors
 from tripeaks_env import Layout
 from tripeaks_env.compiled import Struct, count, helper, highest
 from tripeaks_env.compiled.simd import WIDTH, layer, nonzero_bits, square_layer
-from tripeaks_env.core.cards import DECK_SIZE, KING, RANKS
+from tripeaks_env.core.cards import DECK_SIZE, RANKS
 
 #: That of `search` at TriPeaks. A network that was stored without its error is taken to have it.
 USUAL_ERROR = 0.0115
@@ -129,7 +129,7 @@ def forget_sums(net: Struct) -> None:
 def stage_of(rules: Struct, state: Struct, net: Struct) -> int:
     """0 at the end of a game. The leaves of a search have all seen as many cards, and share one."""
     dealt_face_up = count(rules.opening) if rules.hides else rules.size
-    most_unseen = DECK_SIZE - dealt_face_up
+    most_unseen = rules.deck_size - dealt_face_up
     return min((state.unseen_total - 1) * net.stages // most_unseen, net.stages - 1)
 
 
@@ -137,7 +137,7 @@ def stage_of(rules: Struct, state: Struct, net: Struct) -> int:
 def is_reflected(rules: Struct, state: Struct, net: Struct) -> int:
     """Ranks may run either way, and the network errs differently in each. Half of the cards that
     can come next turn it round, so a search averages over both for nothing."""
-    is_symmetric = rules.below[KING] != 0
+    is_symmetric = rules.below[rules.ranks] != 0
     parity = count(state.unseen_code & _ODD_RANKS) & 1
     return net.reflects & is_symmetric & parity
 
@@ -193,7 +193,7 @@ def _read_ranks(rules: Struct, state: Struct, net: Struct, stage: int) -> None:
     sums = net.sums[reading]
     per_copy = 1 / state.unseen_total
     for rank in range(1, RANKS + 1):
-        slot = inputs.slot_of(rank, reflected)
+        slot = inputs.slot_of(rules, rank, reflected)
         cards = state.at_rank[rank] & state.board
         copies = count(cards)
         out = net.second_out[slot * WIDTH :]

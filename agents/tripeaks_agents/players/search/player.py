@@ -2,7 +2,6 @@
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from tripeaks_agents.players.search.network import USUAL_ERROR, pack_network, we
 from tripeaks_agents.store import bundled
 from tripeaks_agents.store.descriptions import MAX_NODES
 from tripeaks_agents.store.files import Model
-from tripeaks_agents.support.progress import result_of
+from tripeaks_agents.support.signals import result_of
 from tripeaks_env.agent import Agent, PositionAgent
-from tripeaks_env.checks import InputError, whole_number
+from tripeaks_env.checks import whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import Observations
@@ -26,6 +25,7 @@ class SearchAgent(PositionAgent):
     """Its preferences are chances of winning. `nodes` is the network calls that a move may take."""
 
     batch_size = 50
+    can_judge = True
     preference = "the chance of winning after it"
 
     def __init__(self, model: Model, follows: bool = False) -> None:
@@ -63,15 +63,6 @@ class SearchAgent(PositionAgent):
         network = pack_network(self.tensors, self.reflects, self.error, self.platt)
         return pack_rules(self.variant.rules), network, np.zeros(1, MEMORY)
 
-    def value(self, obs: Any, info: Any) -> Any:
-        """The chance of winning with the best move: a number, or an array for a batch.
-
-        A finished game has 1 if it was won, and 0 if it was lost.
-        """
-        best = np.nan_to_num(self.preferences(obs, info)).max(-1)
-        won = ~np.any(np.add(obs["ranks"], obs["face_down"]), -1)
-        return np.maximum(best, won) if best.ndim else float(max(best, won))
-
     def choose(self, observed: Observations) -> np.ndarray:
         choices = self._search(observed, every=False)[1]
         masks = observed.action_mask
@@ -85,11 +76,9 @@ class SearchAgent(PositionAgent):
         return self._search(observed, every=True)[0]
 
     def _search(self, observed: Observations, every: bool) -> tuple[np.ndarray, np.ndarray]:
-        hidden = observed.face_down.sum(1) + observed.stock_count
-        if (observed.unseen.sum(1) != hidden).any() or not observed.waste_top.all():
-            raise InputError("info['unseen'] does not belong to this observation")
+        observed.check_counts()
         chances = np.zeros(observed.action_mask.shape)
-        choices = np.zeros(len(hidden), np.int64)
+        choices = np.zeros(len(chances), np.int64)
         workspace = self.workspace()
         positions = observed.info_states(self.variant)
 
