@@ -16,7 +16,7 @@ lint: .venv/ready
 	.venv/bin/lint-imports
 
 docs: .venv/ready
-	.venv/bin/mkdocs build --strict
+	.venv/bin/sphinx-build --quiet --fail-on-warning docs site
 
 # From the top folder, so that the notebooks' links into docs/ work.
 notebooks: .venv/ready

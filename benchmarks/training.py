@@ -34,12 +34,15 @@ def pools(steps: int = 2_000_000, test_deals: int = 20_000) -> None:
             for run, pool in zip(runs, own, strict=True)
         ]
         trained = np.array([results.win_rate("ppo").value for results in met])
-        gaps = trained - test.games("ppo")["won"].mean(1)
-        half = stats.t.ppf(0.975, len(SEEDS) - 1) * gaps.std(ddof=1) / len(SEEDS) ** 0.5
+        won = test.games("ppo")["won"]
+        gaps = trained - won.mean(1)
+        # The seeds share the test deals, so their spread does not show that sample's error.
+        of_seeds = stats.t.ppf(0.975, len(SEEDS) - 1) * stats.sem(gaps)
+        half = np.hypot(of_seeds, 1.96 * stats.sem(won.mean(0)))
         gap = Estimate(gaps.mean(), gaps.mean() - half, gaps.mean() + half)
         each = ", ".join(f"{rate:.1%}" for rate in trained)
         rows.append([f"{size:,}", each, test.win_rate("ppo").as_rate(), gap.as_points()])
-    print_table(["pool", "on its pool, by seed", "on the benchmark", "gap"], rows)
+    print_table(["pool", "on its pool, by seed", "on the test deals", "gap"], rows)
 
 
 def fine_tuning(steps: int = 1_000_000, deals: int = 30_000) -> None:

@@ -75,6 +75,7 @@ def test_links_lead_somewhere(page):
         ("train_script", [500_000], "mine", 3),
         ("own_network", [400_000, 0, 4000], "mine", 0),
         ("imitation", [300_000, 0, 4000], "mine", 6),
+        ("expectimax", ["tiny", 3, 100], "planner", 5),
     ],
 )
 def test_the_examples_play_well_even_when_small(script, arguments, name, least):
@@ -93,7 +94,7 @@ def test_the_version_is_the_same_everywhere():
 def test_the_hyperparameters_in_the_manual_are_the_defaults():
     section = (ROOT / "docs/training.md").read_text("utf-8").partition("### Hyperparameters")[2]
     rows = re.findall(r"^\| `(\w+)(?:\[\"(\w+)\"\])?` \|(.*`[ |]*) \| [a-z].*", section, re.M)
-    assert len(rows) == 19
+    assert len(rows) == 20
     recipes = new_recipe(), new_recipe("ppo"), new_recipe(imitate=True)
     for name, key, cells in rows:
         for recipe, cell in zip(
@@ -108,5 +109,5 @@ def test_the_hyperparameters_in_the_manual_are_the_defaults():
 @pytest.mark.parametrize("command", ["evaluate", "solve", "train"])
 def test_help_shows_flags_as_flags_and_lists_choices(command):
     text = tripeaks(command, "--help").stdout
-    assert "--game [tripeaks|golf]" in text and "--wrap / --no-wrap" in text
+    assert "--game [tripeaks|golf|tiny|small|medium]" in text and "--wrap / --no-wrap" in text
     assert not re.search(r"<bool>|--\S+ <(str|list)", text)

@@ -30,7 +30,7 @@ def test_the_agents_take_only_listed_names():
 def test_the_manual_lists_the_modules_that_the_contract_allows():
     contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
     (allowed,) = (c["ignored_imports"] for c in contracts["contracts"] if "ignored_imports" in c)
-    page = (ROOT / "docs/building-agents.md").read_text("utf-8")
+    page = (ROOT / "docs/architecture.md").read_text("utf-8").partition("### The modules")[2]
     listed = re.findall(r"`([\w.]+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.M)))
-    public = {"replay", "sb3", "solver"}
+    public = {"exact", "replay", "sb3", "solver"}
     assert {line.split("> tripeaks_env.")[1] for line in allowed} == {*listed, *public}

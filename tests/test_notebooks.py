@@ -41,7 +41,9 @@ def check_the_study(text):
     rows = re.findall(r"#\d \(seed 1[02]\) \| ([\d.]+)%.*\| ([\d.]+)%", text)
     first, second = (float(own) - float(test) for own, test in rows)
     low, high = map(float, re.search(r"\((\S+) to (\S+), over 2 seeds", text).groups())
-    assert high - low == pytest.approx(T_FOR_TWO_SEEDS * abs(first - second), abs=0.3)
+    mean, half = (first + second) / 2, T_FOR_TWO_SEEDS * abs(first - second) / 2
+    assert (low, high) == pytest.approx((max(mean - half, -100), min(mean + half, 100)), abs=0.3)
+    assert ("settle nothing" in text) == (low <= 0 <= high)
 
 
 def test_long_work_shows_a_progress_bar_unless_asked_not_to(tmp_path):
@@ -56,3 +58,7 @@ def test_long_work_shows_a_progress_bar_unless_asked_not_to(tmp_path):
     run(notebook, tmp_path)
     shown = ["%|" in "".join(out.get("text", "") for out in c.outputs) for c in notebook.cells[1:]]
     assert shown == [False, True, True, True]
+    outputs = [out for cell in notebook.cells[1:] for out in cell.outputs]
+    in_red = "".join(out.text for out in outputs if out.get("name") == "stderr")
+    assert all("compiling" in line for line in in_red.splitlines())
+    assert max(len(line) for out in outputs for line in out.text.splitlines()) < 90

@@ -43,7 +43,8 @@ def test_its_arguments_and_result_are_explained(path):
             assert all(re.search(rf"^ +\**{name}: ", text, re.M) for name in signature.parameters)
             assert ("Returns:" in text) == (signature.return_annotation is not None)
     pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
-    assert f"::: {path}\n" in pages
+    module, _, name = path.rpartition(".")
+    assert re.search(rf":: {module}\.([\w.]+\.)?{name}\n", pages)
 
 
 @pytest.mark.parametrize("path", PUBLIC)

@@ -32,6 +32,7 @@ CELLS = [
     "Board(0, agent=load('ppo'))",
     f"ReplayViewer(review({str(SAMPLES / 'replay-v1.json')!r}, nodes=0))",
     "import time\nclass Slow:\n    def act(self, obs, info):\n        time.sleep(1)\n"
+    "        if obs['stock_count'][0] == 21: raise KeyError('my own bug')\n"
     "        return info['action_mask'].argmax(1)\nBoard(0, agent=Slow())",
 ]
 
@@ -104,12 +105,13 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
             expect(board).to_have_attribute("aria-busy", "false")
             expect(board.locator(".tripeaks-target:focus-visible")).to_have_count(1)
         page.screenshot(path=tmp_path / "focus.png")
-        board.get_by_label("Agent's preferences").click()
+        board.get_by_label("Show the ratings").click()
         expect(board.locator(".tripeaks-target span")).to_have_count(0)
         click(board.get_by_role("button", name="Undo"), 4)
-        page.keyboard.press("r")
-        expect(board).to_have_attribute("data-moves", "0")
-        expect(board).to_have_attribute("aria-busy", "false")
+        for key, moves in (("r", 0), ("u", 4), ("r", 0)):
+            page.keyboard.press(key)
+            expect(board).to_have_attribute("data-moves", str(moves))
+            expect(board).to_have_attribute("aria-busy", "false")
         page.keyboard.press("m")
         expect(page.locator(".jp-CodeCell .tripeaks")).to_have_count(3)
         for moves, action in enumerate(solve(0).actions, 1):
@@ -126,17 +128,18 @@ def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
             expect(viewer).to_have_attribute("data-moves", str(move))
         for name, move in (("Next", 2), ("Previous", 1)):
             viewer.get_by_role("button", name=name).click()
-            expect(viewer.get_by_role("status")).to_contain_text(f"Move {move} of ")
+            expect(viewer.get_by_role("status")).to_contain_text(f"Move {move + 1} of ")
         viewer.locator(".tripeaks-chart .tripeaks-unlucky").first.click()
         expect(viewer.get_by_role("status")).to_contain_text("was unlucky")
         viewer.locator(".tripeaks-chart .tripeaks-mistake").first.click()
         expect(viewer.get_by_role("status")).to_contain_text("is a mistake")
-        for shown in (".tripeaks-played", ".tripeaks-better", "text=Play: ", "text=moves made"):
+        for shown in (".tripeaks-played", ".tripeaks-better", "text=Play: ", ".tripeaks-best"):
             expect(viewer.locator(shown)).to_be_visible()
         viewer.screenshot(path=tmp_path / "review.png")
 
         click(board.get_by_role("button", name="Restart"), 0)
         check_clicks_while_thinking(page.locator(".tripeaks").nth(2))
+        check_a_busy_kernel(page, viewer)
         check_a_phone(page, board, tmp_path)
         check_a_restart(page, tmp_path)
         page.goto(notebook_url.replace("play.ipynb", "saved.ipynb"))
@@ -149,12 +152,35 @@ def check_clicks_while_thinking(board):
     expect(board).to_have_attribute("aria-busy", "false")
     time.sleep(1.5)  # long enough for a second click to be played
     assert board.get_attribute("data-moves") == "1"
+    board.get_by_label("draw").click()
+    expect(board.locator(".tripeaks-error")).to_contain_text("KeyError: 'my own bug'")
+    expect(board).to_have_attribute("aria-busy", "false")
+    board.get_by_label("draw").click()
+    expect(board).to_have_attribute("data-moves", "3")
+    expect(board.locator(".tripeaks-error")).to_be_empty()
+
+
+def check_a_busy_kernel(page, viewer):
+    moves = viewer.get_attribute("data-moves")
+    page.locator(".jp-CodeCell .cm-content").last.click()
+    page.keyboard.press("Escape")
+    page.keyboard.press("b")
+    page.keyboard.press("Enter")
+    page.keyboard.type("time.sleep(6)")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_text("| Busy")).to_be_visible()
+    viewer.get_by_role("slider").fill("25")
+    expect(viewer.get_by_text("No answer from Python")).to_be_visible()
+    assert viewer.get_by_role("slider").input_value() == moves
+    expect(viewer).to_have_attribute("data-moves", "25")
+    expect(viewer.get_by_text("No answer from Python")).to_be_hidden()
+    assert viewer.get_by_role("slider").input_value() == "25"
 
 
 def check_a_phone(page, board, folder):
     page.get_by_role("tab", name="File Browser").click()
     page.set_viewport_size({"width": 390, "height": 1100})
-    board.get_by_label("Agent's preferences").click()
+    board.get_by_label("Show the ratings").click()
     board.get_by_label("draw").click()
     expect(board).to_have_attribute("data-moves", "1")
     page.screenshot(path=folder / "phone.png")
@@ -235,6 +261,24 @@ def test_a_mistake_is_shown_where_the_choice_was_made():
         assert len(viewer.replay.actions) == mistake.number - 1
         assert (mark["played"], mark["better"]) == (mistake.action, mistake.best)
         assert mark["text"] in viewer._view["status"]
+
+
+def test_a_review_stars_its_own_best_move_whatever_agent_is_given():
+    reviewed = review(evaluate("ppo", [36]).replay("ppo", 36))
+    assert reviewed.mistakes
+    for agent in (None, load("search"), load("greedy")):
+        viewer = ReplayViewer(reviewed, agent=agent)
+        for mistake in reviewed.mistakes:
+            viewer.move = mistake.number - 1
+            starred = [target["action"] for target in viewer._view["targets"] if target["best"]]
+            assert mistake.best in starred and mistake.action not in starred
+            assert viewer._view["status"].startswith(f"Move {mistake.number} of ")
+
+
+def test_a_board_can_be_reviewed():
+    board = Board(0)
+    board._receive(board, {"command": 28}, [])
+    assert [move.action for move in review(board, nodes=0).moves] == [28]
 
 
 def test_a_board_says_what_its_numbers_are():

@@ -1,8 +1,9 @@
-"""A progress bar on standard error."""
+"""A progress bar: on standard error, or in a notebook, which shows that in red, on the output."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 __all__ = ["progress_bar"]
 
@@ -18,9 +19,8 @@ def progress_bar(
 
     Quick work shows nothing, and a log gets a line every ten seconds.
     """
-    # After Ctrl-C, SB3's bar goes on holding standard error, and shows nothing that is sent to it.
-    stream = getattr(sys.stderr, "rich_proxied_file", sys.stderr)
-    in_notebook = "ipykernel" in type(stream).__module__
+    in_notebook = "ipykernel" in type(_own(sys.stdout)).__module__
+    stream = _own(sys.stdout if in_notebook else sys.stderr)
     if not (in_notebook if enabled is None else enabled):
         yield lambda done, note: None
         return
@@ -28,6 +28,8 @@ def progress_bar(
 
     in_log = not (in_notebook or stream.isatty())
     form = (_BAR if total else _COUNT) + "\n" * in_log
+    if in_notebook:  # it does not say how wide it is
+        form = form.replace("{bar}", "{bar:15}")
     pause = 10 if in_log else 0.5
     times = {"delay": pause, "mininterval": pause, "miniters": 0}
     with tqdm(desc=title, total=total, bar_format=form, leave=in_log, file=stream, **times) as bar:
@@ -37,3 +39,8 @@ def progress_bar(
             bar.update(done - bar.n)
 
         yield show
+
+
+def _own(stream: Any) -> Any:
+    """After Ctrl-C, SB3's bar goes on holding both streams, and shows nothing sent to them."""
+    return getattr(stream, "rich_proxied_file", stream)

@@ -83,6 +83,7 @@ class FlatMaskedVectorObservation(VectorWrapper):
         self.single_observation_space = self._form.space
         self.observation_space = batch_space(self._form.space, env.num_envs)
         self._masks = np.zeros((env.num_envs, gym.spaces.flatdim(spaces[1])), np.float32)
+        self.autoreset_mode = env.metadata.get("autoreset_mode")  # TorchRL reads it here
 
     def reset(self, **keywords: Any) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         obs, info = self.env.reset(**keywords)

@@ -29,19 +29,17 @@ _DEALS_AHEAD = 23
 class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation, Any]):
     """TriPeaks solitaire as a Gymnasium environment: `gym.make("TriPeaks-v0")`.
 
-    ## Description
-
     The board has 28 cards in three peaks, numbered as below. One card starts the waste pile, and
     the other 23 are the stock. At each move you either play an uncovered board card that is one
     rank above or below the top card of the waste, or draw the next card of the stock onto the
     waste. Suits never matter. You may draw even if a card could be played.
 
-    ```text
-             0                 1                 2
-          3     4           5     6           7     8
-       9    10    11    12    13    14    15    16    17
-    18   19    20    21    22    23    24    25    26    27
-    ```
+    ::
+
+                 0                 1                 2
+              3     4           5     6           7     8
+           9    10    11    12    13    14    15    16    17
+        18   19    20    21    22    23    24    25    26    27
 
     Only the bottom row starts face up. A card turns up when the two that overlap it are gone.
 
@@ -50,21 +48,19 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
     `TriPeaksTiny-v0`, `TriPeaksSmall-v0` and `TriPeaksMedium-v0` have smaller boards and decks, and
     `reward="win"`.
 
-    ## Action space
+    .. rubric:: Action space
 
     `Discrete(29)`. Actions 0 to 27 play the card at that position, and 28 draws. The legal ones
     are in `info["action_mask"]` and `action_masks()`. Python and NumPy integers both work.
 
-    ## Observation space
+    .. rubric:: Observation space
 
     A `Dict` with these keys:
 
-    | key | space | meaning |
-    |---|---|---|
-    | `ranks` | `MultiDiscrete([14] * 28)` | 1 (Ace) to 13 (King); 0 if face down or gone |
-    | `face_down` | `MultiBinary(28)` | 1 for a card that is there and face down |
-    | `waste_top` | `Discrete(14)` | the rank on top of the waste, 1 to 13 |
-    | `stock_count` | `Discrete(24)` | how many cards are left to draw |
+    - `ranks`, `MultiDiscrete([14] * 28)`: 1 (Ace) to 13 (King); 0 if face down or gone.
+    - `face_down`, `MultiBinary(28)`: 1 for a card that is there and face down.
+    - `waste_top`, `Discrete(14)`: the rank on top of the waste, 1 to 13.
+    - `stock_count`, `Discrete(24)`: how many cards are left to draw.
 
     `observation="counts"` adds the key `unseen`, `MultiDiscrete([5] * 13)`, as in the info.
     `observation="full"` shows every card in `ranks`, and adds the key `stock`,
@@ -72,40 +68,36 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
     For a small game, `observation="index"` gives the number of the information state, as a
     `Discrete`. The environment then has `P` and `initial_state_distrib`, as FrozenLake does.
 
-    ## Rewards
+    .. rubric:: Rewards
 
-    | `reward` | gives |
-    |---|---|
-    | `"progress"` | 1/28 for each card played, and 1 more for a win |
-    | `"win"` | 1 for a win, and nothing else |
-    | `"score"` | 100 + 200(n − 1) for the n-th card in a row without a draw, and bonuses |
-    | `"scaled_score"` | the score divided by 10,000 |
+    - `"progress"`: 1/28 for each card played, and 1 more for a win.
+    - `"win"`: 1 for a win, and nothing else.
+    - `"score"`: 100 + 200(n − 1) for the n-th card in a row without a draw, and bonuses.
+    - `"scaled_score"`: the score divided by 10,000.
 
     The bonuses are 500, 1,000 and 5,000 for the first, second and third peak that is cleared.
     The highest possible score is 84,900.
 
-    ## Starting state
+    .. rubric:: Starting state
 
     `reset` shuffles the deck. Every shuffle, or *deal*, has a number, and a seed gives a
     sequence of deal numbers. The options of `reset` can choose a deal or a position instead.
 
-    ## Episode end
+    .. rubric:: Episode end
 
     An episode terminates with a win when the board is empty, and with a loss when the stock is
     empty and no card can be played. It is truncated at its 100th illegal action.
 
-    ## Info
+    .. rubric:: Info
 
-    | key | meaning |
-    |---|---|
-    | `action_mask` | `int8[29]`, 1 for a legal action; all 0 once the game is over |
-    | `unseen` | `int8[13]`: how many cards of each rank have not been shown, Ace first |
-    | `streak`, `longest_streak` | cards played in a row without a draw: now, and at most |
-    | `cards_left` | cards on the board |
-    | `is_success` | whether the game is won |
-    | `illegal_action` | whether the last action was illegal |
-    | `variant` | which game this is, as one constant number. Agents and `features` read it |
-    | `deal` | the deal's number, a `numpy.uint64`; only in an episode's last info |
+    - `action_mask`: `int8[29]`, 1 for a legal action; all 0 once the game is over.
+    - `unseen`: `int8[13]`: how many cards of each rank have not been shown, Ace first.
+    - `streak`, `longest_streak`: cards played in a row without a draw: now, and at most.
+    - `cards_left`: cards on the board.
+    - `is_success`: whether the game is won.
+    - `illegal_action`: whether the last action was illegal.
+    - `variant`: which game this is, as one constant number. Agents and `features` read it.
+    - `deal`: the deal's number, a `numpy.uint64`; only in an episode's last info.
 
     Args:
         render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` for a window,

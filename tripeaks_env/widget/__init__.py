@@ -1,6 +1,7 @@
 """The board in a Jupyter cell: to play on, or to step through a replay."""
 
 import base64
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ class _Table(anywidget.AnyWidget):
     def __init__(self, game: Game, agent: Agent | None) -> None:
         super().__init__()
         self._agent = agent and agent.playing(game.variant)
-        self._show(game)
+        self._draw(game, self._ratings(game))
         self.on_msg(lambda *_: self.set_trait("_answers", self._answers + 1))
 
     @property
@@ -50,9 +51,17 @@ class _Table(anywidget.AnyWidget):
         return Replay.of(self._game)
 
     def _show(self, game: Game) -> None:
+        try:
+            ratings = self._ratings(game)
+        except Exception as error:  # after a click, no cell is running that could show it
+            where = "".join(traceback.format_exception(error, limit=-1)[1:])
+            self._draw(game, {}, f"The agent failed at this position:\n{where}")
+        else:
+            self._draw(game, ratings)
+
+    def _draw(self, game: Game, ratings: dict[int, float], error: str = "") -> None:
         self._game = game
         table = scene(game)
-        ratings = self._ratings(game)
         liking = {action: 0.0 if abs(r) < _LEAST_RATING else r for action, r in ratings.items()}
         spots = *table.board.values(), table.stock, table.waste
         self._view = {
@@ -62,8 +71,10 @@ class _Table(anywidget.AnyWidget):
             "deal": "A given deck" if game.deal is None else f"Deal {game.deal}",
             "counts": f"stock {game.state.stock}, cards left {game.cards_left}",
             "moves": len(game.actions),
+            "can_go_back": self._can_go_back(),
+            "error": error,
             "sizes": [table.width, table.height, CARD_WIDTH, CARD_HEIGHT],
-            "meaning": self._agent and self._agent.preference,
+            "meaning": self._meaning(),
             "cards": [[x, y, card_label(card)] for x, y, card, _ in spots if card is not None],
             "targets": [
                 {
@@ -81,8 +92,14 @@ class _Table(anywidget.AnyWidget):
     def _status(self, game: Game) -> str:
         return outcome(game) or f"Move {len(game.actions) + 1}"
 
+    def _can_go_back(self) -> bool:
+        return bool(self._game.actions)
+
     def _ratings(self, game: Game) -> dict[int, float]:
         return self._agent.ratings(game) if self._agent else {}
+
+    def _meaning(self) -> str | None:
+        return self._agent.preference if self._agent else None
 
     def _ipython_display_(self) -> None:
         bundle: Any = self._repr_mimebundle_()
@@ -96,7 +113,7 @@ class _Table(anywidget.AnyWidget):
 class Board(_Table):
     """A game to play in a Jupyter cell. Click a card to play it, or the stock to draw.
 
-    End a cell with the board to show it. The keys `u` and `r` undo and restart.
+    End a cell with the board to show it. The key `r` restarts, and `u` undoes a move or a restart.
 
     Args:
         deal: The deal's number; by default a random one.
@@ -128,23 +145,31 @@ class Board(_Table):
     ) -> None:
         agent = None if agent is None else as_agent(agent)
         variant = variant_for([agent] if agent else [], game, wrap, play_on_king)
+        self._earlier: list[Game] = []
         self.on_msg(self._receive)  # first, so that the answer comes after the move
         super().__init__(Game.dealt(variant, deal), agent)
 
     def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
-        if (command := message.get("command")) in ("undo", "restart"):
-            self._show(self._game.rewound(-1 if command == "undo" else 0))
-        elif command in self._game.legal_actions:
-            self._show(self._game.after(command))
+        command = message.get("command")
+        game = self._game
+        if command == "undo" and self._earlier:
+            self._show(self._earlier.pop())
+        elif command in game.legal_actions or (command == "restart" and game.actions):
+            self._earlier.append(game)
+            self._show(game.rewound(0) if command == "restart" else game.after(command))
+
+    def _can_go_back(self) -> bool:
+        return bool(self._earlier)
 
 
 class ReplayViewer(_Table):
     """Steps through a game in a Jupyter cell, with a slider.
 
     Args:
-        replay: A `Replay`, its file, or a `Board`. A `review` adds its chart and verdict, and
-            marks each mistake. A decision from `Diagnosis.worst` opens at that position.
-        agent: An agent whose preferences are shown at each position.
+        replay: A `Replay`, its file, or a `Board`. A `review` adds its ratings, chart and verdict,
+            and marks each mistake. A decision from `Diagnosis.worst` opens at that position.
+        agent: An agent whose preferences are shown at each position. Where a review or a decision
+            has ratings of its own, those are shown, so that they agree with its marks.
 
     Attributes:
         move (int): How many moves have been made in the position shown. Set it to go there; a
@@ -168,18 +193,21 @@ class ReplayViewer(_Table):
 
     def __init__(self, replay: Any, *, agent: Any = None) -> None:
         review = replay if hasattr(replay, "notable_cards") else None
-        decision = replay if hasattr(replay, "ratings") else None
+        decision = replay if hasattr(replay, "ratings") and not review else None
         replay = review.game if review else getattr(replay, "replay", replay)
         self._whole = replay if isinstance(replay, Game) else Replay.load(replay)
         agent = None if agent is None else as_agent(agent)
         if agent and not agent.follows and agent.variant != self._whole.variant:
             raise InputError(f"this agent is for {agent.variant}, not {self._whole.variant}")
-        self._decision = decision
+        #: By the number of moves made.
+        self._own_ratings: dict[int, dict[int, float]] = {}
         self._last_move = len(self._whole.actions)
         if review:
+            self._own_ratings = dict(enumerate(review.ratings))
             self._marks = _marks_of(review)
             self._chart = {"curve": list(review.curve.items()), "verdict": review.verdict}
         if decision:
+            self._own_ratings = {decision.move: decision.ratings}
             self._marks = [_mistake(self._whole, decision.move, decision.best, decision.cost)]
             self.move = decision.move
         super().__init__(self._whole.rewound(self.move), agent)
@@ -190,23 +218,28 @@ class ReplayViewer(_Table):
         return whole_number(proposal["value"], "move", 0, len(self._whole.actions))
 
     def _ratings(self, game: Game) -> dict[int, float]:
-        if self._decision and len(game.actions) == self._decision.move and not self._agent:
-            return self._decision.ratings
-        return super()._ratings(game)
+        return self._own_ratings.get(len(game.actions)) or super()._ratings(game)
+
+    def _meaning(self) -> str | None:
+        is_own = len(self._game.actions) in self._own_ratings
+        return "the chance of winning after it" if is_own else super()._meaning()
 
     def _status(self, game: Game) -> str:
-        move = len(game.actions)
-        moves = len(self._whole.actions)
-        last = f"after {game.describe(game.actions[-1])}" if move else "the deal"
-        notes = [mark["text"] for mark in self._marks if mark["move"] == move]
-        return ". ".join(filter(None, [f"Move {move} of {moves}: {last}", *notes, outcome(game)]))
+        """A position goes by the number of the move that is made in it, as on a `Board`."""
+        made = len(game.actions)
+        actions = self._whole.actions
+        now = f"After move {made}, the last"
+        if made < len(actions):
+            now = f"Move {made + 1} of {len(actions)}: {game.describe(actions[made])}"
+        notes = [mark["text"] for mark in self._marks if mark["move"] == made]
+        return ". ".join(filter(None, [now, *notes, outcome(game)]))
 
 
 def _mistake(game: Game, move: int, better: int, cost: float) -> dict[str, Any]:
     """A mark for the position in which the choice was made, after `move` moves."""
     played = game.actions[move]
     text = (
-        f"The next move, {game.describe(played)}, is a mistake: {game.describe(better)} "
+        f"Move {move + 1} is a mistake: {game.describe(better)} "
         f"has a chance of winning that is {100 * cost:.1f} points higher"
     )
     return {"kind": "mistake", "move": move, "played": played, "better": better, "text": text}
@@ -216,6 +249,9 @@ def _marks_of(review: Any) -> list[dict[str, Any]]:
     marks = []
     for number, card, luck in review.notable_cards:
         kind = "lucky" if luck > 0 else "unlucky"
-        text = f"{card} was {kind}: {100 * luck:+.0f} points against an average unseen card"
+        text = (
+            f"Move {number} showed {card}, which was {kind}: "
+            f"{100 * luck:+.0f} points against an average unseen card"
+        )
         marks.append({"kind": kind, "move": number, "text": text})
-    return marks + [_mistake(review.game, m.number - 1, m.best, m.cost) for m in review.mistakes]
+    return [_mistake(review.game, m.number - 1, m.best, m.cost) for m in review.mistakes] + marks

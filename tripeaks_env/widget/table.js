@@ -4,8 +4,8 @@ const NOTATION =
   "A card is its rank and suit: Tc (23) is the ten of clubs, at position 23. " +
   "A point is one percentage point of the chance of winning.";
 const NO_ANSWER =
-  "This board is not connected to Python. Run the cell again to use it, " +
-  "or wait if another cell is running.";
+  "No answer from Python. Wait if another cell is running or the agent is thinking. " +
+  "Otherwise this board is not connected: run the cell again to use it.";
 const PATIENCE_MS = 1500;
 
 function element(tag, parent, properties = {}) {
@@ -30,10 +30,11 @@ function drawChart(parent, { curve, verdict }, marks, moves, goTo) {
     label.style.top = percent(1 - chance);
   }
   for (let move = 0; move <= moves; move += 10) {
-    const label = element("small", chart, { className: "tripeaks-x", textContent: move });
-    label.style.left = percent(across(move + 0.5));
+    const number = move || 1;
+    const label = element("small", chart, { className: "tripeaks-x", textContent: number });
+    label.style.left = percent(across(number));
   }
-  element("div", box, { className: "tripeaks-axis", textContent: "moves made" });
+  element("div", box, { className: "tripeaks-axis", textContent: "move" });
   const cursor = element("div", chart, { className: "tripeaks-cursor" });
   const heights = new Map(curve);
   for (const { kind, text, move } of marks) {
@@ -98,17 +99,29 @@ function render({ model, el }) {
   const moves = model.get("_last_move");
   const isReplay = moves !== undefined;
   const marks = model.get("_marks") ?? [];
+  // A board that was restored from a saved notebook, or whose kernel is busy or gone, looks the
+  // same as a live one. So Python answers every message, and a silence is shown.
+  let unanswered = 0;
+  let answers = model.get("_answers");
+  let silence;
+  function ask(command) {
+    if (unanswered++ === 0) awaitAnAnswer();
+    model.send({ command });
+  }
+  function awaitAnAnswer() {
+    root.ariaBusy = true;
+    silence = setTimeout(() => showConnected(false), PATIENCE_MS);
+  }
   // A click made before Python has answered the last one was meant for a position that has gone.
   function send(command) {
-    if (root.ariaBusy === "true") return;
-    root.ariaBusy = true;
-    model.send({ command });
+    if (unanswered === 0) ask(command);
   }
   const button = (textContent, onclick, title = "") =>
     element("button", controls, { textContent, onclick, title });
   function goTo(move) {
     model.set("move", Math.min(Math.max(move, 0), moves));
     model.save_changes();
+    ask("answer");
   }
   // JupyterLab would take plain keys as commands for the cell. It keeps those that leave or run it.
   root.onkeydown = (event) => {
@@ -132,8 +145,9 @@ function render({ model, el }) {
   }
   const advice = element("label", controls);
   const showAdvice = element("input", advice, { type: "checkbox", checked: true, onchange: draw });
-  advice.append(" Agent's preferences");
+  advice.append(" Show the ratings");
   const status = element("div", root, { className: "tripeaks-status", role: "status" });
+  const failure = element("pre", root, { className: "tripeaks-error", role: "alert" });
   const meaning = element("p", root);
   const chart = model.get("_chart");
   const moveCursor = chart?.curve && drawChart(root, chart, marks, moves, goTo);
@@ -149,11 +163,14 @@ function render({ model, el }) {
     const rated = view.targets.some((target) => target.liking !== null);
     advice.hidden = !(rated || view.meaning);
     meaning.hidden = !(rated && showAdvice.checked);
-    // Without an agent, the numbers are a diagnosis's.
-    meaning.textContent = `The number on a move is ${view.meaning ?? "the chance of winning after it"}.`;
+    meaning.textContent = `The number on a move is ${view.meaning}.`;
+    failure.textContent = view.error;
     // Not `disabled`, which would drop the focus.
-    backs.forEach((back) => (back.ariaDisabled = view.moves === 0));
-    if (isReplay) [slider.value, next.ariaDisabled] = [model.get("move"), view.moves === moves];
+    backs.forEach((back) => (back.ariaDisabled = !view.can_go_back));
+    if (isReplay) {
+      slider.value = model.get("move");
+      next.ariaDisabled = view.moves === moves;
+    }
     moveCursor?.(view.moves);
 
     names.replaceChildren();
@@ -179,14 +196,16 @@ function render({ model, el }) {
 
   function showConnected(connected) {
     root.classList.toggle("tripeaks-dead", !connected);
-    table.inert = controls.inert = !connected;
+    if (isReplay && !connected) slider.value = model.get("_view").moves;
   }
-  // A board that was restored from a saved notebook looks the same as a live one, until it asks.
-  const silence = setTimeout(() => showConnected(false), PATIENCE_MS);
-  function noticeAnAnswer() {
+  function noticeAnswers() {
     clearTimeout(silence);
+    // Answers may come several at once, and some may be to another view of this board.
+    unanswered = Math.max(unanswered - (model.get("_answers") - answers), 0);
+    answers = model.get("_answers");
     root.ariaBusy = false;
     showConnected(true);
+    if (unanswered) awaitAnAnswer();
   }
   function noticeTheEnd(_, status) {
     if (/restarting|dead|terminating/.test(status ?? "dead")) showConnected(false);
@@ -196,13 +215,13 @@ function render({ model, el }) {
   const signals = [kernel?.statusChanged, kernel?.disposed];
   signals.forEach((signal) => signal?.connect(noticeTheEnd));
   model.on("change:_view", draw);
-  model.on("change:_answers", noticeAnAnswer);
+  model.on("change:_answers", noticeAnswers);
   draw();
   send("answer");
   return () => {
     signals.forEach((signal) => signal?.disconnect(noticeTheEnd));
     model.off("change:_view", draw);
-    model.off("change:_answers", noticeAnAnswer);
+    model.off("change:_answers", noticeAnswers);
   };
 }
 

@@ -54,7 +54,7 @@ def train_search(
     stages: Annotated[
         int | None, Option(help="Parts of the game with weights of their own: 1 to 4.")
     ] = None,
-    learning_rate: Annotated[float | None, Option(help="At the start; 0.002 by default.")] = None,
+    learning_rate: Annotated[float | None, Option(help="At the start; 0.004 by default.")] = None,
     threads: Threads = 1,
 ) -> None:
     """Train the value network of a search agent."""

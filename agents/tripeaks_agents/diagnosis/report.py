@@ -12,7 +12,7 @@ from tripeaks_agents.diagnosis.decisions import KINDS, NODES, STAGES
 from tripeaks_agents.evaluation import tables
 from tripeaks_agents.evaluation.intervals import Estimate, mean_cost, over_runs_and_deals
 from tripeaks_agents.evaluation.results import Results
-from tripeaks_env.checks import needs_extra, whole_number
+from tripeaks_env.checks import check_choice, needs_extra, whole_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 
@@ -55,7 +55,7 @@ class Decision:
             f"{self.replay.describe(action)} ({self.ratings[action]:.1%})"
             for action in (self.action, self.best)
         )
-        return f"Deal {self.deal}, after {self.move} moves: {made}, where {best} was best"
+        return f"Deal {self.deal}, move {self.move + 1}: {made}, where {best} was best"
 
 
 class Diagnosis:
@@ -113,16 +113,19 @@ class Diagnosis:
         self.by_kind = {key: parts[key] for key in KINDS}
         self.by_stage = {key: parts[key] for key in STAGES}
 
-    def worst(self, n: int = 5) -> list[Decision]:
+    def worst(self, n: int = 5, kind: str | None = None) -> list[Decision]:
         """List the costliest mistakes.
 
         Args:
             n: How many, at most.
+            kind: A key of `by_kind`, for mistakes of that kind alone.
 
         Returns:
             The decisions, the worst first.
         """
-        mistakes = self._decisions[self._decisions["cost"] > 0]
+        check_choice("kind", kind, (None, *KINDS))
+        wanted = self._parts[kind] if kind else True
+        mistakes = self._decisions[wanted & (self._decisions["cost"] > 0)]
         order = np.argsort(-mistakes["cost"], kind="stable")[: whole_number(n, "n", 0, 2**62)]
         return [self._decision(row) for row in mistakes[order]]
 

@@ -39,9 +39,10 @@ def upgraded_checkpoint(
     tensors: Tensors, description: Description, variant: Variant
 ) -> tuple[Tensors, Description]:
     description = {"trains": POLICY, "measured": {}} | description
+    # Before these were settings.
+    description["settings"] = {"optimizer": "adam"} | description["settings"]
     if description["trains"] == POLICY:
-        before_they_were_settings = {"optimizer": "adam", "skip_forced": False}
-        description["settings"] = before_they_were_settings | description["settings"]
+        description["settings"] = {"skip_forced": False} | description["settings"]
     elif description["version"] < 3:
         tensors = _in_one_stage(tensors, variant)
         description["measured"] = {"reflects": False}

@@ -150,16 +150,20 @@ class ImitationRecipe(PpoRecipe):
 
 @dataclass(kw_only=True)
 class SearchRecipe(Recipe):
-    """`tripeaks train-search`."""
+    """`tripeaks train-search`.
+
+    A round of self-play carries what is learnt only a few cards back from the end of a game. So
+    even a short run needs many rounds, and an optimizer that gains much from each.
+    """
 
     agent = "search"
     kind = files.VALUE
 
-    learning_rate: float = 2e-3  # it falls to 0 over the run
-    optimizer: str = "adam"  # or "soap"
-    examples: int = 16_384  # played for each update
+    learning_rate: float | None = None  # it falls to 0 over the run
+    optimizer: str = "soap"  # or "adam"
+    examples: int = 2_048  # played in each round
     batch_size: int = 256
-    epochs: int = 2
+    epochs: int = 1
     stages: int = 1  # parts of the game with weights of their own
     start_from: str | None = None  # a search agent to go on from
 
@@ -167,6 +171,8 @@ class SearchRecipe(Recipe):
         super().__post_init__()
         self.stages = whole_number(self.stages, "stages", 1, MOST_STAGES)
         self.start_from = self.start_from and os.fspath(self.start_from)
+        if self.learning_rate is None:
+            self.learning_rate = {"soap": 4e-3, "adam": 2e-3}[self.optimizer]
 
 
 _RULES = tuple(Variant.of().keywords)

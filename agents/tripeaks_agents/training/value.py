@@ -91,6 +91,7 @@ def first_weights(settings: SearchRecipe) -> files.Tensors:
 def train_value(run: Run) -> None:
     settings = run.settings
     size = run.settings.examples
+    batches = max(size // (settings.batch_size * settings.stages), 1)
     layout = settings.variant.layout
     rules = pack_rules(settings.variant.rules)
     if run.restored is None:
@@ -116,7 +117,7 @@ def train_value(run: Run) -> None:
         optimizer.param_groups[0]["lr"] = settings.learning_rate * (1 - run.done) ** 2
         for _ in range(settings.epochs):
             order = torch.from_numpy(rng.permutation(made))
-            for rows in order.tensor_split(size // (settings.batch_size * settings.stages)):
+            for rows in order.tensor_split(batches):
                 optimizer.zero_grad()
                 for stage in range(settings.stages):
                     own = rows[stages[rows] == stage]
