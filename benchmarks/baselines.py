@@ -168,7 +168,6 @@ def main(folder: Path, words: list[str]) -> None:
     if PLAIN in agents:
         agents[f"{PLAIN}, frozen"] = list(map(frozen, agents[PLAIN]))
     if not words:
-        agents["PPO on the choices, untrained"] = [on_choices(PPO, seed) for seed in SEEDS]
         agents["the best fixed order"] = FixedOrder(order := best_order())
     results = evaluate(agents, DEALS, ceiling=False, workers=2)
     rows = [

@@ -28,7 +28,7 @@ if __name__ == "__main__":
         rows.append(
             [name, raw.as_rate(), steadied.as_rate(), f"{(raw.width / steadied.width) ** 2:.0f}×"]
         )
-    print_table(["agent", "raw", "luck taken out", "fewer deals"], rows)
+    print_table(["agent", "raw", "with variance reduction", "fewer deals"], rows)
     greedy, both = map(added_milliseconds, ("greedy", "ppo"))
     print(
         f"It adds {greedy:.1f} ms to a game of greedy's, and {both - greedy:.1f} to one of ppo's."

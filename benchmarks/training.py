@@ -1,4 +1,4 @@
-"""Two studies on three seeds each: python benchmarks/training.py pools, or fine-tuning"""
+"""Studies on three seeds each: python benchmarks/training.py pools, fine-tuning or golf"""
 
 import sys
 import tempfile
@@ -9,7 +9,7 @@ import torch
 from scipy import stats
 
 from common import print_table
-from tripeaks_agents import FeatureVecEnv, evaluate, load, load_sb3, train
+from tripeaks_agents import FeatureVecEnv, TriPeaksPPO, TriPeaksQ, evaluate, load, load_sb3, train
 from tripeaks_agents.evaluation.intervals import Estimate
 
 SEEDS, FIRST_POOL_DEAL = range(3), 20_000_000
@@ -61,7 +61,17 @@ def fine_tuning(steps: int = 1_000_000, deals: int = 30_000) -> None:
     print_table(["wrap", "keywords", "before", "after", "gain"], rows)
 
 
+def golf(steps: int = 3_000_000, deals: int = 30_000) -> None:
+    runs = {
+        learner.__name__: [learner(env="Golf-v0", seed=seed).learn(steps) for seed in SEEDS]
+        for learner in (TriPeaksPPO, TriPeaksQ)
+    }
+    results = evaluate(runs, deals, ceiling=False)
+    print(results)
+    print("Q less PPO:", results.difference("TriPeaksQ", "TriPeaksPPO").as_points())
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    {"pools": pools, "fine-tuning": fine_tuning}[sys.argv[1]]()
+    {"pools": pools, "fine-tuning": fine_tuning, "golf": golf}[sys.argv[1]]()

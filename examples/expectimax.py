@@ -42,6 +42,6 @@ class Expectimax:
 
 if __name__ == "__main__":
     given = dict(zip(("game", "depth", "deals"), sys.argv[1:], strict=False))
-    planner = Expectimax(int(given.get("depth", 3)))
+    planner = Expectimax(int(given.get("depth", 5)))
     deals = range(1_000_000, 1_000_000 + int(given.get("deals", 300)))
     print(evaluate({"planner": planner, "greedy": "greedy"}, deals, game=given.get("game", "tiny")))

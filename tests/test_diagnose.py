@@ -173,3 +173,12 @@ def test_the_callback_logs_regret_where_there_is_a_network(tmp_path):
     assert callback.regrets[-1] == diagnose(model, 30, first_deal=FIRST).regret.value
     _, log = learn(HeldOutCallback(deals=40, every=1_000), game="golf", wrap=True)
     assert "held_out/win_rate" in log and "regret" not in log
+
+
+def test_the_worst_of_one_kind():
+    found = diagnose("greedy", 100)
+    costs = found.to_dataframe().groupby("kind").cost.max()
+    for kind in ("should_have_drawn", "wrong_card"):
+        assert [each.cost for each in found.worst(1, kind)] == [costs[kind]]
+    with pytest.raises(ValueError, match="kind cannot be 'late'"):
+        found.worst(1, "late")

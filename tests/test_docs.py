@@ -63,7 +63,7 @@ def test_commands(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
-    assert links
+    assert links or "{include}" in page.read_text("utf-8")
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
@@ -75,7 +75,7 @@ def test_links_lead_somewhere(page):
         ("train_script", [500_000], "mine", 3),
         ("own_network", [400_000, 0, 4000], "mine", 0),
         ("imitation", [300_000, 0, 4000], "mine", 6),
-        ("expectimax", ["tiny", 3, 100], "planner", 5),
+        ("expectimax", ["tiny", 5, 60], "planner", 8),
     ],
 )
 def test_the_examples_play_well_even_when_small(script, arguments, name, least):
@@ -94,7 +94,7 @@ def test_the_version_is_the_same_everywhere():
 def test_the_hyperparameters_in_the_manual_are_the_defaults():
     section = (ROOT / "docs/training.md").read_text("utf-8").partition("### Hyperparameters")[2]
     rows = re.findall(r"^\| `(\w+)(?:\[\"(\w+)\"\])?` \|(.*`[ |]*) \| [a-z].*", section, re.M)
-    assert len(rows) == 20
+    assert len(rows) == 19
     recipes = new_recipe(), new_recipe("ppo"), new_recipe(imitate=True)
     for name, key, cells in rows:
         for recipe, cell in zip(

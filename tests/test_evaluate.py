@@ -109,7 +109,7 @@ def test_the_command_takes_a_users_module_and_keeps_their_files(tmp_path):
     (tmp_path / "mine.py").write_text(source)
     arguments = "evaluate", "mine:agent", "greedy", "--deals", 5, "--out", "r.csv"
     table = tripeaks(*arguments, "--replays", "games", "--workers", 2, cwd=tmp_path).stdout
-    assert "ceiling (sees every card)" in table and "ms/game" in table
+    assert "perfect-information bound" in table and "ms/game" in table
     frame = pd.read_csv(tmp_path / "r.csv")
     assert frame.groupby("agent").deal.count().to_dict() == {"greedy": 5, "mine:agent": 5}
     assert Replay.load(tmp_path / "games/greedy-3.json").won == frame.won[8]

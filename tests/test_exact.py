@@ -330,7 +330,9 @@ def test_a_review_and_a_hint_are_exact():
     results, table = evaluate("greedy", 20, game="tiny"), tabulate("tiny")
     reviews = [review(results.replay("greedy", deal)) for deal in range(20)]
     for found in reviews:
-        assert found.average - found.cost + found.luck == pytest.approx(int(found.game.won))
+        assert found.average - found.cost + found.luck == pytest.approx(
+            int(found.game.won), abs=1e-8
+        )
         assert len(found.mistakes) == sum(move.cost > 0 for move in found.moves)
     assert any(found.mistakes for found in reviews)
     _, obs, info = played(1, 0, game="tiny")

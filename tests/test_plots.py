@@ -3,6 +3,7 @@ import re
 from collections import Counter
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 
 from tripeaks_agents import evaluate, plots, review
@@ -19,12 +20,21 @@ def axes_of(figure):
     return figure.axes[0]
 
 
-def test_win_rates_under_the_ceiling(results):
+def points_of(axes):
+    """Each point with the ends of its interval."""
+    points, bars = (
+        [line.get_xdata() for line in axes.lines if line.get_marker() == m] for m in "o|"
+    )
+    return np.hstack([points, bars])
+
+
+def test_win_rates_stand_between_greedy_and_the_optimum():
+    results = evaluate({"mine": ["greedy", "optimal"], "random": "random"}, 200, game="tiny")
     axes = axes_of(plots.win_rates(results))
-    expected = [results.win_rate(name).value for name in results.agents]
-    assert [bar.get_width() for bar in axes.patches] == expected
-    assert axes.lines[-1].get_xdata()[0] == results.winnable.mean()
-    assert "every card" in axes.lines[-1].get_label()
+    assert points_of(axes) == pytest.approx(np.array(list(map(results.win_rate, results.agents))))
+    drawn = [list(line.get_xdata()) for line in axes.lines]
+    assert [results.win_rate(run).value for run in results.runs_of("mine")] in drawn
+    assert drawn[-2:] == [[results.greedy_won.mean()] * 2, [pytest.approx(29 / 42)] * 2]
 
 
 def test_harder_deals_are_won_less():
@@ -40,12 +50,12 @@ def test_streaks_are_a_distribution(results):
 
 def test_differences_curves_and_moves(results):
     gain = results.difference(r"$\odd$")
-    assert (
-        axes_of(plots.differences({"a": gain}, "Gain")).patches[0].get_width() == 100 * gain.value
-    )
+    for given in (results, {"a": gain}):
+        assert points_of(axes_of(plots.differences(given))) == pytest.approx(100 * np.array([gain]))
     curve = {"steps": [1, 2], "win_rate": [0.3, 0.6]}
     lines = axes_of(plots.learning_curves({"mine": curve}, 0.5)).lines
-    assert [list(line.get_ydata()) for line in lines] == [[0.3, 0.6], [0.5, 0.5]]
+    heights = np.array([line.get_ydata() for line in lines])
+    assert heights == pytest.approx(np.array([[0.3, 0.6], [0.5, 0.5], [0.656] * 2]), abs=0.001)
     figure = plots.moves({"greedy": results.replay("greedy", 0)}, [0, 99])
     assert [axes.get_title() for axes in figure.axes] == ["greedy, move 1: draw", "greedy, the end"]
 
@@ -72,11 +82,12 @@ def test_every_plot_takes_axes_and_names_stay_text():
         assert shown[:3] == names
 
 
-def test_a_band_spans_the_seeds():
-    seeds = [{"steps": [0, 10], "win_rate": [low, low + 0.2]} for low in (0.1, 0.2, 0.6)]
+def test_a_band_is_a_confidence_interval_over_the_seeds():
+    seeds = [{"steps": [0, 10], "win_rate": [low, low + 0.2]} for low in (0.29, 0.3, 0.31)]
     axes = axes_of(plots.learning_curves({"mine": seeds}, 0.5))
     assert axes.lines[0].get_ydata() == pytest.approx([0.3, 0.5])
-    assert set(axes.collections[0].get_paths()[0].vertices[:, 1].round(6)) == {0.1, 0.6, 0.3, 0.8}
+    edges = set(axes.collections[0].get_paths()[0].vertices[:, 1].round(3))
+    assert edges == {0.275, 0.325, 0.475, 0.525}  # 4.303 × 0.01 / √3 either way
 
 
 def test_boards_before_different_moves_frame_different_cards():

@@ -145,7 +145,7 @@ OBS, INFO = played(3, 0)[1:]
     [
         ({"stock_count": 22}, "counts 41 cards, but 40 are hidden"),
         ({"waste_top": 0}, "no top card"),
-        ({"waste_top": 8}, "over four of rank 8"),
+        ({"waste_top": 8}, "over 4 of rank 8"),
         ({"waste_top": 14}, "from 0 to 13"),
         ({"waste_top": 9.5}, "whole numbers"),
         ({"ranks": changed(OBS["ranks"], 0, 5)}, "both face up and face down"),

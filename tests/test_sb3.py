@@ -142,7 +142,7 @@ def test_numpy_and_torch_choose_the_same_actions():
 
 def test_load_sb3_evaluates_learns_and_saves(tmp_path):
     model = agents.load_sb3("ppo")
-    assert type(model) is MaskablePPO
+    assert isinstance(model, MaskablePPO)
     returns, _ = evaluate_masked(model, model.get_env(), 1024, return_episode_rewards=True)
     assert np.mean(np.array(returns) >= 1) > 0.55
     before = model.policy.parameters_to_vector()

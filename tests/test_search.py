@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import referee
-from headroom import rollouts
+from headroom import AT_TRIPEAKS, rollouts
 from helpers import SAMPLES, greedy, played, tripeaks
 from tripeaks_agents import evaluate, hint, load, review
 from tripeaks_agents.players.search.expectimax import EXACT, EXACT_CARDS, EXACT_UNSEEN
@@ -107,7 +107,8 @@ def uncertain_endgames(unseen):
 def test_rollouts_without_luck_come_close_to_the_exact_chances():
     agent, rng = load("search"), np.random.default_rng(0)
     for _, obs, info, chances in uncertain_endgames(8):
-        results = rollouts(agent, Observations.of(obs, info, agent.variant), list(chances), rng)
+        seen = Observations.of(obs, info, agent.variant)
+        results = rollouts(agent, seen, list(chances), AT_TRIPEAKS, rng)
         np.testing.assert_allclose(results.mean(1), list(chances.values()), atol=0.005)
 
 

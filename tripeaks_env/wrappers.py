@@ -34,9 +34,11 @@ class FlatMaskedObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         ((458,), (29,))
     """
 
-    def __new__(cls, env: Any = None, *keys: str, **keywords: str) -> Any:
+    def __new__(
+        cls, env: Any = None, observation_key: str = "observations", mask_key: str = "action_mask"
+    ) -> Any:
         if isinstance(env, VectorEnv):
-            return FlatMaskedVectorObservation(env, *keys, **keywords)
+            return FlatMaskedVectorObservation(env, observation_key, mask_key)
         return super().__new__(cls)
 
     def __init__(

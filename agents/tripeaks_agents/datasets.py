@@ -121,7 +121,8 @@ def _environment(variant: Variant, keywords: dict[str, Any]) -> gym.Env:
     """With no keyword that its id implies: Minari joins only datasets whose specs are the same."""
     spec = gym.spec(spec_for(Settings.of(variant, **keywords)).id)
     implied = Settings.of(**spec.kwargs)
-    wanted = Settings.of(variant, **{"reward": implied.reward} | keywords)
+    keywords = {"reward": implied.reward} | keywords
+    wanted = Settings.of(variant, **keywords)
     before, after = (each.keywords | each.variant.keywords for each in (implied, wanted))
     changed = {key: value for key, value in after.items() if value != before.get(key)}
     return gym.make(spec.id, max_episode_steps=_TIME_LIMIT, **changed)

@@ -32,7 +32,7 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
     Args:
         num_envs: The number of sub-environments, at most 1,048,576.
         max_episode_steps: Truncate each episode after this many steps.
-        autoreset_mode: One of Gymnasium's `AutoresetMode`s. In the default, next-step mode, a
+        autoreset_mode: A Gymnasium `AutoresetMode`. In the default, next-step mode, a
             finished game has a mask of zeros and its next action is ignored.
         render_mode: `"ansi"` or `"rgb_array"`.
         spread_seeds: Seed sub-environment i with a hash of the seed and i, so that different
