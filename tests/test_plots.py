@@ -53,7 +53,7 @@ def test_differences_curves_and_moves(results):
     for given in (results, {"a": gain}):
         assert points_of(axes_of(plots.differences(given))) == pytest.approx(100 * np.array([gain]))
     curve = {"steps": [1, 2], "win_rate": [0.3, 0.6]}
-    lines = axes_of(plots.learning_curves({"mine": curve}, 0.5)).lines
+    lines = axes_of(plots.learning_curves({"mine": curve}, 0.5, game="tripeaks")).lines
     heights = np.array([line.get_ydata() for line in lines])
     assert heights == pytest.approx(np.array([[0.3, 0.6], [0.5, 0.5], [0.656] * 2]), abs=0.001)
     figure = plots.moves({"greedy": results.replay("greedy", 0)}, [0, 99])

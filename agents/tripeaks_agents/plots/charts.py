@@ -1,0 +1,51 @@
+"""What the plots share: axes, legends, and names that stay text."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.transforms import ScaledTranslation
+
+from tripeaks_agents.support.names import printable
+
+_KEEP = "\u200b"  # Matplotlib leaves a label that starts with an underscore out of a legend
+MARKERS = "osD^vP*X"
+_PAGE = 7.5  # inches
+
+
+def chart(title: str, axes: Any, height: float = 3.8, width: float = _PAGE) -> tuple[Figure, Any]:
+    if axes is None:
+        figure, axes = plt.subplots(figsize=(width, height), layout="constrained")
+        plt.close(figure)  # or a notebook would show it twice
+    axes.set_title(plain(title))
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes.figure, axes
+
+
+def finish(figure: Figure, axes: Any) -> Figure:
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(alpha=0.25)
+    legend(axes)
+    return figure
+
+
+def legend(axes: Any, below: bool = False) -> None:
+    place: dict[str, Any] = {}
+    if below:
+        place = {"loc": "upper right", "bbox_to_anchor": (1, 0), "borderaxespad": 0, "ncols": 2}
+        place |= {"fontsize": 9, "columnspacing": 1, "handlelength": 1.6}
+        under_the_label = ScaledTranslation(0, -0.48, axes.figure.dpi_scale_trans)
+        place["bbox_transform"] = axes.transAxes + under_the_label
+    for text in axes.legend(frameon=False, **place).get_texts():
+        text.set_text(text.get_text().removeprefix(_KEEP))
+
+
+def plain(name: str) -> str:
+    """Keep a name from being read as mathematics."""
+    return printable(name).replace("$", r"\$")
+
+
+def legend_label(name: str) -> str:
+    return _KEEP * plain(name).startswith("_") + plain(name)
