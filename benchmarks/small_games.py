@@ -34,7 +34,7 @@ from tripeaks_env.exact import tabulate
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 GAMES, SEEDS = ("tiny", "small", "medium"), range(3)
-MARKS = 16_384, 49_152, 262_144, 1_048_576
+MARKS = 16_384, 32_768, 131_072, 524_288
 #: Every learner gets 1 for a win and no discount, so that its values are probabilities of winning.
 TASK = {"reward": "win", "skip_forced": True}
 OPENINGS = 50_000
@@ -47,8 +47,7 @@ Curve = Iterator[tuple[float, float]]
 
 def tabular(game: str, seed: int, rate: float = 0.1, exploration: float = 0.1) -> Curve:
     table = tabulate(game)
-    envs = gym.make_vec("TriPeaks-v0", 64, game=game, observation="index", **TASK)
-    openings = gym.make_vec("TriPeaks-v0", OPENINGS, game=game, observation="index", **TASK)
+    envs = gym.make_vec("TriPeaks-v0", 256, game=game, observation="index", reward="win")
     rng = np.random.default_rng(seed)
     q = np.where(table.masks, rng.uniform(0, 1e-6, table.masks.shape), -1)  # this breaks ties
     states, _ = envs.reset(seed=seed)
@@ -63,23 +62,24 @@ def tabular(game: str, seed: int, rate: float = 0.1, exploration: float = 0.1) -
             targets = rewards + ~terminated * q[following].max(1)
             tried = states[~ended], actions[~ended]  # a step after the end only deals again
             q[tried] += rate * (targets[~ended] - q[tried])
-            steps += len(tried[0])
+            steps += (table.masks[states].sum(1) > 1).sum()  # the others skip forced moves
             states, ended = following, terminated
-        values = q[openings.reset(seed=seed)[0]].max(1).clip(0)
         policy = np.where(table.masks, q, -np.inf).argmax(1)
-        yield table.start @ table.evaluate(policy), values.mean()
+        yield table.start @ table.evaluate(policy), table.start @ q.max(1)
 
 
 def stock(algorithm: Any, game: str, seed: int) -> Curve:
-    """SB3's defaults are slow, so these stop early. Each mark is a run of its own."""
+    """SB3's defaults are slow, so these stop early."""
     openings = TriPeaksVecEnv(OPENINGS, game=game, choices=True, seed=seed).reset()
+    env = gym.make("TriPeaksChoices-v0", game=game, reward="win")
+    model = algorithm("MlpPolicy", env, gamma=1.0, seed=seed)
     for steps in MARKS[:2]:
-        env = gym.make("TriPeaksChoices-v0", game=game, reward="win")
-        model = algorithm("MlpPolicy", env, gamma=1.0, seed=seed).learn(steps)
+        model.learn(steps - model.num_timesteps, reset_num_timesteps=False)
         yield exact_win_rate(model), mean_value(model, openings)
 
 
 def ours(algorithm: Any, game: str, seed: int) -> Curve:
+    """Each mark is a run of its own, because the schedules depend on a run's length."""
     openings = FeatureVecEnv(OPENINGS, game=game, seed=seed, **TASK).reset()
     for steps in MARKS:
         env = FeatureVecEnv(2048, game=game, stagger=True, **TASK)
