@@ -101,9 +101,14 @@ def trained(steps: int = 2_000_000, seed: int = 0) -> Actor:
     optimizer = torch.optim.Adam(loss.parameters(), 2e-3)
     rollouts = max(steps // ROLLOUT, 1)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, rollouts)
-    for rollout in Collector(
-        env, policy, frames_per_batch=ROLLOUT, total_frames=rollouts * ROLLOUT
-    ):
+    collector = Collector(
+        env,
+        policy,
+        frames_per_batch=ROLLOUT,
+        total_frames=rollouts * ROLLOUT,
+        auto_register_policy_transforms=False,
+    )
+    for rollout in collector:
         with torch.no_grad():
             rollout = advantages(rollout).reshape(-1)
         for rows in torch.randperm(ROLLOUT).split(BATCH):

@@ -73,4 +73,10 @@ def train_policy(run: Run, device: str, judge: Any) -> None:
         while going_on and lessons and run.done < lessons["share"]:
             going_on = report(*imitation.learn_a_little(run.done / lessons["share"]))
         if going_on:
-            model.learn(2**62, _AfterEachUpdate(run, report), log_interval=None, progress_bar=False)
+            model.learn(
+                2**62,
+                _AfterEachUpdate(run, report),
+                log_interval=None,
+                use_masking=False,  # the policy knows the rules, and gathering masks takes time
+                progress_bar=False,
+            )
