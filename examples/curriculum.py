@@ -66,7 +66,7 @@ def main(steps: int = 2_000_000, size: int = 100_000, deals: int = 5_000) -> Non
         jobs = {n: [workers.submit(trained, *methods[n], steps, s) for s in SEEDS] for n in methods}
         agents = {name: [job.result() for job in jobs[name]] for name in methods}
     results = evaluate(agents, deals, ceiling=False, remove_luck=True, workers=2)
-    print(f"{deals:,} deals, {len(SEEDS)} seeds, luck taken out, with 95% intervals\n")
+    print(f"{deals:,} deals, {len(SEEDS)} seeds, with variance reduction and 95% intervals\n")
     print(f"{'order':14}{'win rate':26}over uniform")
     for name in methods:
         gain = results.difference(name, "uniform", remove_luck=True)

@@ -28,14 +28,14 @@ UNSEEN = slice(NAMES.index("unseen_0"), NAMES.index("unseen_12") + 1)
 
 
 class NoMemory(nn.Module):
-    """The floor: it knows only the card that is on top now."""
+    """It knows only the card that is on top now."""
 
     def forward(self, cards: Tensor, state: Any) -> tuple[Tensor, Any]:
         return cards, None
 
 
 class Tally(nn.Module):
-    """The ceiling: with it, the policy gets exactly the counts that info["unseen"] has."""
+    """With it, the policy gets exactly the counts that info["unseen"] has."""
 
     def forward(self, cards: Tensor, state: Any) -> tuple[Tensor, Any]:
         counts = cards.cumsum(0) + (0 if state is None else state)
@@ -67,8 +67,8 @@ class SharedCell(nn.Module):
 
 #: A name, its memory, and whether a second loss teaches that memory the true counts.
 METHODS: dict[str, tuple[type[nn.Module], bool]] = {
-    "floor": (NoMemory, False),
-    "ceiling": (Tally, False),
+    "none": (NoMemory, False),
+    "perfect": (Tally, False),
     "GRU": (Gru, False),
     "GRU, taught": (Gru, True),
     "shared cell": (SharedCell, False),
@@ -229,13 +229,13 @@ def main(steps: int = 5_000_000, deals: int = 5_000) -> None:
         jobs = {name: [pool.submit(trained, name, steps, s) for s in SEEDS] for name in METHODS}
         agents = {name: [job.result() for job in jobs[name]] for name in METHODS}
     results = evaluate(agents, deals, ceiling=False, remove_luck=True, workers=2)
-    gap = results.difference("ceiling", "floor", remove_luck=True).value
-    print(f"{deals:,} deals, {len(SEEDS)} seeds, luck taken out, with 95% intervals\n")
-    print(f"{'memory':14}{'CPU minutes':13}{'win rate':26}{'over the floor':26}share of the gap")
+    gap = results.difference("perfect", "none", remove_luck=True).value
+    print(f"{deals:,} deals, {len(SEEDS)} seeds, with variance reduction and 95% intervals\n")
+    print(f"{'memory':14}{'CPU minutes':13}{'win rate':26}{'over no memory':26}share of the gap")
     for name in METHODS:
         rate = results.win_rate(name, remove_luck=True).as_rate()
-        gain = results.difference(name, "floor", remove_luck=True)
-        over = "" if name == "floor" else f"{gain.as_points():26}{gain.value / gap:.0%}"
+        gain = results.difference(name, "none", remove_luck=True)
+        over = "" if name == "none" else f"{gain.as_points():26}{gain.value / gap:.0%}"
         minutes = np.mean([agent.minutes for agent in agents[name]])
         print(f"{name:14}{minutes:<13.1f}{rate:26}{over}")
 

@@ -55,7 +55,7 @@ def test_evaluate_diagnose_and_the_viewer_agree_with_a_plain_loop():
         ]
 
 
-@pytest.mark.parametrize("method", ["ceiling", "GRU, taught", "shared cell"])
+@pytest.mark.parametrize("method", ["perfect", "GRU, taught", "shared cell"])
 def test_the_example_plays_the_same_when_it_is_given_false_counts(example, method):
     agent = example["trained"](method, 1, 0)
     results = evaluate({"a": agent}, 4, ceiling=False)

@@ -26,7 +26,7 @@ from tripeaks_env.progress import progress_bar
 _SOLVER_BATCH_SIZE = 200
 # No agent can have these names, since `printable` escapes a tab.
 _BASELINE = "\tgreedy"
-_CEILING = "\tthe ceiling"
+_CEILING = "\tthe solver"
 
 
 def evaluate(
