@@ -95,7 +95,7 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         first = super().seed(seed)[0]
-        self._seeds = list(row_seeds(first, self.num_envs, self._spread))
+        self._seeds = row_seeds(first, self.num_envs, self._spread).tolist()
         return self._seeds
 
     def reset(self) -> Any:

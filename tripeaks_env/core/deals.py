@@ -77,7 +77,8 @@ def shuffled_deck(new: Deck, partners: Sequence[int]) -> Deck:
 
 
 def numbered_deck(number: int, new: Deck = new_deck()) -> Deck:
-    return shuffled_deck(new, [partner(number, place, len(new)) for place in range(len(new))])
+    size = len(new)
+    return shuffled_deck(new, [partner(number, place, size) for place in range(size)])
 
 
 def deal_number(value: Any) -> int:

@@ -86,7 +86,7 @@ class Variant:
         if isinstance(game, Variant):
             named = game
         elif game is None:
-            named = default or cls("tripeaks")
+            named = default or _TRIPEAKS
         else:
             named = _described(game) if isinstance(game, Mapping) else _named(game)
             if default and default.has_the_cards_of(named):
@@ -182,6 +182,7 @@ class Variant:
 GameLike = str | Layout | Variant | Mapping[str, Any]
 
 
+_TRIPEAKS = Variant("tripeaks")
 SMALL_GAMES = {
     "tiny": Variant(Layout.peaks(2, 2), ranks=4, suits=2, wrap=False),
     "small": Variant(Layout.peaks(1, 3), ranks=5, suits=2),

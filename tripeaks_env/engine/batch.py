@@ -82,7 +82,7 @@ class Batch:
     def deal(
         self,
         which: np.ndarray | None = None,
-        seeds: Sequence[int | None] | None = None,
+        seeds: Sequence[int | None] | np.ndarray | None = None,
         openings: Sequence[Opening] = (None,),
     ) -> Step:
         """Start new games in these rows, or in all: from one opening, or from one for each."""
@@ -191,9 +191,9 @@ class Batch:
         rows = range(self.size)
         return [render_game(self.snapshot(row).game, mode) if mode else None for row in rows]
 
-    def _seed(self, which: np.ndarray, seeds: Sequence[int | None]) -> None:
-        if isinstance(seeds, range) and seeds.step == 1:
-            streams = np.uint64(stream_for(seeds[0])) + np.arange(self.size, dtype=np.uint64)
+    def _seed(self, which: np.ndarray, seeds: Sequence[int | None] | np.ndarray) -> None:
+        if isinstance(seeds, np.ndarray) and seeds.dtype == np.uint64 and seeds.ndim == 1:
+            streams = seeds  # each is sound, and checking many one by one is slow
         else:
             which = which & [seed is not None for seed in seeds]
             streams = np.array([seed is not None and stream_for(seed) for seed in seeds], np.uint64)
@@ -241,8 +241,8 @@ class Batch:
         return step._replace(observation=settings.in_form(step.observation, unseen, ranks))
 
 
-def row_seeds(seed: Any, rows: int, spread: bool) -> Sequence[int]:
+def row_seeds(seed: Any, rows: int, spread: bool) -> np.ndarray:
     first = stream_for(seed)
     if spread:
-        return np.random.SeedSequence(first).generate_state(rows, np.uint64).tolist()
-    return range(first, first + rows)
+        return np.random.SeedSequence(first).generate_state(rows, np.uint64)
+    return np.uint64(first) + np.arange(rows, dtype=np.uint64)

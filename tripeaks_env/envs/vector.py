@@ -113,7 +113,7 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         starts = openings(options, self.settings.variant, self.num_envs)
         seeds: Any = seed
         if seed is None and self._np_random_seed == -1:  # Gymnasium's mark for a generator set
-            seeds = self.np_random.integers(2**64, size=self.num_envs, dtype=np.uint64).tolist()
+            seeds = self.np_random.integers(2**64, size=self.num_envs, dtype=np.uint64)
         elif seed is None and not self._batch.started and not self._rows.seeded:
             seeds = self.np_random_seed
         if seeds is not None and np.ndim(seeds) == 0:
