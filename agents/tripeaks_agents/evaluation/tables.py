@@ -27,9 +27,9 @@ def as_html(tables: Iterable[tuple[str, Table]], notes: Iterable[str]) -> str:
         f"<p>{html.escape(title)}</p><table>{row(head, 'th')}{''.join(map(row, rows))}</table>"
         for title, (head, *rows) in tables
     )
-    small = "<br>".join(map(html.escape, notes))
+    below = "<br>".join(map(html.escape, notes))
     # These classes keep MathJax from reading a name's dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{body}<small>{small}</small></div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}<p>{below}</p></div>'
 
 
 def what_was_played(results: Any) -> str:
