@@ -1,13 +1,17 @@
 PYTHON ?= python3
 PINS = --constraint constraints.txt
+PYTEST = .venv/bin/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test lint docs notebooks pins
+.PHONY: demo test test-all lint docs notebooks pins
 
 demo: .venv-demo/ready
 	.venv-demo/bin/tripeaks evaluate
 
 test: .venv/ready
-	.venv/bin/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/ready
+	$(PYTEST)
 
 lint: .venv/ready
 	.venv/bin/ruff check .

@@ -20,16 +20,13 @@ import cloudpickle
 import numpy as np
 import torch
 from loky import ProcessPoolExecutor
-from sb3_contrib import QRDQN, MaskablePPO
+from sb3_contrib import QRDQN
 from stable_baselines3 import A2C, DQN, PPO
 
 from common import print_table
 from fixed_order import FixedOrder, best_order, frozen
 from tripeaks_agents import (
-    SOAP_SETTINGS,
-    FallingEntropy,
     HeldOutCallback,
-    TriPeaksPolicy,
     TriPeaksPPO,
     TriPeaksQ,
     evaluate,
@@ -77,12 +74,6 @@ METHODS: dict[str, tuple[int, Callable[..., Any]]] = {
 }
 
 
-def from_parts(seed: int) -> Any:
-    env = TriPeaksVecEnv(2048, observation="counts", skip_forced=True, stagger=True)
-    model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
-    return model.learn(README_STEPS, FallingEntropy())
-
-
 def in_short_calls(seed: int, calls: int) -> Any:
     model = TriPeaksPPO(seed=seed)
     for _ in range(calls):
@@ -103,7 +94,6 @@ def command(seed: int, **length: Any) -> Any:
 SCRIPTS: dict[str, Callable[[int], Any]] = {
     "`train`, long": partial(command, steps=18_000_000),
     "`train --agent ppo`, long": partial(command, steps=18_000_000, agent="ppo"),
-    "`MaskablePPO` with `SOAP_SETTINGS`": from_parts,
     "one call of `learn`": partial(in_short_calls, calls=1),
     "forty calls of `learn`": partial(in_short_calls, calls=40),
     '`train`, with `reward="win"`': partial(command, steps=README_STEPS, reward="win"),

@@ -14,9 +14,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecFrameStack
+
 import speed
 from common import print_table, race, run_timed
-from tripeaks_agents import SOAP_SETTINGS, TriPeaksPolicy, evaluate, train
+from tripeaks_agents import TriPeaksPPO, evaluate, from_sb3, train
 from tripeaks_env.sb3 import TriPeaksVecEnv
 from tripeaks_env.solver import solve
 
@@ -42,10 +47,28 @@ def training(steps: int = 16 * 16_384, **settings: Any) -> speed.Contestant:
 
 
 def training_in_a_script(steps: int = 10 * 16_384) -> speed.Contestant:
-    from sb3_contrib import MaskablePPO
+    model = TriPeaksPPO(seed=0)
+    return speed.timed(steps, lambda: model.learn(steps, progress_bar=False))
 
-    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(2048), seed=0, **SOAP_SETTINGS)
-    return speed.timed(steps, lambda: model.learn(steps))
+
+def evaluating(agent: Any, deals: int) -> speed.Contestant:
+    keywords = {"first_deal": FIRST_DEAL, "ceiling": False}
+    return speed.timed(deals, lambda: evaluate({"agent": agent}, deals, **keywords))
+
+
+def evaluating_a_model(kind: str, **keywords: Any) -> speed.Contestant:
+    def stacked(env: Any) -> Any:
+        return gym.wrappers.FrameStackObservation(env, 2)
+
+    def stacked_in_sb3(envs: Any) -> Any:
+        return VecFrameStack(envs, 2)
+
+    wrappers = stacked if kind == "wrappers" else None
+    envs = make_vec_env("TriPeaks-v0", wrapper_class=wrappers, env_kwargs=keywords)
+    vec_wrappers = stacked_in_sb3 if kind == "vec_wrappers" else None
+    model = MaskablePPO("MlpPolicy", stacked_in_sb3(envs) if vec_wrappers else envs, seed=0)
+    agent = from_sb3(model, wrappers=wrappers, vec_wrappers=vec_wrappers)
+    return evaluating(agent, 2_000 if kind == "plain" else 250)
 
 
 def command(arguments: list[str], cached: bool) -> speed.Contestant:
@@ -69,7 +92,14 @@ ROWS: dict[str, Callable[[], speed.Contestant]] = {
     "`search`": searching,
     "`train`, each with its own recipe": training,
     "`train`, with PPO": partial(training, agent="ppo"),
-    "`SOAP_SETTINGS` training": training_in_a_script,
+    "`TriPeaksPPO` in a script": training_in_a_script,
+    "`evaluate`, `greedy`": partial(evaluating, "greedy", 20_000),
+    "`evaluate`, `ppo`": partial(evaluating, "ppo", 2_000),
+    **{
+        f"`evaluate`, a model, {kind}, `{form}`": partial(evaluating_a_model, kind, **{form: True})
+        for kind in ("plain", "wrappers", "vec_wrappers")
+        for form in ("flatten", "choices")
+    },
     "first use of `evaluate greedy ppo`": partial(command, FIRST_USE, cached=False),
     "first use of `search`": partial(command, FIRST_SEARCH, cached=False),
     "later start of `evaluate greedy ppo`": partial(command, FIRST_USE, cached=True),

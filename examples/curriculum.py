@@ -9,17 +9,9 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import torch
-from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 
-from tripeaks_agents import (
-    SOAP_SETTINGS,
-    FallingEntropy,
-    FeatureVecEnv,
-    TriPeaksPolicy,
-    evaluate,
-    from_sb3,
-)
+from tripeaks_agents import FeatureVecEnv, TriPeaksPPO, evaluate, from_sb3
 from tripeaks_env.solver import solve
 
 FIRST_DEAL, SEEDS = 20_000_000, range(3)  # the pool is clear of the deals that runs are judged on
@@ -51,8 +43,7 @@ def trained(deals: list[int], grows: bool, steps: int, seed: int) -> Any:
     curriculum = GrowingPool(deals, steps)
     pool, callbacks = (curriculum.pool(), [curriculum]) if grows else (deals, [])
     env = FeatureVecEnv(2048, skip_forced=True, stagger=True, deal_pool=pool)
-    model = MaskablePPO(TriPeaksPolicy, env, seed=seed, **SOAP_SETTINGS)
-    return from_sb3(model.learn(steps, [FallingEntropy(), *callbacks]))
+    return from_sb3(TriPeaksPPO(env=env, seed=seed).learn(steps, callbacks, progress_bar=False))
 
 
 def main(steps: int = 2_000_000, size: int = 100_000, deals: int = 5_000) -> None:

@@ -15,7 +15,7 @@ from sb3_contrib.common.maskable.policies import MaskableMultiInputActorCriticPo
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from tripeaks_agents import SOAP_SETTINGS, FallingEntropy, Soap, evaluate
+from tripeaks_agents import TriPeaksPPO, evaluate
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
 RANKS, CHANNELS = 13, 5
@@ -103,8 +103,7 @@ def trained(steps: int = 4_000_000, seed: int = 0) -> MaskablePPO:
     torch.set_num_threads(1)
     env = TriPeaksVecEnv(2048, observation="counts", skip_forced=True, stagger=True)
     network = {"features_extractor_kwargs": {"cover_matrix": env.layout.cover_matrix}}
-    settings = SOAP_SETTINGS | {"policy_kwargs": network | {"optimizer_class": Soap}}
-    return MaskablePPO(ScorerPolicy, env, seed=seed, **settings).learn(steps, FallingEntropy())
+    return TriPeaksPPO(ScorerPolicy, env, seed=seed, policy_kwargs=network).learn(steps)
 
 
 def main(steps: int = 4_000_000, seed: int = 0, deals: int = 20_000) -> None:

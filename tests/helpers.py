@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import referee
-import tripeaks_env  # noqa: F401
+from tripeaks_env import Variant
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -103,3 +104,21 @@ def without_deals(steps):
 def deck_with(placed):
     rest = [card for card in referee.deck_of(0) if card not in placed.values()]
     return [placed.get(index) or rest.pop() for index in range(52)]
+
+
+@cache
+def every_deal_of_tiny():
+    """One deal for each order of the ranks. All are equally likely."""
+    deck_of = Variant("tiny").deck_of
+    return list({tuple(card % 13 for card in deck_of(n)): n for n in range(40_000)}.values())
+
+
+def loop(env, choose, deal):
+    """The plain loop. It gives the game, and each step's reward."""
+    obs, info = env.reset(options={"deal": deal})
+    rewards, over = [], False
+    while not over:
+        obs, reward, terminated, truncated, info = env.step(choose(env, obs, info))
+        rewards.append(reward)
+        over = terminated or truncated
+    return env.unwrapped.get_replay(), rewards

@@ -79,6 +79,7 @@ def test_runs_from_the_command(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_removing_luck_saves_deals_and_never_costs_any(tmp_path):
     results = evaluate(["ppo", "greedy", "random"], 1200, remove_luck=True, workers=2, **TUNING)
     saving = {
@@ -92,6 +93,7 @@ def test_removing_luck_saves_deals_and_never_costs_any(tmp_path):
     assert Results.load(tmp_path / "r.csv").to_dict() == results.to_dict()
 
 
+@pytest.mark.slow
 def test_removing_luck_is_unbiased_even_with_a_bad_network():
     variant, rng = Variant.of(), np.random.default_rng(0)
     good, bad = judge_for(variant, ""), judge_for(variant, "")

@@ -36,12 +36,13 @@ def install(tmp_path):
     return {"cwd": tmp_path, "env": os.environ | variables}
 
 
+@pytest.mark.slow
 def test_processes_share_a_cache_that_notices_damage_and_a_change_to_the_rules(install, tmp_path):
     command = [sys.executable, "-c", STEP + "print(step())"]
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, **install) for _ in range(2)]
     assert [racer.communicate()[0].strip() for racer in racers] == [b"-0.1"] * 2
     hits = (
-        "step(); kernel = gym.make_vec('TriPeaks-v0', 1)._batch._advance_rows\n"
+        "step(); kernel = gym.make_vec('TriPeaks-v0', 1).batch._advance_rows\n"
         "print(sum(kernel.stats.cache_hits.values()))"
     )
     assert python(STEP + hits, **install) == "1\n"
@@ -57,6 +58,7 @@ def test_processes_share_a_cache_that_notices_damage_and_a_change_to_the_rules(i
     assert first.stderr.count(b"compiling") == 1 and not second.stderr
 
 
+@pytest.mark.slow
 def test_nothing_needs_to_be_writable(install, tmp_path):
     # Files in the way stop root too, which permissions would not.
     (tmp_path / "cache").touch()
@@ -116,10 +118,12 @@ print(solve(late), solve(late, best_score=True))
 
 
 @pytest.mark.parametrize("switch", ["NUMBA_BOUNDSCHECK", "NUMBA_DISABLE_JIT"])
+@pytest.mark.slow
 def test_numbas_switches_for_debugging_play_the_same_games(switch):
     assert python(GAMES, env=os.environ | {switch: "1"}) == python(GAMES)
 
 
+@pytest.mark.slow
 def test_two_threads_that_compile_at_once_change_nothing_in_numba(install):
     code = f"""{STEP}
 import sys, threading, numba
@@ -162,6 +166,7 @@ def test_each_compiler_and_cpu_has_its_own_cache(owner, name, value, monkeypatch
     assert folder("tripeaks_env") != usual
 
 
+@pytest.mark.slow
 def test_without_numbas_private_names_nothing_is_cached(install, tmp_path):
     code = "import numba; del numba.core.compiler.CompileResult._reduce" + STEP + "print(step())"
     assert python(code, **install) == "-0.1\n"

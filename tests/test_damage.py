@@ -256,6 +256,7 @@ def test_training_goes_on_while_its_curve_is_open_in_excel(tmp_path, monkeypatch
 
 @posix_only
 @pytest.mark.parametrize("how", ["terminate", "kill"])
+@pytest.mark.slow
 def test_workers_end_with_a_parent_that_nobody_has_reaped(how):
     command = [*COMMAND, "evaluate", "search", "--deals", "100000", "--workers", "2"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)

@@ -90,6 +90,7 @@ def test_ours_combines_with_one_recorded_on_the_plain_id(tmp_path, monkeypatch):
 
 @posix_only
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_a_stopped_dataset_leaves_nothing_for_good(how, tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     with subprocess.Popen([*COMMAND, "dataset", "greedy", "--deals=5000"]) as process:

@@ -44,6 +44,7 @@ class DrawsNeedlessly:
 @pytest.mark.parametrize(
     ("stage", "stocks"), [("early", [23, 16]), ("middle", [15, 8]), ("late", [7])]
 )
+@pytest.mark.slow
 def test_a_planted_fault_is_named_at_its_size(stage, stocks):
     faulty = DrawsNeedlessly(stocks)
     found, sound = (diagnose({"a": each}, 1_000, first_deal=FIRST) for each in (faulty, "ppo"))

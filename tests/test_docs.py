@@ -24,6 +24,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.stem)
+@pytest.mark.slow
 def test_python_examples(page, tmp_path):
     code = blocks(page, "python")
     if page.stem == "own-network":  # a file, and then each step in a process of its own
@@ -46,6 +47,7 @@ def test_python_examples(page, tmp_path):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.stem)
+@pytest.mark.slow
 def test_commands(page, tmp_path, monkeypatch):
     for variable in ("MINARI_DATASETS_PATH", "XDG_DATA_HOME"):
         monkeypatch.setenv(variable, str(tmp_path))
@@ -72,12 +74,12 @@ def test_links_lead_somewhere(page):
     [
         ("rollout_planner", [120, 48], "planner", 0),
         ("torch_ppo", [400_000, 0, 2000], "mine", -8),
-        ("train_script", [500_000], "mine", 3),
         ("own_network", [400_000, 0, 4000], "mine", 0),
         ("imitation", [300_000, 0, 4000], "mine", 6),
         ("expectimax", ["tiny", 5, 60], "planner", 8),
     ],
 )
+@pytest.mark.slow
 def test_the_examples_play_well_even_when_small(script, arguments, name, least):
     command = [sys.executable, ROOT / "examples" / f"{script}.py", *map(str, arguments)]
     table = subprocess.check_output(command, text=True)

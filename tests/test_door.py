@@ -29,7 +29,9 @@ def test_the_agents_take_only_listed_names():
 
 def test_the_manual_lists_the_modules_that_the_contract_allows():
     contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
-    (allowed,) = (c["ignored_imports"] for c in contracts["contracts"] if "ignored_imports" in c)
+    (allowed,) = (
+        c["ignored_imports"] for c in contracts["contracts"] if c.get("allow_indirect_imports")
+    )
     page = (ROOT / "docs/architecture.md").read_text("utf-8").partition("### The modules")[2]
     listed = re.findall(r"`([\w.]+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.M)))
     public = {"exact", "replay", "sb3", "solver"}

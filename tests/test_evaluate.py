@@ -4,6 +4,7 @@ import re
 import subprocess
 import tracemalloc
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -198,10 +199,9 @@ def test_workers_play_a_layout_that_only_the_parent_knows_on_one_thread(monkeypa
 
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     rows = {"covered_by": [[1, 2], [], []], "places": [[1, 0], [0, 1], [2, 1]]}
-    monkeypatch.setitem(
-        LAYOUTS, "tiny", Layout("tiny", **rows, hides=True, wrap=True)
-    )  # undone after
+    monkeypatch.setitem(LAYOUTS, "tiny", Layout("tiny", **rows, hides=True, wrap=True))
     register_layout("Tiny-v0", Layout("tiny", **rows, hides=True, wrap=True))
+    assert gym.make("TriPeaksTiny-v0").action_space.n == 6
     there = evaluate({"mine": Counts()}, 50, game="tiny", workers=2)
     assert there.to_dict() == evaluate({"mine": Lowest()}, 50, game="tiny").to_dict()
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from functools import cache
 from itertools import permutations
 
 import gymnasium as gym
@@ -17,7 +16,7 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3 import DQN, PPO
 
 import referee
-from helpers import assert_same, make, plain, played, posix_only, tripeaks
+from helpers import assert_same, every_deal_of_tiny, make, plain, played, posix_only, tripeaks
 from tripeaks_agents import (
     Results,
     TriPeaksQ,
@@ -259,15 +258,6 @@ class Lowest:
         return info["action_mask"].argmax(1)
 
 
-@cache
-def every_deal_of_tiny():
-    """One deal for each order of the ranks. All are equally likely."""
-    variant = Variant.of("tiny")
-    return list(
-        {tuple(card % 13 for card in variant.deck_of(n)): n for n in range(40_000)}.values()
-    )
-
-
 @pytest.mark.parametrize(
     ("agent", "form"),
     [
@@ -290,16 +280,6 @@ def test_the_exact_win_rate_is_that_over_every_deal_and_regret_is_the_true_gap(a
     assert exact == pytest.approx(found.results.win_rate("a").value, abs=1e-12)
     assert found.regret.value == pytest.approx(tabulate("tiny").optimum - exact, abs=1e-8)
     assert found.judge == "optimal" and "judged by optimal" in str(found)
-
-
-def test_a_tabular_agent_is_evaluated_on_the_index():
-    class Tabular:
-        best = np.nan_to_num(tabulate("small").q_values, nan=-1).argmax(1)
-
-        def act(self, obs, info):
-            return self.best[obs]
-
-    assert exact_win_rate(Tabular(), "small", observation="index") == pytest.approx(0.814462081)
 
 
 @pytest.mark.parametrize(
@@ -376,6 +356,7 @@ def test_the_solver_files_and_widgets_on_a_small_game(tmp_path):
 
 
 @pytest.mark.parametrize("settings", [{}, {"agent": "ppo"}, {"imitate": True}, {"agent": "search"}])
+@pytest.mark.slow
 def test_every_learner_beats_greedy_on_a_small_game(settings, tmp_path):
     steps = 40_000 if settings.get("agent") == "search" else 200_000
     run = train(tmp_path, game="tiny", steps=steps, **settings)

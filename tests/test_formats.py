@@ -9,7 +9,16 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 from helpers import SAMPLES, assert_same, played
-from tripeaks_agents import FeatureVecEnv, Results, evaluate, load, load_sb3, train
+from tripeaks_agents import (
+    FeatureVecEnv,
+    Results,
+    TriPeaksQ,
+    evaluate,
+    features,
+    load,
+    load_sb3,
+    train,
+)
 from tripeaks_agents.store import files
 from tripeaks_env.core.layouts import LAYOUTS, Layout
 from tripeaks_env.replay import Replay
@@ -140,6 +149,19 @@ def test_later_frozen_zips_play_their_own_rules(name):
     again = evaluate({"m": MaskablePPO.load(SAMPLES / name / "model.zip")}, 10, first_deal=10**6)
     assert again.to_dict() == frozen.to_dict() and not again.variant.wrap
     assert_same(again.outcomes, frozen.outcomes)
+
+
+def test_frozen_q_learners_keep_their_values_and_their_reward():
+    folder, zipped = SAMPLES / "policy-v4-q", TriPeaksQ.load(SAMPLES / "sb3-v3-q/model.zip")
+    assert zipped.env.settings.reward == load_sb3(folder).env.settings.reward == "progress"
+    for name, q_values in [
+        ("policy-v4-q", load(folder).q_values),
+        ("sb3-v3-q", lambda obs, info: zipped.q_values(features(obs, info))[0]),
+    ]:
+        for deal, moves, expected in json.loads((SAMPLES / name / "expected.json").read_text()):
+            _, obs, info = played(deal, moves, game="tiny")
+            found = q_values(obs, info)[info["action_mask"] == 1]
+            assert found == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_frozen_files_of_a_layout_that_has_no_name_here(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.vec_env import VecFrameStack
 
-from helpers import SAMPLES, assert_same, played, tripeaks
+from helpers import SAMPLES, assert_same, loop, played, tripeaks
 from tripeaks_agents import (
     HeldOutCallback,
     Results,
@@ -21,6 +21,7 @@ from tripeaks_agents import (
     review,
     train,
 )
+from tripeaks_env.exact import tabulate
 from tripeaks_env.sb3 import TriPeaksVecEnv
 from tripeaks_env.wrappers import FlatMaskedObservation
 
@@ -86,6 +87,7 @@ class Muddled:
         return (truth + (obs["waste_top"] > 2)[:, None]) / 2
 
 
+@pytest.mark.slow
 def test_variance_reduction_is_unbiased_however_poor_the_judge(tmp_path):
     untrained = train(tmp_path, agent="search", game="small", steps=1, examples=512)
     truth = exact_win_rate("greedy", game="small")
@@ -114,17 +116,52 @@ def test_always_the_first_choice_is_greedy(game):
     )
 
 
-def test_an_agent_on_the_choices_plays_the_games_of_its_own_loop():
-    weights = np.random.default_rng(0).normal(size=(184, 9))
-    env, agent = gym.make("TriPeaksChoices-v0"), Chooses(lambda obs: (obs @ weights).argmax(-1))
-    results = evaluate({"a": agent}, 10, choices=True)
-    for deal in range(10):
-        (obs, info), over = env.reset(options={"deal": deal}), False
-        while not over:
-            obs, _, over, _, info = env.step(agent.act(obs, info))
-        assert env.unwrapped.get_replay() == results.replay("a", deal)
+class Alternates:
+    """It has a memory of how many decisions it has made."""
+
+    env_kwargs = {"choices": True}  # noqa: RUF012
+
+    def begin(self, games):
+        self.turn = np.zeros(games, int)
+
+    def act(self, obs, info):
+        self.turn += 1
+        return self.turn % 3 // 2
+
+
+class LowestFirst:
+    env_kwargs = {}  # noqa: RUF012
+
+    def act(self, obs, info):
+        return info["action_mask"].argmax(1)
+
+
+def test_each_agent_of_a_table_has_its_own_interface():
+    env, agent = gym.make("TriPeaksChoices-v0"), Alternates()
+    results = evaluate({"a": agent, "plain": LowestFirst()}, 20, choices=True)
+    for deal in range(20):
+        agent.begin(1)
+        game = loop(env, lambda *_: agent.act(None, None)[0], deal)[0]
+        assert game == results.replay("a", deal)
+        lowest = loop(gym.make("TriPeaks-v0"), lambda *seen: seen[2]["action_mask"].argmax(), deal)
+        assert lowest[0] == results.replay("plain", deal)
     with pytest.raises(ValueError, match="from 0 to 8"):
         evaluate(Chooses(lambda obs: np.full(len(obs), 28)), 2, choices=True)
+    agent.env_kwargs = {"wrap": False}
+    with pytest.raises(ValueError, match="env_kwargs is a dictionary that may have"):
+        evaluate(agent)
+
+
+def test_a_judge_may_have_a_policy_and_an_interface():
+    class Tabular:
+        policy = tabulate("tiny").q_values
+        env_kwargs = {"observation": "index"}  # noqa: RUF012
+
+        def preferences(self, obs, info):
+            return self.policy[obs]
+
+    own, exact = (diagnose("greedy", 40, game="tiny", judge=each) for each in (Tabular(), None))
+    assert own.regret.value == pytest.approx(exact.regret.value, abs=1e-4) and own.regret.value
 
 
 @pytest.mark.parametrize("frames", [0, 2])

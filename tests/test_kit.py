@@ -8,13 +8,10 @@ from sb3_contrib import MaskablePPO
 
 from helpers import assert_same, make, played, python
 from tripeaks_agents import (
-    SOAP_SETTINGS,
-    FallingEntropy,
     FeatureVecEnv,
     FeatureWrapper,
     Soap,
     TriPeaksPolicy,
-    evaluate,
     feature_names,
     feature_rows,
     features,
@@ -124,23 +121,6 @@ def test_a_searchs_value_is_its_best_moves_and_the_result_at_the_end():
         load("ppo").value(obs, info)
 
 
-@pytest.mark.parametrize("flatten", [False, True])
-@pytest.mark.parametrize("observation", ["visible", "counts"])
-def test_evaluate_gives_an_own_agent_the_form_that_it_was_trained_on(observation, flatten):
-    form, shown = {"observation": observation, "flatten": flatten}, []
-
-    class Mine:
-        def act(self, obs, info):
-            shown.append(obs)
-            return info["action_mask"].argmax(1)
-
-    results = evaluate({"mine": Mine(), "ppo": "ppo"}, 3, **form)
-    assert_same(
-        shown[0], gym.make_vec("TriPeaks-v0", 3, **form).reset(options={"deals": range(3)})[0]
-    )
-    assert results.replay("ppo", 2) == evaluate("ppo", 3).replay("ppo", 2)
-
-
 def test_the_kit_needs_no_torch():
     code = """
 import sys, gymnasium as gym
@@ -153,13 +133,10 @@ print("torch" in sys.modules)
 
 
 def test_a_model_with_soap_saves_loads_and_goes_on(tmp_path):
-    model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(256, skip_forced=True), **SOAP_SETTINGS)
-    bonuses, update = [], model.train
-    model.train = lambda: (bonuses.append(model.ent_coef), update())
-    model.learn(4 * 2048, FallingEntropy())
-    assert bonuses == pytest.approx(0.045 * np.array([1, 0.75, 0.5, 0.25]))
-    assert model.ent_coef == 0.045
-    model.save(tmp_path / "model.zip", exclude=["train"])
+    settings = {"n_steps": 8, "batch_size": 1024, "n_epochs": 1}
+    network = {"optimizer_class": Soap}
+    model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(256), policy_kwargs=network, **settings)
+    model.learn(4 * 2048).save(tmp_path / "model.zip")
     again = MaskablePPO.load(tmp_path / "model.zip", FeatureVecEnv(256)).learn(1)
     assert type(again.policy.optimizer) is Soap
     assert {float(each["step"]) for each in again.policy.optimizer.state.values()} == {10}

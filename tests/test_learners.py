@@ -1,5 +1,6 @@
 """`TriPeaksPPO` and `TriPeaksQ`, and the parts that they are made of."""
 
+import copy
 import os
 import signal
 import time
@@ -11,12 +12,16 @@ import pytest
 import torch
 from jupyter_client.manager import start_new_kernel
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
+from stable_baselines3.common.callbacks import (
+    BaseCallback,
+    CallbackList,
+    CheckpointCallback,
+    EvalCallback,
+)
 from stable_baselines3.common.env_util import make_vec_env
 
 from helpers import assert_same, played, posix_only
 from tripeaks_agents import (
-    FallingEntropy,
     FeatureVecEnv,
     HeldOutCallback,
     Soap,
@@ -29,6 +34,7 @@ from tripeaks_agents import (
     load,
     load_sb3,
     save,
+    train,
 )
 from tripeaks_env import Layout, Variant
 
@@ -154,6 +160,114 @@ def test_q_learns_towards_the_targets_of_q_lambda():
     np.testing.assert_allclose(targets[:, :-1], expected, atol=1e-4)
 
 
+@both
+def test_a_vector_environment_is_used_and_not_copied(algorithm):
+    envs = gym.make_vec("TriPeaks-v0", 8, max_episode_steps=5, observation="counts")
+    model = algorithm(env=envs, n_steps=20)
+    envs.set_deal_pool([77])
+    model.learn(1)
+    assert set(envs.get_attr("deal")) == {77}
+    assert {episode["l"] for episode in model.ep_info_buffer} == {5}
+    with pytest.raises(ValueError, match="used as it is"):
+        algorithm(env=envs, wrap=False)
+    with pytest.raises(ValueError, match="either env or game"):
+        algorithm(env="tiny", game="tiny")
+
+
+def test_a_zip_remembers_later_pools_and_environments(tmp_path):
+    model, path = TriPeaksPPO(game="tiny", wrap=True), tmp_path / "m.zip"
+    model.env.env_method("set_deal_pool", range(5))
+    model.env.env_method("set_deal_pool", [9], indices=1)
+    model.save(path)
+    again = TriPeaksPPO.load(path)
+    assert list(map(list, again.env.get_attr("deal_pool", [0, 1]))) == [[*range(5)], [9]]
+    assert again.env.variant == Variant("tiny", wrap=True)
+
+    model = TriPeaksPPO()
+    model.set_env(FeatureVecEnv(2048, deal_pool=range(20)))
+    model.save(path)
+    for stored in (TriPeaksPPO.load(path), path):
+        assert evaluate({"a": stored}, 10, trust_pickle=True).deals.numbers == range(20, 30)
+    with pytest.raises(ValueError, match="no environment"):
+        TriPeaksPPO.load(path).learn(1)
+    with pytest.raises(ValueError, match="game cannot be 'TriPeak-v0'"):
+        TriPeaksPPO.load(path, "TriPeak-v0")
+
+
+def test_a_chosen_length_of_rollout_outlasts_loading(tmp_path):
+    TriPeaksPPO().save(tmp_path / "ours")
+    MaskablePPO(TriPeaksPolicy, FeatureVecEnv(8), n_steps=16).save(tmp_path / "theirs")
+    ours = TriPeaksPPO.load(tmp_path / "ours", FeatureVecEnv(8), custom_objects={"n_steps": 32})
+    theirs = TriPeaksPPO.load(tmp_path / "theirs", FeatureVecEnv(8))
+    assert (ours.rollout_buffer.buffer_size, theirs.rollout_buffer.buffer_size) == (32, 16)
+
+
+@pytest.mark.parametrize(("games", "keywords"), [(113, {}), (5, {"n_steps": 13, "batch_size": 4})])
+def test_no_minibatch_has_a_single_step(games, keywords):
+    model = TriPeaksPPO(env=FeatureVecEnv(games), **keywords)
+    assert model.n_steps * games % model.batch_size == 1
+    assert np.isfinite(model.learn(1).policy.parameters_to_vector()).all()
+    assert model.batch_size == keywords.get("batch_size", 1024)
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_callback_that_could_never_run_is_refused_with_the_number_to_write(goes_on, tmp_path):
+    model = TriPeaksQ(game="tiny")
+    for callback, advice in [
+        (CheckpointCallback(10_000, tmp_path), "save_freq=4"),
+        ([CallbackList([EvalCallback(FeatureVecEnv(1, game="tiny"))])], "eval_freq=4"),
+    ]:
+        with pytest.raises(ValueError, match=f"Write {advice}$"):
+            model.learn(3_000_000, callback, reset_num_timesteps=not goes_on)
+    callback = CheckpointCallback(12, tmp_path)
+    for _ in range(2):
+        model.learn(1, callback, reset_num_timesteps=False)
+    assert len(list(tmp_path.glob("*.zip"))) == 1
+
+
+@both
+def test_a_users_schedule_gets_sb3s_progress(algorithm, tmp_path):
+    def progress_of(kind):
+        seen = []
+        model = kind(
+            TriPeaksPolicy, FeatureVecEnv(8), n_steps=8, learning_rate=lambda x: seen.append(x) or 0
+        )
+        for _ in range(3):
+            model.learn(192, reset_num_timesteps=False)
+        return sorted(set(seen))
+
+    assert progress_of(algorithm) == progress_of(MaskablePPO)
+    for settings in ({"learning_rate": abs}, {"ppo": {"clip_range": abs}}):
+        with pytest.raises(ValueError, match="cannot be a function"):
+            train(tmp_path, **settings)
+
+
+def test_q_values_go_wherever_the_weights_go(tmp_path):
+    obs, info = gym.make_vec("TriPeaks-v0", 9).reset(seed=0)
+    rows, legal = features(obs, info), info["action_mask"] == 1
+    model = TriPeaksQ(env=FeatureVecEnv(64), n_steps=8, seed=0).learn(1)
+    parameters, expected = copy.deepcopy(model.get_parameters()), model.q_values(rows)[legal]
+    save(model, tmp_path / "folder")
+    model.learn(2_048).set_parameters(parameters)
+    assert model.logger.name_to_value["train/n_updates"] == 5
+    model.save(tmp_path / "m.zip")
+    for again in (model, TriPeaksQ.load(tmp_path / "m.zip"), load_sb3(tmp_path / "folder")):
+        assert again.q_values(rows)[legal] == pytest.approx(expected, abs=1e-5)
+    stored = load(tmp_path / "folder").q_values(obs, info)
+    assert stored[legal] == pytest.approx(expected, abs=1e-5) and np.isnan(stored[~legal]).all()
+    assert type(load_sb3(tmp_path / "folder", ent_coef=0.01)) is TriPeaksPPO
+    with pytest.raises(ValueError, match="only a policy that TriPeaksQ"):
+        load("ppo").q_values(obs, info)
+
+
+def test_soap_keeps_no_square_matrix_for_a_long_side():
+    model = TriPeaksPPO("MlpPolicy", gym.make("TriPeaksSmall-v0", observation="index"), n_steps=8)
+    before = model.policy.parameters_to_vector()
+    assert (model.learn(1).policy.parameters_to_vector() != before).any()
+    moments = (each for state in model.policy.optimizer.state.values() for each in state.values())
+    assert max(each.numel() for each in moments) == 64 * 47_550
+
+
 @pytest.mark.parametrize("keywords", [{"ent_coef": 0.1}, {"temperature": 0.1}])
 def test_q_refuses_what_it_cannot_use(keywords):
     with pytest.raises(ValueError, match=next(iter(keywords))):
@@ -195,13 +309,9 @@ class Saves(BaseCallback):
 
 
 @posix_only
-@pytest.mark.parametrize("algorithm", [MaskablePPO, TriPeaksPPO])
-def test_the_entropy_bonus_that_was_asked_outlasts_saving_and_ctrl_c(algorithm, tmp_path):
-    def falling():
-        return [FallingEntropy()] if algorithm is MaskablePPO else []
-
-    model = algorithm(TriPeaksPolicy, FeatureVecEnv(8), n_steps=2, n_epochs=1, ent_coef=0.045)
-    model.learn(32, [Saves(tmp_path), *falling(), Saves(tmp_path)])
+def test_the_entropy_bonus_that_was_asked_outlasts_saving_and_ctrl_c(tmp_path):
+    model = TriPeaksPPO(env=FeatureVecEnv(8), n_steps=2)
+    model.learn(32, Saves(tmp_path))
     assert {MaskablePPO.load(path).ent_coef for path in tmp_path.iterdir()} == {0.045}
 
     def interrupt(*_):
@@ -211,7 +321,7 @@ def test_the_entropy_bonus_that_was_asked_outlasts_saving_and_ctrl_c(algorithm, 
 
     model.policy.optimizer.register_step_pre_hook(interrupt)
     with pytest.raises(KeyboardInterrupt):
-        model.learn(64, falling())
+        model.learn(64)
     assert model.ent_coef == 0.045
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
@@ -226,6 +336,7 @@ class Actor(torch.nn.Module):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_the_policy_exports_for_any_number_of_games(tmp_path):
     actor = Actor(load_sb3("ppo", device="cpu").policy).eval()
     example = (torch.as_tensor(FeatureVecEnv(2).reset()),)
@@ -243,6 +354,7 @@ def test_the_policy_exports_for_any_number_of_games(tmp_path):
 
 
 @posix_only
+@pytest.mark.slow
 def test_progress_shows_after_an_interrupted_run_in_a_real_kernel():
     def shown(code, interrupt=False):
         messages = []

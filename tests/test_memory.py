@@ -56,6 +56,7 @@ def test_evaluate_diagnose_and_the_viewer_agree_with_a_plain_loop():
 
 
 @pytest.mark.parametrize("method", ["perfect", "GRU, taught", "shared cell"])
+@pytest.mark.slow
 def test_the_example_plays_the_same_when_it_is_given_false_counts(example, method):
     agent = example["trained"](method, 1, 0)
     results = evaluate({"a": agent}, 4, ceiling=False)
@@ -76,6 +77,7 @@ def test_the_ceiling_is_told_exactly_the_counts(example):
         obs, *_, info = envs.step(info["action_mask"].argmax(1))
 
 
+@pytest.mark.slow
 def test_the_example_learns(example):
     agent = example["trained"]("shared cell", 300_000, 0)
     results = evaluate({"a": agent}, 4_000, first_deal=1_000_000, ceiling=False)

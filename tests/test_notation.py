@@ -90,6 +90,7 @@ def ranks(deck):
 
 
 @pytest.mark.parametrize("form", range(len(FORMS)))
+@pytest.mark.slow
 def test_every_form_with_every_spelling(form):
     for deal in range(15):
         deck = referee.deck_of(deal)

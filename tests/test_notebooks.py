@@ -17,6 +17,7 @@ def run(notebook, folder):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_is_saved_with_outputs_and_runs_with_other_constants(path, tmp_path):
     notebook = nbformat.read(path, 4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
@@ -46,6 +47,7 @@ def check_the_study(text):
     assert ("settle nothing" in text) == (low <= 0 <= high)
 
 
+@pytest.mark.slow
 def test_long_work_shows_a_progress_bar_unless_asked_not_to(tmp_path):
     slow = (
         "import time\nfrom tripeaks_agents import diagnose, evaluate, train\nclass Slow:\n"

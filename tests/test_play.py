@@ -124,6 +124,7 @@ def test_record_video(tmp_path):
     assert [path.stat().st_size > 5000 for path in tmp_path.rglob("*.mp4")] == [True]
 
 
+@pytest.mark.slow
 def test_a_review_is_offered_after_a_game(home):
     screens = play(*[""] * 23, "v", "")
     assert "Review the game" in screens[-2] and "Play: the moves cost" in screens[-1]

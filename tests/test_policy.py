@@ -14,11 +14,11 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 from helpers import assert_same, played
 from tripeaks_agents import (
-    SOAP_SETTINGS,
     FeatureVecEnv,
     FeatureWrapper,
     HeldOutCallback,
     TriPeaksPolicy,
+    TriPeaksPPO,
     evaluate,
     load,
     load_sb3,
@@ -151,8 +151,9 @@ def test_the_best_parameters_do_not_follow_later_training():
     assert all(weights.equal(best[name]) for name, weights in model.policy.state_dict().items())
 
 
-def test_short_calls_of_learn_each_train():
-    model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(128), **SOAP_SETTINGS).learn(100_000)
+def test_short_calls_of_learn_each_train_a_plain_maskable_ppo_from_our_zip(tmp_path):
+    TriPeaksPPO(env=TriPeaksVecEnv(128), n_steps=8).learn(100_000).save(tmp_path / "m.zip")
+    model = MaskablePPO.load(tmp_path / "m.zip", TriPeaksVecEnv(128))
     for _ in range(3):
         before = model.policy.parameters_to_vector()
         model.learn(100, reset_num_timesteps=False)

@@ -50,6 +50,7 @@ def test_any_deck_reads_back(deal, encoding, symbols, separator):
 
 
 @given(DEALS, ENCODINGS, st.booleans(), st.sampled_from(["\n", "\r\n", "\r", " "]))
+@pytest.mark.slow
 def test_any_board_reads_back(deal, encoding, symbols, line_end):
     deck = referee.deck_of(deal)
     base = ["–", *typed(deck[19:28], encoding, symbols)]

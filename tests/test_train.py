@@ -46,6 +46,7 @@ def test_seeds_and_resumed_runs_share_no_streams():
     assert min(b - a for a, b in zip(starts, starts[1:], strict=False)) > 2**20  # noqa: RUF007
 
 
+@pytest.mark.slow
 def test_a_short_run_beats_greedy(tmp_path):
     tripeaks("train", "--out", tmp_path, "--steps", 1_000_000)
     assert (
@@ -69,6 +70,7 @@ def wait_for_steps(folder, process, saved):
 
 @posix_only
 @pytest.mark.parametrize("how", ["SIGINT", "SIGHUP", "SIGKILL"])
+@pytest.mark.slow
 def test_a_stopped_run_resumes(how, tmp_path):
     with subprocess.Popen([*COMMAND, "train", "--out", tmp_path, "--minutes", "9"]) as process:
         # After a kill only a periodic checkpoint is left; other signals save one.
@@ -137,6 +139,7 @@ def test_errors_name_arguments(settings, message, tmp_path):
     assert (tmp_path / files.WEIGHTS_FILE).read_bytes() == before
 
 
+@pytest.mark.slow
 def test_imitation_agrees_with_its_teacher_where_greedy_does_not(tmp_path):
     tripeaks("train", "--imitate", "--out", tmp_path, "--steps", 300_000)
     agents, agreed = [load("search", nodes=0), load("greedy"), load(tmp_path)], []
@@ -149,6 +152,7 @@ def test_imitation_agrees_with_its_teacher_where_greedy_does_not(tmp_path):
     assert np.mean(agreed) > 0.5
 
 
+@pytest.mark.slow
 def test_a_short_run_makes_a_search_that_clears_cards(tmp_path):
     tripeaks("train-search", "--out", tmp_path, "--steps", 130_000)
     results = evaluate({"new": load(tmp_path, nodes=0)}, 500, first_deal=10**6, ceiling=False)
@@ -167,6 +171,7 @@ def test_a_short_run_makes_a_search_that_clears_cards(tmp_path):
         (["--device", "cuda:99"], "cannot be used"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_exits_with_2(arguments, message, tmp_path):
     assert message in tripeaks("train", "--out", tmp_path, *arguments, status=2).stderr
     assert not list(tmp_path.iterdir())

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import sys
 from dataclasses import replace
 
 import gymnasium as gym
@@ -15,6 +16,7 @@ from tripeaks_agents import (
     FeatureVecEnv,
     TriPeaksPolicy,
     evaluate,
+    exact_win_rate,
     from_sb3,
     load,
     load_sb3,
@@ -33,15 +35,30 @@ def actions(agent, deals=40, **rules):
     return evaluate({"a": agent}, deals, **TUNING, **rules).outcomes["a"]["actions"]
 
 
-def test_keywords_are_folded_in_once():
-    assert Variant.of("tripeaks", wrap=False) == Variant.of(Variant.of().layout, False) == NO_WRAP
+def test_a_name_means_its_own_rules():
+    tiny, wrapped = Variant("tiny"), Variant("tiny", wrap=True)
+    assert exact_win_rate(load("greedy", game=wrapped), "tiny") == pytest.approx(0.507936508)
+    assert evaluate(load("greedy", game=wrapped), 1, game="tiny").variant == tiny
+    assert gym.make("TriPeaksTiny-v0", game=wrapped).unwrapped.variant == wrapped
     assert Variant.of(NO_WRAP, play_on_king=False) == replace(NO_WRAP, play_on_king=False)
-    for env in (
-        gym.make("Golf-v0", game=NO_WRAP),
-        gym.make_vec("TriPeaks-v0", 2, game=NO_WRAP),
-        TriPeaksVecEnv(2, wrap=False),
-    ):
-        assert env.unwrapped.variant == NO_WRAP
+
+
+@pytest.mark.parametrize("game", ["tiny", Variant(OWN, ranks=4)])
+def test_a_small_deck_has_the_same_reward_however_it_is_named(game, tmp_path):
+    assert gym.make("TriPeaks-v0", game=game).unwrapped.settings.reward == "win"
+    assert train(tmp_path, game=game, steps=1, num_envs=2).settings.reward == "win"
+
+
+@pytest.mark.parametrize("game", ["TriPeaksTiny-v9", "chess", "CartPole-v1", 7])
+def test_what_is_no_game_is_refused(game):
+    with pytest.raises(ValueError, match="game cannot be"):
+        Variant(game)
+
+
+def test_a_file_cannot_name_a_module_to_import():
+    with pytest.raises(ValueError, match="does not name rules known here"):
+        Variant.stored({"game": "this:TriPeaks-v0", "wrap": True, "play_on_king": True}, "it")
+    assert "this" not in sys.modules
 
 
 @pytest.mark.parametrize("layout", ["tripeaks", "golf", OWN])
@@ -169,6 +186,7 @@ def test_a_stacked_model_remembers_its_environment(tmp_path):
     assert_same(actions(told), results.outcomes["a"]["actions"])
 
 
+@pytest.mark.slow
 def test_files_for_a_layout_of_ones_own_open_in_a_new_process(tmp_path):
     train(tmp_path / "policy", game=OWN, steps=1, num_envs=8, actor=[4], critic=[4])
     model = MaskablePPO(TriPeaksPolicy, TriPeaksVecEnv(2, game=OWN))

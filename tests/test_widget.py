@@ -71,6 +71,7 @@ def notebook_url(tmp_path):
             server.terminate()
 
 
+@pytest.mark.slow
 def test_a_whole_game_and_a_replay(notebook_url, tmp_path):
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:

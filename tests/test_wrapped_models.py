@@ -1,6 +1,7 @@
 """A user's model is judged by the games that its owner's own loop would play."""
 
 import copy
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -9,12 +10,14 @@ import torch
 from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.callbacks import CheckpointCallback
-from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
 
-from helpers import assert_same, python, tripeaks
-from tripeaks_agents import Results, evaluate, from_sb3
+from helpers import assert_same, loop, python, tripeaks
+from tripeaks_agents import Results, evaluate, from_sb3, load
+from tripeaks_env.envs.single import TriPeaksEnv
 from tripeaks_env.sb3 import TriPeaksVecEnv
+from tripeaks_env.solver import solve
 from tripeaks_env.wrappers import FlatMaskedObservation
 
 SMALL = {"n_steps": 64, "n_epochs": 1, "seed": 0}
@@ -131,7 +134,15 @@ def test_the_same_games_as_the_owners_loop(case):
 
 
 @pytest.mark.parametrize(
-    "peek", [lambda env: env.unwrapped.get_state(), lambda env: env.unwrapped.deal]
+    "peek",
+    [
+        lambda env: env.unwrapped.get_state(),
+        lambda env: env.unwrapped.deal,
+        lambda env: env.unwrapped.get_replay(),
+        lambda env: env.unwrapped.undo(),
+        copy.deepcopy,
+        solve,
+    ],
 )
 def test_wrappers_never_get_at_a_hidden_card(peek):
     def wrappers(env):
@@ -145,15 +156,97 @@ def test_wrappers_never_get_at_a_hidden_card(peek):
     assert evaluate({"a": from_sb3(model, wrappers=flat)}, 2).see_hidden_cards == {"a"}
 
 
-def test_wrappers_that_change_actions_are_refused():
-    def wrappers(env):
-        return gym.wrappers.TransformAction(env, lambda action: 28 - action, None)
+class DrawsIfIllegal(gym.Wrapper):
+    def step(self, action):
+        return self.env.step(action if self.unwrapped.action_masks()[action] else self.fallback())
 
-    model = PPO("MlpPolicy", wrappers(gym.make("TriPeaks-v0", flatten=True)))
-    with pytest.raises(ValueError, match="change actions"):
-        evaluate({"a": from_sb3(model, wrappers=wrappers)}, 2)
-    with pytest.raises(ValueError, match="trained inside TransformAction"):
-        from_sb3(model)
+    def fallback(self):
+        return np.flatnonzero(self.unwrapped.action_masks())[-1]
+
+
+def by_a_dial(env):
+    dial = gym.spaces.Box(-1, 1, (1,))
+    return gym.wrappers.TransformAction(env, lambda action: int(abs(action[0]) * 99) % 9, dial)
+
+
+def with_the_mask_of_a_closure(env):
+    space = gym.spaces.Box(0, 1, (458 + 29,))
+    env = gym.wrappers.TransformObservation(
+        env, lambda obs: np.append(obs, env.unwrapped.action_masks()), space
+    )
+    return env
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "keywords", "wrappers", "vec_wrappers"),
+    [
+        (PPO, {"flatten": True}, DrawsIfIllegal, same),
+        (PPO, {"choices": True}, by_a_dial, same),
+        (MaskablePPO, {"flatten": True}, with_the_mask_of_a_closure, same),
+        (MaskablePPO, {"flatten": True, "reward": "score"}, WithLastReward, stacked_and_normalised),
+    ],
+)
+def test_a_live_model_plays_in_copies_of_its_wrappers(algorithm, keywords, wrappers, vec_wrappers):
+    envs = vec_wrappers(DummyVecEnv([lambda: wrappers(gym.make("TriPeaks-v0", **keywords))]))
+    model = algorithm("MlpPolicy", envs, **SMALL).learn(64)
+    in_training = envs.env_method("get_state")
+    results = evaluate({"a": model}, DEALS, workers=1 + (wrappers is with_the_mask_of_a_closure))
+    assert envs.env_method("get_state") == in_training
+    envs.training = False
+    if wrappers in (DrawsIfIllegal, by_a_dial):
+        env = envs.envs[0]
+        expected = [
+            loop(env, lambda _, obs, __: model.predict(obs, deterministic=True)[0], deal)[0].actions
+            for deal in range(DEALS)
+        ]
+    else:
+        expected = list(owners_games(model, envs))
+    assert [results.replay("a", deal).actions for deal in range(DEALS)] == expected
+
+
+def test_a_model_without_masks_takes_its_best_legal_action_behind_an_action_wrapper():
+    plain = PPO("MlpPolicy", gym.make("TriPeaks-v0", flatten=True), seed=0)
+    env = gym.make("TriPeaks-v0", flatten=True)
+    mirrored = PPO("MlpPolicy", gym.wrappers.TransformAction(env, lambda a: 28 - a, None), seed=0)
+    mirrored.policy.action_net.weight.data = plain.policy.action_net.weight.data.flip(0)
+    results = evaluate({"plain": plain, "mirrored": mirrored}, DEALS)
+    assert_same(results.outcomes["mirrored"], results.outcomes["plain"])
+
+
+def test_what_cannot_be_played_as_it_was_trained_is_refused(tmp_path):
+    class Mine(TriPeaksEnv):
+        def step(self, action):
+            return super().step(28 - action)
+
+    with pytest.raises(ValueError, match="trained inside Mine"):
+        evaluate(PPO("MlpPolicy", Mine(flatten=True)))
+    envs = make_vec_env(
+        "tripeaks_env:TriPeaks-v0", wrapper_class=narrowed, vec_env_cls=SubprocVecEnv
+    )
+    with pytest.raises(ValueError, match="trained inside ActionMasker"):
+        evaluate(MaskablePPO("MultiInputPolicy", envs))
+    envs.close()
+    model = PPO("MlpPolicy", gym.make("TriPeaks-v0", flatten=True))
+    with pytest.raises(ValueError, match="max_episode_steps"):
+        evaluate(from_sb3(model, wrappers=lambda env: gym.wrappers.TimeLimit(env, 5)), 2)
+    env = gym.make("TriPeaksChoices-v0")
+    PPO("MlpPolicy", gym.wrappers.TransformAction(env, abs, gym.spaces.Discrete(9))).save(
+        tmp_path / "m"
+    )
+    with pytest.raises(ValueError, match="name its wrappers"):
+        evaluate(tmp_path / "m.zip", trust_pickle=True)
+
+
+def test_a_recurrent_model_in_a_loop_of_ones_own_starts_each_game_afresh():
+    model = RecurrentPPO("MlpLstmPolicy", gym.make("TriPeaksChoices-v0"), seed=0)
+    agent, env, results = from_sb3(model), gym.make("TriPeaks-v0"), evaluate({"a": model}, 3)
+
+    def asked_twice(env, obs, info):
+        agent.preferences(obs, info)
+        return agent.act(obs, info)
+
+    for deal in range(3):
+        assert loop(env, asked_twice, deal)[0] == results.replay("a", deal)
 
 
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
@@ -175,34 +268,38 @@ def test_lost_statistics_are_noticed(algorithm, tmp_path):
     assert not results.notes
 
 
-def test_a_live_models_own_mask_is_found_without_being_named():
-    envs = DummyVecEnv([lambda: narrowed(gym.make("TriPeaks-v0"))])
-    model = MaskablePPO("MultiInputPolicy", envs, **SMALL)
-    results = evaluate({"a": model}, DEALS)
-    games = [results.replay("a", deal).actions for deal in range(DEALS)]
-    assert games == list(owners_games(model, envs))
-    assert_same(evaluate({"a": model}, DEALS, workers=2).outcomes, results.outcomes)
-
-
 @pytest.mark.parametrize("algorithm", [PPO, DQN])
-@pytest.mark.parametrize("saved", ["at the end", "in a callback"])
-def test_statistics_beside_a_zip_must_be_its_own(algorithm, saved, tmp_path):
-    for seed in (0, 1):
-        envs = VecNormalize(TriPeaksVecEnv(2, choices=True))
-        small = SMALL if algorithm is PPO else {"buffer_size": 99}
-        model = algorithm("MlpPolicy", envs, **small | {"seed": seed})
-        model.learn(256, CheckpointCallback(100, tmp_path, str(seed), save_vecnormalize=True))
-        if saved == "at the end":
-            model.save(tmp_path / f"{seed}_200_steps.zip")
-            envs.save(tmp_path / f"{seed}_vecnormalize_200_steps.pkl")
-    path = (tmp_path / "0_200_steps.zip").rename(tmp_path / "model.zip")
-    with pytest.raises(ValueError, match="without the statistics"):
+def test_statistics_are_taken_from_a_path_that_names_the_zip_or_that_is_named(algorithm, tmp_path):
+    envs = VecNormalize(TriPeaksVecEnv(2, choices=True))
+    model = algorithm("MlpPolicy", envs, **SMALL if algorithm is PPO else {"buffer_size": 99})
+    model.learn(256).save(path := tmp_path / "model.zip")
+    envs.save(beside := tmp_path / "vecnormalize.pkl")
+    with pytest.raises(ValueError, match=r"without the statistics.*may be another run's"):
         evaluate(path, 2, trust_pickle=True)
-    (tmp_path / "1_vecnormalize_200_steps.pkl").rename(tmp_path / "vecnormalize.pkl")
-    with pytest.raises(ValueError, match="may be another run's"):
-        evaluate(path, 2, trust_pickle=True)
-    (tmp_path / "0_vecnormalize_200_steps.pkl").replace(tmp_path / "vecnormalize.pkl")
-    assert len(evaluate(path, 2, trust_pickle=True).deals) == 2
+    named = load(path, trust_pickle=True, statistics=beside)
+    (tmp_path / "model").mkdir()
+    beside.rename(tmp_path / "model/vecnormalize.pkl")
+    results = evaluate({"live": model, "named": named, "found": path}, DEALS, trust_pickle=True)
+    assert_same(results.outcomes["named"], results.outcomes["live"])
+    assert_same(results.outcomes["found"], results.outcomes["live"])
+
+
+def test_two_zips_each_get_their_own_module_and_leave_the_path_alone(tmp_path):
+    code = """
+from network import Mine
+from stable_baselines3 import PPO
+network = {"features_extractor_class": Mine}
+PPO("MlpPolicy", "tripeaks_env:TriPeaksChoices-v0", policy_kwargs=network, seed=0).save("m")
+"""
+    for name, sign in (("a", ""), ("b", "-")):
+        (tmp_path / name).mkdir()
+        forward = f"def forward(self, obs): return {sign}obs"
+        (tmp_path / name / "network.py").write_text(OWN_NETWORK.replace("pass", forward))
+    python(code, cwd=tmp_path / "a")
+    (tmp_path / "b/m.zip").write_bytes((tmp_path / "a/m.zip").read_bytes())
+    before = list(sys.path)
+    results = evaluate({name: tmp_path / name / "m.zip" for name in "ab"}, 3, trust_pickle=True)
+    assert results.replay("a", 0) != results.replay("b", 0) and sys.path == before
 
 
 def test_zips_of_every_algorithm_open_only_when_trusted(tmp_path):
@@ -248,6 +345,7 @@ evaluate({"live": model}, 20).save("live.csv")
 """
 
 
+@pytest.mark.slow
 def test_a_zip_finds_its_own_classes_and_its_statistics(tmp_path):
     run = tmp_path / "run"
     (run / "TriPeaksChoices-v0").mkdir(parents=True)
@@ -257,7 +355,6 @@ def test_a_zip_finds_its_own_classes_and_its_statistics(tmp_path):
     statistics = run / "statistics.pkl"
     for model, place, workers in [
         ("TriPeaksChoices-v0.zip", "TriPeaksChoices-v0/vecnormalize.pkl", 2),
-        ("best_model.zip", "TriPeaksChoices-v0/vecnormalize.pkl", 1),
         ("rl_model_128_steps.zip", "rl_model_vecnormalize_128_steps.pkl", 1),
     ]:
         (run / model).write_bytes((run / "model.zip").read_bytes())
@@ -270,6 +367,7 @@ def test_a_zip_finds_its_own_classes_and_its_statistics(tmp_path):
     assert "needs the module network" in refusal.stderr
 
 
+@pytest.mark.slow
 def test_a_model_on_a_gpu_reaches_workers_that_have_none():
     code = """
 import torch

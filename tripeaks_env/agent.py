@@ -2,8 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,22 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.fields import variant_shown
 from tripeaks_env.engine.observations import Observations
-from tripeaks_env.engine.settings import Settings
+from tripeaks_env.engine.settings import INTERFACE, Info, Observation, Settings
 from tripeaks_env.envs.observer import observe
 
-__all__ = ["Agent", "OwnAgent", "PositionAgent", "as_agent", "variant_for"]
+__all__ = ["Agent", "Overrule", "OwnAgent", "PositionAgent", "as_agent", "variant_for"]
+
+#: From the legal moves to one that is made in place of the agent's own, or None.
+Overrule = Callable[[list[int]], int | None]
 
 
 class Agent(ABC):
     """An agent, as `load` and `from_sb3` return it. An agent of your own needs only `act`.
 
     It reads the default observation, and `action_mask`, `unseen` and `variant` from the info. So it
-    never sees a hidden card, and it can take over a game at any move.
+    can take over a game at any move. There are two exceptions, both from `from_sb3`. A model that
+    was trained on `observation="full"` sees the hidden cards, and is marked so in every result. A
+    model behind wrappers plays only whole games, for `evaluate`, `diagnose` and the widgets.
 
     Attributes:
         variant (Variant): The game that it plays. One that `follows` plays this unless it is
@@ -46,8 +50,10 @@ class Agent(ABC):
     follows = False
     #: Whether its preferences may be chances of winning, so that it can be a judge.
     can_judge = False
-    #: Whether it reads `observation="full"`. It then needs the ranks of the deck, as `obs["deck"]`.
-    sees_hidden_cards = False
+    #: The keywords of the environment that it plays.
+    env_kwargs: Mapping[str, Any] = {}
+    #: Whether it has `play` in place of `act`.
+    has_wrappers = False
     #: Whether its move may depend on the earlier positions of a game; or on a seed.
     remembers = is_random = False
 
@@ -56,6 +62,14 @@ class Agent(ABC):
         #: The rules and the pools of deals that it learnt on, if they are known.
         self.trained = trained
         self.deal_pools: list[Any] = []
+
+    @property
+    def sees_hidden_cards(self) -> bool:
+        return self.env_kwargs.get("observation") == "full"
+
+    @property
+    def form(self) -> Settings:
+        return Settings.of(self.variant, **self.env_kwargs)
 
     def playing(self, variant: Variant) -> "Agent":
         """This agent under rules that its user has named; InputError if it cannot play by them."""
@@ -111,18 +125,36 @@ class Agent(ABC):
         won = ~np.any(np.add(obs["ranks"], obs["face_down"]), -1)
         return np.maximum(best, won) if best.ndim else float(max(best, won))
 
+    def play(self, games: list[Game], overrule: Overrule | None = None) -> list[tuple[int, ...]]:
+        """The moves of whole games, for an agent that `has_wrappers`."""
+        raise NotImplementedError
+
+    def shown(self, positions: Observations) -> tuple[Observation, Info]:
+        """What its environment would give it at these positions."""
+        form = self.form
+        info = positions.as_shown(self.variant)[1]
+        if form.choices:
+            info["action_mask"] = np.ones((len(positions.ranks), form.actions), np.int8)
+        return form.showing(positions), info
+
     def ratings(self, game: Game) -> dict[int, float]:
         """Its preference for each legal move at the position that this game has reached."""
         if self.sees_hidden_cards:
             raise InputError('this agent needs observation="full", and so it can only be evaluated')
-        if not game.legal_actions:
-            return {}
+        return self._ratings(game) if game.legal_actions else {}
+
+    def _ratings(self, game: Game) -> dict[int, float]:
+        form = self.form
+        legal = game.legal_actions
+        if form.skip_forced and len(legal) == 1:
+            return {legal[0]: 1.0}
         if self.remembers:
             self.begin(1)
             for earlier in list(game.history())[:-1]:
-                self.act(*map(_as_a_batch, observe(earlier)))
-        liking = self.preferences(*observe(game))
-        return {action: float(liking[action]) for action in game.legal_actions}
+                if len(earlier.legal_actions) > form.skip_forced:
+                    self.act(*map(_as_a_batch, observe(earlier, form)))
+        liking = self.preferences(*observe(game, form))
+        return {move: float(liking[form.action_for(move, legal)]) for move in legal}
 
 
 class PositionAgent(Agent):
@@ -179,26 +211,27 @@ class PositionAgent(Agent):
 
 
 class OwnAgent(Agent):
-    """A user's object with an `act` method. `form` has the observation that it is to get."""
+    """A user's object with an `act` method. `usual` stands in for `env_kwargs` if it has none."""
 
     preference = "the agent's preference"
 
-    def __init__(self, own: Any, form: Settings) -> None:
+    def __init__(self, own: Any, usual: Mapping[str, Any]) -> None:
         variant = getattr(own, "variant", None)
         self.follows = not isinstance(variant, Variant)
         trained = None if self.follows else variant
         super().__init__(trained or Variant.of(), trained)
         self._own = own
-        self._form = form
-        self.sees_hidden_cards = form.observation == "full"
+        stated = getattr(own, "env_kwargs", None)
+        self.env_kwargs = usual if stated is None else stated
+        if not isinstance(self.env_kwargs, Mapping) or self.env_kwargs.keys() - INTERFACE:
+            raise InputError(
+                f"env_kwargs is a dictionary that may have {', '.join(INTERFACE)}, "
+                f"not {self.env_kwargs!r:.80}"
+            )
+        _ = self.form  # checks the values
         self.remembers = callable(getattr(own, "begin", None))
         self.is_random = callable(getattr(own, "reseed", None))
         self.can_judge = callable(getattr(own, "preferences", None))
-
-    def playing(self, variant: Variant) -> Agent:
-        agent: Any = super().playing(variant)
-        agent._form = replace(self._form, variant=variant)
-        return agent
 
     def begin(self, games: int) -> None:
         if self.remembers:
@@ -208,46 +241,20 @@ class OwnAgent(Agent):
         if self.is_random:
             self._own.reseed(seed)
 
-    def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
-        """For a batch. Rows keep their places, and a finished game's shows a live one."""
-        live = info["action_mask"].any(1)
-        rows = np.where(live, np.arange(len(live)), live.argmax())
-        obs = {key: values[rows] for key, values in obs.items()}
-        info = {key: values[rows] for key, values in info.items()}
-        if self._form.choices:
-            return self._act_by_choices(Observations.of(obs, info, self.variant), info)
-        deck = obs.pop("deck", None)  # given only to one that is marked as seeing hidden cards
-        return self._own.act(self._form.in_form(obs, info["unseen"], deck), info)
+    def act(self, obs: Observation, info: Mapping[str, Any]) -> Any:
+        return self._own.act(obs, info)
 
-    def _act_by_choices(self, observed: Observations, info: dict[str, Any]) -> Any:
-        """The choices skip forced moves, so a row with one shows a game that has a choice."""
-        masks = observed.action_mask
-        choosing = masks.sum(1) > 1
-        if not choosing.any():
-            return masks.argmax(1)
-        rows = np.where(choosing, np.arange(len(masks)), choosing.argmax())
-        observed = observed.rows(rows)
-        shown = {key: values[rows] for key, values in info.items()}
-        shown["action_mask"] = np.ones((len(rows), self._form.actions), np.int8)
-        choices = np.asarray(self._own.act(observed.in_form(self._form), shown))
-        is_a_choice = choices.dtype.kind in "iu" and np.isin(choices, range(self._form.actions))
-        if choices.shape != rows.shape or not np.all(is_a_choice):
-            raise InputError(
-                f"with choices=True, act must return a whole number from 0 to "
-                f"{self._form.actions - 1} for each of the {len(rows)} games, not {choices!r:.60}"
-            )
-        moves = observed.moves_of_choices(self.variant)[np.arange(len(rows)), choices]
-        return np.where(choosing, moves, masks.argmax(1))
-
-    def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
+    def preferences(self, obs: Observation, info: Mapping[str, Any]) -> np.ndarray:
         """If it has none of its own, for one game."""
         if self.can_judge:
             return self._own.preferences(obs, info)
         action = self.act(_as_a_batch(obs), _as_a_batch(info))[0]
+        if self.form.choices and not obs[action]:  # a choice that is not in use means the first
+            action = 0
         return np.eye(len(info["action_mask"]))[action]
 
 
-def as_agent(source: Any, form: Settings | None = None, judging: bool = False) -> Agent:
+def as_agent(source: Any, usual: Mapping[str, Any] | None = None, judging: bool = False) -> Agent:
     if isinstance(source, Agent):
         return source
     if isinstance(source, type):
@@ -257,13 +264,14 @@ def as_agent(source: Any, form: Settings | None = None, judging: bool = False) -
             f"an agent needs an act method, as what tripeaks_agents.load and from_sb3 return has; "
             f"{type(source).__name__} has none"
         )
-    return OwnAgent(source, form or Settings(Variant.of()))
+    return OwnAgent(source, {} if usual is None else usual)
 
 
 def variant_for(
     agents: Iterable[Agent], game: GameLike | None, wrap: bool | None, play_on_king: bool | None
 ) -> Variant:
     """The game that these agents are to play. What the keywords leave open, the agents decide."""
+    game = None if game is None else Settings.given(game).variant
     own = (agent.variant for agent in agents if not agent.follows)
     wanted = dict.fromkeys(Variant.of(game, wrap, play_on_king, default=each) for each in own)
     if len(wanted) > 1:
@@ -274,5 +282,7 @@ def variant_for(
     return next(iter(wanted), Variant.of(game, wrap, play_on_king))
 
 
-def _as_a_batch(part: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    return {key: np.asarray(value)[None] for key, value in part.items()}
+def _as_a_batch(part: Any) -> Any:
+    if isinstance(part, Mapping):
+        return {key: _as_a_batch(value) for key, value in part.items()}
+    return np.asarray(part)[None]

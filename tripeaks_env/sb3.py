@@ -16,6 +16,7 @@ from tripeaks_env.engine.outputs import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
 from tripeaks_env.envs.attributes import HasSettings
 from tripeaks_env.envs.rows import Rows
+from tripeaks_env.envs.vector import TriPeaksVectorEnv
 
 with needs_extra("train"):
     from stable_baselines3.common.vec_env import VecEnv
@@ -70,11 +71,29 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         **keywords: Any,
     ) -> None:
         settings = Settings.of(render_mode=render_mode, **keywords)
-        self.batch = Batch(num_envs, settings, max_episode_steps, reuse=True)
-        self.render_mode = render_mode
         check_choice("spread_seeds", spread_seeds, (False, True))
         check_choice("stagger", stagger, (False, True))
-        self.settings = settings
+        self._play(Batch(num_envs, settings, max_episode_steps, reuse=True), spread_seeds, stagger)
+        if seed is not None:
+            self.seed(stream_for(seed))
+
+    @classmethod
+    def sharing(cls, envs: Any) -> "TriPeaksVecEnv":
+        """SB3's interface to the very games of a Gymnasium vector environment."""
+        if type(envs) is not TriPeaksVectorEnv:
+            raise InputError(
+                f"SB3 cannot use {type(envs).__name__}, as it is one of Gymnasium's vector "
+                "environments or wrappers: give what gym.make_vec returns by default, a "
+                "TriPeaksVecEnv, or what SB3's make_vec_env returns"
+            )
+        shared = cls.__new__(cls)
+        shared._play(envs.batch, envs.spread_seeds, stagger=False)
+        return shared
+
+    def _play(self, batch: Batch, spread_seeds: bool, stagger: bool) -> None:
+        self.batch = batch
+        self.settings = settings = batch.settings
+        self.render_mode = settings.render_mode
         self._spread = bool(spread_seeds)
         self._stagger = bool(stagger)
         self._rows = Rows(self.batch, self._start_counting)
@@ -84,8 +103,6 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._begun_by_another = np.zeros(self.num_envs, np.bool_)
         self._created = time.time()
-        if seed is not None:
-            self.seed(stream_for(seed))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)  # and these arrays may come read-only

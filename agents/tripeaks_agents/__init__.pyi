@@ -16,9 +16,7 @@ from .ppo.wrappers import FeatureWrapper as FeatureWrapper
 from .soap import Soap as Soap
 from .training.algorithms import TriPeaksPPO as TriPeaksPPO
 from .training.algorithms import TriPeaksQ as TriPeaksQ
-from .training.callbacks import FallingEntropy as FallingEntropy
 from .training.callbacks import HeldOutCallback as HeldOutCallback
 from .training.models import load_sb3 as load_sb3
 from .training.models import save as save
-from .training.recipes import SOAP_SETTINGS as SOAP_SETTINGS
 from .training.train import train as train

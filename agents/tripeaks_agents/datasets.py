@@ -30,7 +30,7 @@ from tripeaks_env.core.deals import FIRST_TUNING_DEAL, deal_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.scoring import SCORE_SCALE
 from tripeaks_env.core.variants import SMALL_GAMES, Variant
-from tripeaks_env.engine.settings import Settings
+from tripeaks_env.engine.settings import HARMLESS, Settings
 from tripeaks_env.envs.registration import spec_for
 from tripeaks_env.progress import progress_bar
 
@@ -78,8 +78,8 @@ def write_dataset(
     """Write an agent's games as a Minari dataset, with the action masks in its infos.
 
     Args:
-        agent: `"solver"`, or one of anything that `evaluate` takes. An `act` of your own gets the
-            dataset's form of the observation.
+        agent: `"solver"`, or one of anything that `evaluate` takes. An agent of your own that has
+            no `env_kwargs` gets the dataset's form of the observation.
         deals: How many episodes to write.
         dataset_id: Its id; by default `GAME/AGENT-v0`. An existing dataset is never replaced.
         first_deal: The number of the first deal.
@@ -105,6 +105,7 @@ def write_dataset(
     if not isinstance(random_share, Real) or not 0 <= float(random_share) <= 1:
         raise InputError(f"random_share must be a number from 0 to 1, not {random_share!r}")
     rules = {key: keywords.pop(key) for key in Variant.of().keywords if key in keywords}
+    keywords = Settings.given(rules.get("game"), honoured=HARMLESS).unusual | keywords
     form = {key: keywords[key] for key in _OWN_FORM if key in keywords}
     recorder = Recorder(agent, trust_pickle, **rules, **form)
     env = _environment(recorder.variant, keywords)
@@ -121,10 +122,11 @@ def _environment(variant: Variant, keywords: dict[str, Any]) -> gym.Env:
     """With no keyword that its id implies: Minari joins only datasets whose specs are the same."""
     spec = gym.spec(spec_for(Settings.of(variant, **keywords)).id)
     implied = Settings.of(**spec.kwargs)
-    keywords = {"reward": implied.reward} | keywords
     wanted = Settings.of(variant, **keywords)
     before, after = (each.keywords | each.variant.keywords for each in (implied, wanted))
     changed = {key: value for key, value in after.items() if value != before.get(key)}
+    if "game" in changed:  # which brings its own defaults
+        changed |= variant.keywords | {"reward": wanted.reward}
     return gym.make(spec.id, max_episode_steps=_TIME_LIMIT, **changed)
 
 
@@ -276,14 +278,12 @@ def _actions_in(settings: Settings, game: Game) -> Sequence[int]:
     """What an agent gives this environment, to play this game."""
     if not settings.skip_forced:
         return game.actions
-    actions = []
-    for position, move in zip(game.history(), game.actions, strict=False):
-        legal = position.legal_actions
-        if len(legal) > 1 and settings.choices:
-            higher_cards = sum(move < other < game.draw for other in legal)
-            actions.append(settings.actions - 1 if move == game.draw else higher_cards)
-        elif len(legal) > 1:
-            actions.append(move)
+    decisions = zip(game.history(), game.actions, strict=False)
+    actions = [
+        settings.action_for(move, position.legal_actions)
+        for position, move in decisions
+        if len(position.legal_actions) > 1
+    ]
     return actions or [0]  # a game with no decision ends at its first step, whatever that is
 
 

@@ -21,6 +21,8 @@ _EPSILON = 1e-8
 # In units of the rate, along each axis. When the axes turn, momentum can land on one whose second
 # moment is near 0, and the step would be huge.
 _LONGEST_STEP = 3
+# A side's axes are a square matrix. A longer side, such as a one-hot state's, keeps its own axes.
+_LONGEST_SIDE = 2_048
 
 State = dict[str, torch.Tensor]
 
@@ -28,8 +30,9 @@ State = dict[str, torch.Tensor]
 class Soap(torch.optim.Optimizer):
     """The SOAP optimizer (Vyas and others, 2024): Adam in the eigenbasis of each layer's gradients.
 
-    It learns faster than Adam from correlated inputs, and costs more as layers grow wider. In
-    SB3, pass `policy_kwargs={"optimizer_class": Soap}`.
+    It learns faster than Adam from correlated inputs, and costs more as layers grow wider. A
+    side of more than 2,048 is left as Adam has it. In SB3, pass
+    `policy_kwargs={"optimizer_class": Soap}`.
 
     Args:
         parameters: The tensors to optimize.
@@ -73,18 +76,27 @@ def _direction(gradient: torch.Tensor, state: State) -> torch.Tensor:
         state["exp_avg_sq"] = torch.zeros_like(gradient)
     steps = int(state["step"].add_(1))
     mean = state["exp_avg"].lerp_(gradient, 1 - _MOMENTUM)
-    is_matrix = gradient.ndim > 1
-    if is_matrix:
-        _follow_axes(state, "rows", gradient @ gradient.mT, steps)
-        _follow_axes(state, "columns", gradient.mT @ gradient, steps)
-        gradient = state["rows"].mT @ gradient @ state["columns"]
-        mean = state["rows"].mT @ mean @ state["columns"]
+    if gradient.ndim > 1:
+        if gradient.shape[-2] <= _LONGEST_SIDE or "rows" in state:
+            _follow_axes(state, "rows", gradient @ gradient.mT, steps)
+        if gradient.shape[-1] <= _LONGEST_SIDE or "columns" in state:
+            _follow_axes(state, "columns", gradient.mT @ gradient, steps)
+    gradient = _along_axes(gradient, state)
+    mean = _along_axes(mean, state)
     mean_square = state["exp_avg_sq"].lerp_(gradient.square(), 1 - _MEMORY)
     direction = mean / mean_square.sqrt().add_(_EPSILON)
     bias_correction = (1 - _MEMORY**steps) ** 0.5 / (1 - _MOMENTUM**steps)
     warm_up = min(steps / _WARM_UP, 1)
     direction.mul_(bias_correction).clamp_(-_LONGEST_STEP, _LONGEST_STEP).mul_(warm_up)
-    return state["rows"] @ direction @ state["columns"].mT if is_matrix else direction
+    if "rows" in state:
+        direction = state["rows"] @ direction
+    return direction @ state["columns"].mT if "columns" in state else direction
+
+
+def _along_axes(values: torch.Tensor, state: State) -> torch.Tensor:
+    if "rows" in state:
+        values = state["rows"].mT @ values
+    return values @ state["columns"] if "columns" in state else values
 
 
 def _follow_axes(state: State, side: str, outer_product: torch.Tensor, steps: int) -> None:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,8 +11,9 @@ from tripeaks_env.core.cards import ACE, DECK_SIZE, RANKS, SUITS, Deck, new_deck
 from tripeaks_env.core.deals import numbered_deck
 from tripeaks_env.core.layouts import BUILT_IN, LAYOUTS, Layout
 from tripeaks_env.core.rules import Rules
+from tripeaks_env.unwrapping import environment_of, settings_in
 
-__all__ = ["LAYOUTS", "SMALL_GAMES", "GameLike", "Variant"]
+__all__ = ["LAYOUTS", "SMALL_GAMES", "GameLike", "Variant", "environment_named"]
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -23,9 +24,11 @@ class Variant:
     the attribute `variant`.
 
     Args:
-        layout: The board, or its name.
-        ranks: How many ranks the deck has, from 3 to 13. The highest is the King.
-        suits: How many suits it has, from 1 to 4.
+        layout: The board; or a whole game, as a name, an environment id, a `Variant` or an
+            environment. The other arguments change that game, where they are given.
+        ranks: How many ranks the deck has, from 3 to 13, which is the default for a board. The
+            highest is the King.
+        suits: How many suits it has, from 1 to 4, which is the default for a board.
         wrap: Whether Ace and King are neighbours; by default as the layout says.
         play_on_king: With `False`, no card can be played on a King.
 
@@ -45,19 +48,20 @@ class Variant:
 
     def __init__(
         self,
-        layout: Layout | str,
+        layout: "GameLike",
         *,
-        ranks: int = RANKS,
-        suits: int = SUITS,
+        ranks: int | None = None,
+        suits: int | None = None,
         wrap: bool | None = None,
-        play_on_king: bool = True,
+        play_on_king: bool | None = None,
     ) -> None:
-        if not isinstance(layout, Layout):
-            check_choice("game", layout, LAYOUTS)
-            layout = LAYOUTS[layout]
+        given = {"ranks": ranks, "suits": suits, "wrap": wrap, "play_on_king": play_on_king}
+        changed: Any = {name: value for name, value in given.items() if value is not None}
+        self._set(**_read(layout) | changed)
+
+    def _set(self, layout: Layout, ranks: Any, suits: Any, wrap: Any, play_on_king: Any) -> None:
         if BUILT_IN.get(layout.name, layout) != layout:
             raise InputError(f"this layout is not {layout.name}: give it a name of its own")
-        wrap = layout.wrap if wrap is None else wrap
         check_choice("wrap", wrap, (True, False))
         check_choice("play_on_king", play_on_king, (True, False))
         vars(self).update(
@@ -82,23 +86,18 @@ class Variant:
         *,
         default: "Variant | None" = None,
     ) -> "Variant":
-        """From a user's keywords. What they leave out is as in `default`, or else in TriPeaks."""
-        if isinstance(game, Variant):
-            named = game
-        elif game is None:
-            named = default or _TRIPEAKS
-        else:
-            named = _described(game) if isinstance(game, Mapping) else _named(game)
-            if default and default.has_the_cards_of(named):
-                named = default
-        given = {"wrap": wrap, "play_on_king": play_on_king}
-        house_rules: Any = {name: value for name, value in given.items() if value is not None}
-        return replace(named, **house_rules) if house_rules else named
+        """From a user's keywords. With no game, it is `default`, or else TriPeaks."""
+        game = (default or _TRIPEAKS) if game is None else game
+        if isinstance(game, Variant) and wrap is None and play_on_king is None:
+            return game
+        return cls(game, wrap=wrap, play_on_king=play_on_king)
 
     @classmethod
     def stored(cls, keywords: Any, source: object) -> "Variant":
         """From the `keywords` that a file holds."""
         try:
+            if isinstance(keywords["game"], str):  # an id could make Gymnasium import any module
+                check_choice("game", keywords["game"], LAYOUTS | SMALL_GAMES)
             return cls.of(keywords["game"], keywords["wrap"], keywords["play_on_king"])
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
@@ -145,6 +144,11 @@ class Variant:
         return self.ranks * self.suits
 
     @property
+    def usual_reward(self) -> str:
+        """With a small deck, wins are common enough to learn from, and a value is a probability."""
+        return "progress" if self.cards == DECK_SIZE else "win"
+
+    @property
     def new_deck(self) -> Deck:
         return new_deck(self.ranks, self.suits)
 
@@ -178,33 +182,61 @@ class Variant:
         return self.code  # quicker than hashing the layout
 
 
-#: What an argument `game` takes. A mapping is a layout with its deck, as `keywords` gives it.
-GameLike = str | Layout | Variant | Mapping[str, Any]
+#: What an argument `game` takes: a name, an environment id, a `Layout`, a `Variant` or an
+#: environment. Files and specs have a mapping of a layout with its deck, as `keywords` gives it.
+GameLike = Any
 
 
-_TRIPEAKS = Variant("tripeaks")
+def _is_a_name(game: GameLike) -> bool:
+    return isinstance(game, str) and (game in LAYOUTS or game in SMALL_GAMES)
+
+
+def _read(game: GameLike) -> dict[str, Any]:
+    """The fields of the `Variant` that a user means. Every spelling of a game is read here."""
+    if _is_a_name(game):  # a layout that the user has registered comes first
+        return _read(LAYOUTS.get(game) or SMALL_GAMES[game])
+    if isinstance(game, Layout):
+        usual = {"ranks": RANKS, "suits": SUITS, "wrap": game.wrap, "play_on_king": True}
+        return {"layout": game} | usual
+    if isinstance(game, Variant):
+        return {name: getattr(game, name) for name in Variant.__dataclass_fields__}
+    if isinstance(game, Mapping):
+        return _described(game)
+    variants = {settings.variant for settings in settings_in(environment_named(game))}
+    if len(variants) > 1:
+        raise InputError(f"this environment mixes games: {' and '.join(map(str, variants))}")
+    if not variants:
+        raise InputError(f"game cannot be {game!s:.80}, which is not a game of tripeaks-env")
+    return _read(variants.pop())
+
+
+def environment_named(game: GameLike) -> Any:
+    """The environment that a `game` is, or is the id of. None if it gives only the rules."""
+    if _is_a_name(game) or isinstance(game, Layout | Variant | Mapping):
+        return None
+    names = ", ".join(map(repr, LAYOUTS | SMALL_GAMES))
+    advice = f"Choose {names}, an environment or its id, a Layout or a Variant"
+    try:
+        return environment_of(game)
+    except InputError as error:
+        raise InputError(f"game cannot be {game!r:.80}: {error} {advice}") from None
+
+
+def _described(game: Mapping[str, Any]) -> dict[str, Any]:
+    shape = dict(game)
+    try:
+        deck = {name: shape.pop(name) for name in ("ranks", "suits")}
+        return _read(Layout(**shape)) | deck
+    except (KeyError, TypeError) as error:
+        raise InputError(f"game does not describe a layout and its deck ({error})") from None
+
+
+_TRIPEAKS = Variant(BUILT_IN["tripeaks"])
 SMALL_GAMES = {
     "tiny": Variant(Layout.peaks(2, 2), ranks=4, suits=2, wrap=False),
     "small": Variant(Layout.peaks(1, 3), ranks=5, suits=2),
     "medium": Variant(Layout.peaks(3, 2), ranks=6, suits=2, wrap=False),
 }
-
-
-def _named(game: str | Layout) -> Variant:
-    """A layout that the user has registered comes before a small game of the same name."""
-    if isinstance(game, Layout):
-        return Variant(game)
-    check_choice("game", game, LAYOUTS | SMALL_GAMES)
-    return Variant(game) if game in LAYOUTS else SMALL_GAMES[game]
-
-
-def _described(game: Mapping[str, Any]) -> Variant:
-    shape = dict(game)
-    try:
-        deck = {name: shape.pop(name) for name in ("ranks", "suits")}
-        return Variant(Layout(**shape), **deck)
-    except (KeyError, TypeError) as error:
-        raise InputError(f"game does not describe a layout and its deck ({error})") from None
 
 
 @cache

@@ -40,6 +40,7 @@ class Batch:
         self.settings = settings
         unlimited = step_limit is None or step_limit == -1
         limit = 0 if unlimited else whole_number(step_limit, "max_episode_steps", 1, 2**62)
+        self.step_limit = limit or None
         self._given = settings.reward_kind, settings.illegal_mode, limit, settings.variant.code
         self._draw = settings.variant.rules.size
         self._rules = pack_rules(settings.variant.rules)
@@ -69,6 +70,17 @@ class Batch:
     @property
     def over(self) -> np.ndarray:
         return self._games["over"].copy()
+
+    @property
+    def can_move(self) -> np.ndarray:
+        """With `skip_forced`, a game may have played itself out before its first step."""
+        return self._games["legal"] != 0
+
+    @property
+    def moves_made(self) -> np.ndarray:
+        """Each game's moves so far, forced ones included, padded with -1."""
+        made = np.arange(DECK_SIZE) < self._games["moves"][:, None]
+        return np.where(made, self._games["actions"].view(np.int8), -1)
 
     @property
     def streams(self) -> np.ndarray:
@@ -235,7 +247,7 @@ class Batch:
         if settings.plain:
             return step
         if settings.choices:
-            return step._replace(observation=self.observations().in_form(settings))
+            return step._replace(observation=settings.showing(self.observations()))
         unseen = step.info["unseen"]
         ranks = self._games["ranks"]
         return step._replace(observation=settings.in_form(step.observation, unseen, ranks))

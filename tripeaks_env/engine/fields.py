@@ -12,7 +12,7 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.core.rules import Rules, next_in_stock
 from tripeaks_env.core.variants import Variant
 
-__all__ = ["blank_rows", "variant_of_position"]
+__all__ = ["blank_rows", "flattened", "rows_of", "variant_of_position"]
 
 OBSERVATIONS = ("visible", "counts", "full")
 

@@ -13,9 +13,8 @@ from tripeaks_env.core.choices import CHOICES, move_of
 from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.rules import legal_actions
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.choices import choices_names, describe_choices
+from tripeaks_env.engine.choices import choices_names
 from tripeaks_env.engine.fields import Info, Observation, blank_rows, checked_field, visible_of
-from tripeaks_env.engine.settings import Settings
 
 __all__ = ["INFO_STATE", "Observations", "choices_names", "feature_shape", "unpacked"]
 
@@ -96,12 +95,6 @@ class Observations(NamedTuple):
         _describe_rows(pack_rules(variant.rules), states, trail, out)
         return out
 
-    def in_form(self, settings: Settings, deck: Any = None) -> Observation:
-        """As an environment with these settings would give them. "full" needs the deck's ranks."""
-        if settings.choices:
-            return describe_choices(self, settings.variant)
-        return settings.in_form(self._visible(), self.unseen, deck)
-
     def as_shown(self, variant: Variant) -> tuple[Observation, Info]:
         """The default observation, and as much of the info as a position decides."""
         cards_left = ((self.ranks > 0) | self.face_down).sum(1)
@@ -112,9 +105,9 @@ class Observations(NamedTuple):
             "is_success": cards_left == 0,
             "variant": np.full(len(cards_left), variant.code),
         }
-        return self._visible(), info
+        return self.visible(), info
 
-    def _visible(self) -> Observation:
+    def visible(self) -> Observation:
         return visible_of(
             self.face_down.astype(np.int8),
             self.ranks.astype(np.int64),
@@ -134,7 +127,9 @@ class Observations(NamedTuple):
 
 def _check_form(obs: Any, variant: Variant) -> None:
     if not isinstance(obs, Mapping):
-        raise InputError("this needs the dictionary, without flatten, choices or a wrapper")
+        raise InputError(
+            'this needs the dictionary, without flatten, choices, observation="index" or a wrapper'
+        )
     if "stock" in obs:
         raise InputError('observation="full" shows hidden cards, and agents do not peek')
     layout = variant.layout

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -25,25 +26,15 @@ _MISPLACED = "seed", "seeds", "game", "wrap", "play_on_king"
 #: What people put before and after "deal" or "deck", in a key that is meant to choose it.
 _BEFORE = "(first|start|starting|initial|fixed|custom|next)?"
 _AFTER = "(id|num|number|no|nr|n|index|idx|seed|pool|list|range|order|file|cards|string|text)?s?"
-
-
-def _slips(word: str) -> set[str]:
-    """The word with a letter doubled, left out, or exchanged with the next."""
-    cuts = [(word[:at], word[at], word[at + 1 :]) for at in range(len(word))]
-    doubled = {before + 2 * letter + after for before, letter, after in cuts}
-    left_out = {before + after for before, _, after in cuts[1:]}
-    exchanged = {before + after[:1] + letter + after[1:] for before, letter, after in cuts}
-    return doubled | left_out | exchanged
-
-
-_MEANS_THE_DEAL = re.compile(f"{_BEFORE}({'|'.join(_slips('deal') | _slips('deck'))}){_AFTER}")
+_AROUND_THE_DEAL = re.compile(f"{_BEFORE}(d[acdekl]+?){_AFTER}")
 
 
 def _check_key(key: object) -> None:
     """Any other key may be for a wrapper of the user's."""
     name = str(key).strip().lower()
-    letters = re.sub("[^a-z]", "", name)
-    if name in (*_MISPLACED, *_FOR_ALL, *_FOR_EACH) or _MEANS_THE_DEAL.fullmatch(letters):
+    parts = _AROUND_THE_DEAL.fullmatch(re.sub("[^a-z]", "", name))
+    means_the_deal = parts and get_close_matches(parts[2], ["deal", "deck"], cutoff=0.75)
+    if means_the_deal or name in (*_MISPLACED, *_FOR_ALL, *_FOR_EACH):
         raise InputError(
             f"reset() has no option {key!r}: choose the start with one of "
             f"{', '.join(map(repr, _FOR_ALL))}. The seed is an argument of reset, and the rules "

@@ -1,10 +1,11 @@
 """The keywords and spaces that all the environments share."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
-from gymnasium import error
 
 from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.bits import members
@@ -12,7 +13,8 @@ from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.deals import deal_numbers, merged_pools, pool_of
 from tripeaks_env.core.episode import ILLEGAL_MODES
 from tripeaks_env.core.scoring import REWARDS
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.variants import GameLike, Variant, environment_named
+from tripeaks_env.engine.choices import choices_space, describe_choices
 from tripeaks_env.engine.fields import (
     OBSERVATIONS,
     Info,
@@ -22,15 +24,28 @@ from tripeaks_env.engine.fields import (
     with_more,
 )
 from tripeaks_env.engine.spaces import GameBox, GameDict, GameDiscrete, label_of
+from tripeaks_env.unwrapping import settings_in, time_limit_of, wrappers_of
 
-__all__ = ["OBSERVATIONS", "Info", "Observation", "Settings"]
+__all__ = ["HARMLESS", "INTERFACE", "OBSERVATIONS", "Info", "Observation", "Settings"]
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 4
 _ON_THE_LABEL = "observation", "reward", "flatten", "choices", "deal_pool", "skip_forced"
+#: The keywords that say what an agent is shown, and how it answers.
+INTERFACE = "observation", "flatten", "choices", "skip_forced"
+#: These make no difference to who wins a game of legal moves. Nor do wrappers that only observe.
+HARMLESS = *INTERFACE, "reward", "illegal_action"
+#: Wrappers that change only the observation, though they are no `ObservationWrapper`.
+_OBSERVERS = {
+    "FeatureWrapper",
+    "FlatMaskedObservation",
+    "FlatMaskedVectorObservation",
+    "FrameStackObservation",
+    "VecFrameStack",
+}
 
 
-class ResetNeededError(error.ResetNeeded, RuntimeError):
+class ResetNeededError(gym.error.ResetNeeded, RuntimeError):
     def __init__(self, message: str = "no game is in play: call reset()") -> None:
         super().__init__(message)
 
@@ -39,7 +54,7 @@ class ResetNeededError(error.ResetNeeded, RuntimeError):
 class Settings:
     variant: Variant
     observation: str = "visible"
-    reward: str = "progress"
+    reward: Any = None  # the variant's usual one
     illegal_action: str = "penalize"
     render_mode: str | None = None
     flatten: bool = False
@@ -49,6 +64,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, (*OBSERVATIONS, "index"))
+        self.reward = self.variant.usual_reward if self.reward is None else self.reward
         check_choice("reward", self.reward, REWARDS)
         check_choice("illegal_action", self.illegal_action, ILLEGAL_MODES)
         check_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
@@ -87,7 +103,53 @@ class Settings:
                 "To learn without the counts, use the dictionary of TriPeaks-v0"
             )
         observation = "visible" if observation is None else observation
-        return cls(Variant.of(game, wrap, play_on_king), observation, **keywords)
+        named = cls.given(game, wrap, play_on_king, honoured=HARMLESS)
+        settings = cls(named.variant, observation, **keywords)
+        for name, value in named.unusual.items():
+            if getattr(settings, name) != value:
+                raise InputError(f"this game has {name}={value!r}: pass that too")
+        return settings
+
+    @classmethod
+    def given(
+        cls,
+        game: GameLike | None = None,
+        wrap: bool | None = None,
+        play_on_king: bool | None = None,
+        *,
+        honoured: Collection[str] | None = None,
+    ) -> "Settings":
+        """From a user's `game`. For an environment or an id, these are its own settings.
+
+        A setting that is not at its default is refused unless it is `honoured`, and so is a
+        wrapper. A caller that only asks who wins leaves that out, and gets all that is harmless.
+        """
+        env = None if game is None else environment_named(game)
+        variant = Variant.of(game if env is None else env, wrap, play_on_king)
+        if env is None:
+            return cls(variant)
+        first, *others = settings_in(env)
+        wrappers = [each for each in wrappers_of(env) if honoured or not _observes(each)]
+        found = [f"the wrapper {each.__name__}" for each in wrappers]
+        honoured = honoured or HARMLESS
+        if not found and (time_limit_of(env) or variant.cards) < variant.cards - 1:
+            found.append("max_episode_steps")
+        found += [
+            name for each in (first, *others) for name in each.unusual if name not in honoured
+        ]
+        found += [name for each in others for name in _differences(first, each)]
+        if found:
+            raise InputError(
+                f"this environment has {found[0]}, which cannot be honoured here. To go without "
+                "it, give only the rules, as Variant(env)"
+            )
+        return replace(first, variant=variant, render_mode=None)
+
+    @property
+    def unusual(self) -> dict[str, Any]:
+        """Those of its keywords that are not at their defaults. Rendering is left out."""
+        usual = Settings(self.variant, render_mode=self.render_mode)
+        return {name: self.keywords[name] for name in _differences(self, usual)}
 
     def set_deal_pool(self, pool: Any) -> None:
         self.deal_pool = None if pool is None else deal_numbers(pool, "deal_pool")
@@ -100,6 +162,12 @@ class Settings:
             return self.states.index_of(unseen=unseen, **visible)
         observation = with_more(self.variant.rules, self.observation, visible, unseen, ranks)
         return flattened(self.variant, observation) if self.flatten else observation
+
+    def showing(self, positions: Any) -> Observation:
+        """`Observations` as this environment would give them."""
+        if self.choices:
+            return describe_choices(positions, self.variant)
+        return self.in_form(positions.visible(), positions.unseen)
 
     @property
     def states(self) -> Any:
@@ -123,6 +191,13 @@ class Settings:
             return InputError(f"action {action} is illegal{where}: {listed}")
         return InputError(f"an action is a whole number from 0 to {last}, not {action!r}{where}")
 
+    def action_for(self, move: int, legal: list[int]) -> int:
+        """The action that makes one of these legal moves."""
+        if not self.choices:
+            return move
+        draw = self.variant.layout.size
+        return CHOICES - 1 if move == draw else sum(move < other < draw for other in legal)
+
     def action_space(self) -> GameDiscrete:
         return GameDiscrete(self.actions).with_label(self.label)
 
@@ -132,8 +207,6 @@ class Settings:
         table = fields_of(self.variant).items()
         given = {key: field for key, field in table if self.observation in field.given_by}
         if self.choices:
-            from tripeaks_env.engine.choices import choices_space
-
             return choices_space(self.variant).with_label(self.label)
         if self.flatten:
             width = sum(field.flat_width for field in given.values())
@@ -156,3 +229,12 @@ class Settings:
         settings = cls(Variant.stored(label["rules"], "this model"), **own)
         settings.pools_used = label.get("pools_used", settings.pools_used)
         return settings
+
+
+def _differences(settings: Settings, other: Settings) -> list[str]:
+    return [name for name, own in settings.keywords.items() if own != other.keywords.get(name)]
+
+
+def _observes(wrapper: type) -> bool:
+    observers = gym.ObservationWrapper, gym.vector.VectorObservationWrapper
+    return issubclass(wrapper, observers) or wrapper.__name__ in _OBSERVERS

@@ -93,10 +93,10 @@ class Observer:
             return settings.in_form(plain, info["unseen"], self._now.ranks), info
         from tripeaks_env.engine.observations import Observations  # it needs the compiler
 
-        described = Observations.of(plain, info, settings.variant).in_form(settings)
+        described = settings.showing(Observations.of(plain, info, settings.variant))
         return described[0], info | {"action_mask": np.ones(settings.actions, np.int8)}
 
 
-def observe(game: Game) -> tuple[Observation, Info]:
+def observe(game: Game, form: Settings | None = None) -> tuple[Observation, Info]:
     """What an agent is shown in this position."""
-    return Observer(Settings(game.variant), Snapshot(game).resume()).observe()
+    return Observer(form or Settings(game.variant), Snapshot(game).resume()).observe()

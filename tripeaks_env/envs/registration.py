@@ -11,12 +11,12 @@ from gymnasium.envs.registration import EnvSpec
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.deals import pool_as_json
 from tripeaks_env.core.layouts import LAYOUTS, Layout
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.variants import SMALL_GAMES, Variant
 from tripeaks_env.engine.settings import Settings
 
-__all__ = ["keywords_of_id", "spec_for"]
+__all__ = ["ENTRY_POINT", "spec_for"]
 
-_ENTRY_POINT = "tripeaks_env.envs.single:TriPeaksEnv"
+ENTRY_POINT = "tripeaks_env.envs.single:TriPeaksEnv"
 
 
 def register_layout(env_id: str, layout: Layout) -> None:
@@ -38,13 +38,16 @@ def register_layout(env_id: str, layout: Layout) -> None:
     """
     if LAYOUTS.setdefault(layout.name, layout) != layout:
         raise InputError(f"another layout is already named {layout.name!r}")
+    for spec in _our_specs():  # a small game gives up its name, and its id must keep its meaning
+        if layout.name in SMALL_GAMES and spec.kwargs.get("game") == layout.name:
+            spec.kwargs["game"] = SMALL_GAMES[layout.name]
     register(env_id, game=Variant(layout).keywords["game"])
 
 
 def register(env_id: str, reward_threshold: float | None = None, **keywords: Any) -> None:
     gym.register(
         env_id,
-        entry_point=_ENTRY_POINT,
+        entry_point=ENTRY_POINT,
         vector_entry_point="tripeaks_env.envs.vector:TriPeaksVectorEnv",
         reward_threshold=reward_threshold,
         kwargs=keywords,
@@ -53,21 +56,16 @@ def register(env_id: str, reward_threshold: float | None = None, **keywords: Any
 
 def spec_for(settings: Settings) -> EnvSpec:
     """What `gym.make` would record for these settings. Any id can play a game that has none."""
-    game = settings.variant.keywords["game"]
 
     def closeness(spec: EnvSpec) -> tuple[bool, bool]:
-        return spec.kwargs.get("game") == game, spec.kwargs.get(
-            "choices", False
-        ) == settings.choices
+        same_cards = Variant.of(spec.kwargs.get("game")).has_the_cards_of(settings.variant)
+        return same_cards, spec.kwargs.get("choices", False) == settings.choices
 
-    ours = (spec for spec in gym.registry.values() if spec.entry_point == _ENTRY_POINT)
-    return replace(max(ours, key=closeness), kwargs=settings.keywords)
+    return replace(max(_our_specs(), key=closeness), kwargs=settings.keywords)
 
 
-def keywords_of_id(env_id: str) -> dict[str, Any] | None:
-    """None if the id is not for our environment."""
-    spec = gym.registry.get(env_id.removeprefix("tripeaks_env:"))
-    return dict(spec.kwargs) if spec and spec.entry_point == _ENTRY_POINT else None
+def _our_specs() -> list[EnvSpec]:
+    return [spec for spec in gym.registry.values() if spec.entry_point == ENTRY_POINT]
 
 
 def _true_to(settings: Settings, spec: EnvSpec) -> EnvSpec:
@@ -75,7 +73,7 @@ def _true_to(settings: Settings, spec: EnvSpec) -> EnvSpec:
     keywords = {name: _as_json(value) for name, value in spec.kwargs.items()}
     if keywords.get("deal_pool") is not None:
         keywords["deal_pool"] = pool_as_json(settings.deal_pool)
-    if isinstance(keywords.get("game"), Layout | Variant):
+    if not isinstance(keywords.get("game", ""), str | dict):
         keywords |= settings.variant.keywords
     is_usual = settings.reward == "progress" and settings.variant == Variant.of()
     threshold = spec.reward_threshold if is_usual else None

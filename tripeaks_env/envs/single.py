@@ -45,8 +45,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
 
     `Golf-v0` is this class with `game="golf"`: 35 face-up cards in seven columns, a stock of 16
     and 36 actions. `TriPeaksChoices-v0` and `GolfChoices-v0` are this class with `choices=True`.
-    `TriPeaksTiny-v0`, `TriPeaksSmall-v0` and `TriPeaksMedium-v0` have smaller boards and decks, and
-    `reward="win"`.
+    `TriPeaksTiny-v0`, `TriPeaksSmall-v0` and `TriPeaksMedium-v0` have smaller boards and decks.
 
     .. rubric:: Action space
 
@@ -102,12 +101,13 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
     Args:
         render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` for a window,
             which needs the `window` extra.
-        game: `"tripeaks"`, `"golf"`, `"tiny"`, `"small"` or `"medium"`; a `Layout` or a `Variant`;
-            or a name that you have registered.
+        game: `"tripeaks"`, `"golf"`, `"tiny"`, `"small"` or `"medium"`; a name that you have
+            registered; a `Layout` or a `Variant`; or another environment or its id, for its rules.
         wrap: Whether Ace and King are neighbours. By default they are in TriPeaks, and not in Golf.
         play_on_king: With `False`, no card can be played on a King.
         observation: `"visible"` (the default), `"counts"`, `"full"` or `"index"`, as above.
-        reward: One of the rewards above.
+        reward: One of the rewards above. The default is `"progress"` with a deck of 52 cards, and
+            `"win"` with a smaller one.
         illegal_action: `"penalize"` gives a reward of −0.1 and leaves the game as it was.
             `"terminate"` gives −0.1 and ends the episode. `"raise"` raises `ValueError`.
         flatten: Give the observation as one float32 `Box`, one-hot encoded as Gymnasium's
@@ -147,7 +147,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         wrap: bool | None = None,
         play_on_king: bool | None = None,
         observation: str | None = None,  # "visible"
-        reward: str = "progress",
+        reward: str | None = None,
         illegal_action: str = "penalize",
         flatten: bool = False,
         choices: bool = False,
@@ -280,10 +280,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
 
         It includes the hidden cards. To plan without them, reset with the option `"view"`.
         """
-        if not self._deck:
-            raise ResetNeededError
-        game = Game(self.settings.variant, self._deck, (), self.deal, self._start)
-        return Snapshot.of(self._episode, game)
+        return self._snapshot(self.deal)
 
     def set_state(self, state: Snapshot) -> tuple[Observation, Info]:
         """Go to a snapshot. Later resets deal what they would have dealt anyway.
@@ -308,11 +305,11 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
             gym.logger.warn("render() needs a render_mode, given to gym.make")
             return None
         if self.render_mode != "human":
-            return render_game(self.get_state().game, self.render_mode)
+            return render_game(self._snapshot().game, self.render_mode)
         from tripeaks_env.render.window import Window
 
         self._window = self._window or Window()
-        self._window.show(render_game(self.get_state().game, "rgb_array"), RENDER_FPS)
+        self._window.show(render_game(self._snapshot().game, "rgb_array"), RENDER_FPS)
         return None
 
     def close(self) -> None:
@@ -324,7 +321,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
     def _repr_png_(self) -> bytes | None:
         from tripeaks_env.render.picture import png
 
-        return png(self.get_state().game) if self._deck else None
+        return png(self._snapshot().game) if self._deck else None
 
     def __getstate__(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "P"}
@@ -333,6 +330,12 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._observer = Observer(self.settings, self._episode)
+
+    def _snapshot(self, deal: int | None = None) -> Snapshot:
+        if not self._deck:
+            raise ResetNeededError
+        game = Game(self.settings.variant, self._deck, (), deal, self._start)
+        return Snapshot.of(self._episode, game)
 
     def _deck_of(self, deal: int, stream: int, ahead: int) -> Deck:
         """NumPy mixes many deals in little more time than one, so it does the next ones too."""

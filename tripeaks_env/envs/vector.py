@@ -76,14 +76,14 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         settings = Settings.of(render_mode=render_mode, **keywords)
         # A same-step reset deals while the step's arrays are still wanted.
         reuse = not copy and _MODES[mode] is not AutoresetMode.SAME_STEP
-        self._batch = Batch(num_envs, settings, max_episode_steps, reuse)
+        self.batch = Batch(num_envs, settings, max_episode_steps, reuse)
         self.copy = bool(copy)
-        self.num_envs = self._batch.size
+        self.num_envs = self.batch.size
         self.render_mode = render_mode
         self.autoreset_mode = _MODES[mode]
         self.settings = settings
-        self._rows = Rows(self._batch)
-        self._spread = bool(spread_seeds)
+        self._rows = Rows(self.batch)
+        self.spread_seeds = bool(spread_seeds)
         self.metadata = self.metadata | {"autoreset_mode": self.autoreset_mode}
         self.single_action_space = settings.action_space()
         self.single_observation_space = settings.observation_space()
@@ -114,13 +114,13 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         seeds: Any = seed
         if seed is None and self._np_random_seed == -1:  # Gymnasium's mark for a generator set
             seeds = self.np_random.integers(2**64, size=self.num_envs, dtype=np.uint64)
-        elif seed is None and not self._batch.started and not self._rows.seeded:
+        elif seed is None and not self.batch.started and not self._rows.seeded:
             seeds = self.np_random_seed
         if seeds is not None and np.ndim(seeds) == 0:
-            seeds = row_seeds(seeds, self.num_envs, self._spread)
+            seeds = row_seeds(seeds, self.num_envs, self.spread_seeds)
         which = (options or {}).get("reset_mask")
         which = which if which is None else np.array(which)  # it may be one that a deal overwrites
-        step = self._batch.deal(which, seeds, starts)
+        step = self.batch.deal(which, seeds, starts)
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))
         # Rows that play on keep their true info, where SyncVectorEnv gives zeros.
@@ -136,11 +136,11 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
             The observations, rewards, terminations, truncations and info.
         """
         if self.autoreset_mode is _NEXT_STEP:
-            step = self._batch.step(actions, redeal=True)
-        elif self.autoreset_mode is AutoresetMode.DISABLED and self._batch.over.any():
+            step = self.batch.step(actions, redeal=True)
+        elif self.autoreset_mode is AutoresetMode.DISABLED and self.batch.over.any():
             raise ResetNeededError("an episode is over: call reset(), with a 'reset_mask' option")
         else:
-            step = self._batch.step(actions)
+            step = self.batch.step(actions)
             ended = step.terminated | step.truncated
             if self.autoreset_mode is AutoresetMode.SAME_STEP and ended.any():
                 return self._deal_again(step, ended)
@@ -150,7 +150,7 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
 
     def action_masks(self) -> np.ndarray:
         """Return the legal actions of each sub-environment, as booleans."""
-        return self._batch.masks()
+        return self.batch.masks()
 
     def set_deal_pool(self, pool: Any) -> None:
         """Change the training levels, from each sub-environment's next reset on.
@@ -158,7 +158,7 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         Args:
             pool: Anything that `deal_pool` takes, or `None` for any deal.
         """
-        self._batch.set_deal_pool(pool)
+        self.batch.set_deal_pool(pool)
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
         """Call a method of each sub-environment, or read an attribute, as `SyncVectorEnv` does.
@@ -188,11 +188,11 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
             self._rows.set(row, name, value)
 
     def render(self) -> tuple[Any, ...]:
-        return tuple(self._batch.render())
+        return tuple(self.batch.render())
 
     def _deal_again(self, last: Step, ended: np.ndarray) -> Step:
         final_info = self._with_deals(_for_some(last.info, ended))
-        fresh = self._batch.deal(ended)
+        fresh = self.batch.deal(ended)
         final = np.full(self.num_envs, None, object)
         for row in np.flatnonzero(ended):
             final[row] = rows_of(last.observation, row)
@@ -205,7 +205,7 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         return last._replace(observation=fresh.observation, info=info)
 
     def _with_deals(self, info: Info) -> Info:
-        deals, which = self._batch.ended_deals
+        deals, which = self.batch.ended_deals
         if np.count_nonzero(which):
             info["deal"] = deals
             info["_deal"] = which

@@ -8,10 +8,11 @@ import numpy as np
 from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core.rules import State
 from tripeaks_env.core.scoring import REWARDS, reward_for
-from tripeaks_env.core.variants import SMALL_GAMES, GameLike
+from tripeaks_env.core.variants import GameLike
 from tripeaks_env.engine.chance import successors
 from tripeaks_env.engine.fields import Info, Observation, info_of, rows_of, variant_of_position
 from tripeaks_env.engine.observations import Observations
+from tripeaks_env.engine.settings import Settings
 
 
 class Outcome(NamedTuple):
@@ -55,8 +56,8 @@ def outcomes(
         info: The info that came with it.
         action: A legal action.
         game: Which game this is; by default the one that the info names.
-        reward: Which reward to give. The default is that of the game's id: `"win"` for the three
-            small games, and otherwise `"progress"`.
+        reward: Which reward to give. The default is that of the environment, if `game` is one, and
+            otherwise the game's own: `"progress"` with 52 cards, and `"win"` with fewer.
         **rules: `wrap` and `play_on_king`.
 
     Returns:
@@ -70,9 +71,10 @@ def outcomes(
         >>> len(drawn), round(sum(each.probability for each in drawn), 9)
         (12, 1.0)
     """
-    variant = variant_of_position(info, game=game, **rules)
+    named = Settings.given(game, honoured=("observation", "flatten", "reward", "illegal_action"))
+    variant = variant_of_position(info, game=None if game is None else named.variant, **rules)
     if reward is None:
-        reward = "win" if any(map(variant.has_the_cards_of, SMALL_GAMES.values())) else "progress"
+        reward = variant.usual_reward if game is None else named.reward
     check_choice("reward", reward, REWARDS)
     position = Observations.of(obs, info, variant)
     if np.ndim(obs["ranks"]) > 1:

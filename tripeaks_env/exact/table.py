@@ -10,13 +10,11 @@ import numpy as np
 from tripeaks_env.checks import InputError, check_choice
 from tripeaks_env.core.rules import State
 from tripeaks_env.core.scoring import REWARDS, reward_for
-from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.variants import GameLike
 from tripeaks_env.engine.fields import Info, Observation, rows_of, variant_of_position
 from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.engine.states import MAX_STATES, States, states_of
-
-_ACTION_SPACES = "single_action_space", "action_space"  # of a vector environment, and of any other
 
 
 class Table:
@@ -184,7 +182,7 @@ def _by_state(operation: np.ufunc, q_values: np.ndarray) -> np.ndarray:
 
 
 def tabulate(
-    game: Any,
+    game: GameLike,
     reward: str | None = None,
     gamma: float = 1.0,
     *,
@@ -194,7 +192,8 @@ def tabulate(
     """List every information state of a small game, and solve it exactly.
 
     Args:
-        game: `"tiny"`, `"small"` or `"medium"`; a `Variant` with a small deck; or an environment.
+        game: `"tiny"`, `"small"` or `"medium"`; a `Variant` with a small deck; or an environment or
+            its id. A setting that the table cannot honour, such as `deal_pool`, is refused.
         reward: `"win"`, the default, or `"progress"`. For an environment, the default is its own.
         gamma: The discount factor, from 0 to 1.
         max_states: A game with more states than this is refused. Each takes about 300 bytes.
@@ -208,11 +207,8 @@ def tabulate(
         >>> round(tabulate("tiny").optimum, 6)
         0.690476
     """
-    settings = Settings.on_label(*(getattr(game, name, None) for name in _ACTION_SPACES))
-    if settings:
-        game = settings.variant
-    if reward is None:
-        reward = settings.reward if settings else "win"
+    settings = Settings.given(game, **rules)
+    reward = settings.reward if reward is None else reward
     check_choice("reward", reward, REWARDS)
     if reward not in ("win", "progress"):
         raise InputError(
@@ -221,4 +217,9 @@ def tabulate(
         )
     if not isinstance(gamma, Real) or not 0 <= float(gamma) <= 1:
         raise InputError(f"gamma must be a number from 0 to 1, not {gamma!r}")
-    return Table(states_of(Variant.of(game, **rules), max_states), reward, float(gamma))
+    if settings.skip_forced and gamma != 1:
+        raise InputError(
+            "a table discounts every move, and with skip_forced or choices one step makes several: "
+            "leave that out, or use gamma=1"
+        )
+    return Table(states_of(settings.variant, max_states), reward, float(gamma))

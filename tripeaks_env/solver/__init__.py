@@ -14,6 +14,7 @@ from tripeaks_env.core import snapshots
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.snapshots import Snapshot
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.settings import Settings
 from tripeaks_env.notation import layout_for_decks, parse_deck
 from tripeaks_env.solver import scores, sweep
 
@@ -158,7 +159,7 @@ def _as_game(source: Any, keywords: dict[str, Any]) -> Game:
         if Variant.of(**keywords, default=source.variant) != source.variant:
             raise InputError(f"a game in progress keeps its own rules: {source.variant}")
         return source
-    variant = Variant.of(**keywords)
+    variant = Settings.given(**keywords).variant
     if isinstance(source, int | np.integer):
         return Game.dealt(variant, source)
     return Game(variant, parse_deck(source, layout=layout_for_decks(variant)))

@@ -18,7 +18,6 @@ from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.observations import Observations
-from tripeaks_env.engine.settings import Settings
 from tripeaks_env.envs.observer import observe
 
 #: How many other deals stand in for the average one, for each game whose luck is measured.
@@ -98,7 +97,7 @@ class Judge:
         return openings.reshape(-1, others).mean(1)
 
     def _preferences(self, positions: Observations, nodes: int) -> np.ndarray:
-        chances = np.asarray(self.agent.preferences(*positions.as_shown(self.variant)), float)
+        chances = np.asarray(self.agent.preferences(*self.agent.shown(positions)), float)
         masks = positions.action_mask
         if chances.shape != masks.shape or not (np.abs(chances[masks] - 0.5) <= 0.5 + 1e-6).all():
             raise InputError(
@@ -187,16 +186,17 @@ def _name_of(given: Any) -> str:
 
 
 def _agent_of(given: Any) -> Agent:
-    return resolve(_name_of(given), given, Settings(Variant.of()), False, judging=True)
+    return resolve(_name_of(given), given, {}, False, judging=True)
 
 
 def _as_judge(given: Any, variant: Variant) -> Judge:
     name = _name_of(given)
     agent = _agent_of(given)
-    if not agent.can_judge or agent.remembers:
+    if not agent.can_judge or agent.remembers or agent.sees_hidden_cards or agent.form.skip_forced:
         raise InputError(
             f"{name} cannot be a judge: that needs preferences that are probabilities of winning, "
-            "for any position by itself, as those of search and optimal are"
+            "for any position by itself, as those of search and optimal are. So it can have no "
+            'memory, choices, skip_forced or observation="full"'
         )
     if agent.follows:
         with about_agent(name):

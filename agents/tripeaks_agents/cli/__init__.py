@@ -9,12 +9,14 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tripeaks_agents.cli import dataset, diagnose, evaluate, hint, play, review, solve, train, watch
 from tripeaks_agents.evaluation.workers import WorkerError
+from tripeaks_agents.support.imports import importing_from
 from tripeaks_agents.support.names import printable, raised_by_an_agent
 from tripeaks_agents.support.signals import stop_signals
 from tripeaks_env import __version__
@@ -84,7 +86,8 @@ def main() -> None:
     _collect_less_garbage()
     _exit_cleanly_on_signals()
     try:
-        app()
+        with importing_from(Path.cwd()):  # as `python -m` does, for a user's modules
+            app()
     except (InputError, OSError, MissingExtraError, WorkerError) as error:
         if raised_by_an_agent(error):
             raise

@@ -11,6 +11,7 @@ from tripeaks_agents.support.names import naming_the_agent
 from tripeaks_env.agent import Agent, OwnAgent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import GameLike
+from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.states import MAX_STATES, States, states_of
 from tripeaks_env.progress import progress_bar
 
@@ -81,16 +82,30 @@ def _check_that_states_decide(name: str, agent: Agent) -> None:
 
 def _policy_at(name: str, agent: Agent, states: States, indices: np.ndarray) -> np.ndarray:
     """The probability of each action in each of these states."""
-    obs, info = states.positions(indices).as_shown(states.variant)
-    info = {key: info[key] for key in INFO_FOR_AGENTS}
-    masks = info["action_mask"]
+    form = agent.form
+    masks = states.masks[indices]
+    asked = masks.sum(1) > form.skip_forced
+    shares = masks.astype(float)
+    if not asked.any():
+        return shares
+    positions = states.positions(indices[asked])
     if agent.is_random:
-        return np.nan_to_num(agent.preferences(obs, info))
-    with naming_the_agent(name):
-        actions = np.asarray(agent.act(obs, info))
-        is_repeatable = not isinstance(agent, OwnAgent) or (agent.act(obs, info) == actions).all()
-    if actions.shape != indices.shape or not is_legal(actions, masks).all():
-        raise InputError(f"agent {name} must return a legal action for each game in a batch")
-    if not is_repeatable:
+        return np.nan_to_num(agent.preferences(*agent.shown(positions)))
+    actions = _actions_at(name, agent, positions)
+    if isinstance(agent, OwnAgent) and (_actions_at(name, agent, positions) != actions).any():
         raise InputError(f"agent {name} made different moves in the same state")
-    return actions[:, None] == np.arange(masks.shape[1])
+    if form.choices:
+        actions = positions.moves_of_choices(agent.variant)[np.arange(len(actions)), actions]
+    shares[asked] = actions[:, None] == np.arange(masks.shape[1])
+    return shares
+
+
+def _actions_at(name: str, agent: Agent, positions: Observations) -> np.ndarray:
+    obs, info = agent.shown(positions)
+    masks = info["action_mask"].copy()
+    with naming_the_agent(name):
+        actions = np.asarray(agent.act(obs, {key: info[key] for key in INFO_FOR_AGENTS}))
+    is_whole = actions.shape == (len(masks),) and actions.dtype.kind in "iu"
+    if not is_whole or not is_legal(actions, masks).all():
+        raise InputError(f"agent {name} must return a legal action for each game in a batch")
+    return actions

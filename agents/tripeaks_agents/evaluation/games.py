@@ -3,7 +3,7 @@
 import base64
 import json
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,13 +15,14 @@ from threadpoolctl import threadpool_limits
 from tripeaks_agents.analysis.judge import Judge
 from tripeaks_agents.analysis.luck import AS_GREEDY
 from tripeaks_agents.players.baselines import GreedyAgent
-from tripeaks_agents.support.names import naming_the_agent
+from tripeaks_agents.support.names import about_agent, naming_the_agent
 from tripeaks_env.agent import Agent, OwnAgent, PositionAgent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, Step
+from tripeaks_env.engine.fields import rows_of
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.solver import solve
 
@@ -69,6 +70,10 @@ class Deals:
             return variant.deck_of(self.numbers[index])
         return tuple(self.decks[index].tolist())
 
+    def game(self, index: int, variant: Variant) -> Game:
+        number = self.numbers[index] if self.decks is None else None
+        return Game(variant, self.deck(index, variant), (), number)
+
     def name(self, index: int) -> str:
         return f"{'deal' if self.decks is None else 'deck'} {self.numbers[index]}"
 
@@ -77,58 +82,79 @@ def play(
     name: str, agent: Agent, deals: Deals, seed: int, judge: Judge | None = None
 ) -> tuple[np.ndarray, float]:
     """Each game's outcome, and the seconds that the agent took in all. A judge measures luck."""
-    seconds = 0.0
-    is_ours = not isinstance(agent, OwnAgent)
-    ranks = None
-    if judge or agent.sees_hidden_cards:
-        ranks = np.array([ranks_of(deals.deck(row, agent.variant)) for row in range(len(deals))])
-
-    def shown(step: Step, rows: slice) -> tuple[Any, dict[str, Any]]:
-        given = step.observation | ({"deck": ranks} if agent.sees_hidden_cards else {})
-        obs = {key: values[rows] for key, values in given.items()}
-        return obs, {key: step.info[key][rows] for key in INFO_FOR_AGENTS}
-
-    def ask(step: Step, live: np.ndarray, move: int) -> np.ndarray:
-        nonlocal seconds
-        with naming_the_agent(name, spare=InputError if is_ours else ()):
-            if (
-                isinstance(agent, PositionAgent) and type(agent) not in _warmed_up
-            ):  # compiling is not playing
-                _warmed_up.add(type(agent))
-                agent.act(*shown(step, slice(1)))
-            if move == 0:
-                agent.reseed(seed)
-                agent.begin(len(deals))
-            started = time.perf_counter()
-            actions = agent.act(*shown(step, slice(None)))
-            seconds += time.perf_counter() - started
-        return _checked(name, actions, step.info["action_mask"], live, deals, move)
-
     # One thread, so that sums are rounded alike whatever the number of workers.
     with threadpool_limits(1):
-        outcomes = play_out(agent.variant, deals, ask)
+        way = _play_in_wrappers if agent.has_wrappers else _play_on_the_batch
+        outcomes, seconds = way(name, agent, deals, seed)
     if judge:
+        ranks = [ranks_of(deals.deck(row, agent.variant)) for row in range(len(deals))]
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
         outcomes["luck"] = judge.luck(ranks, outcomes["actions"], depth).sum(1).round(5)
     return outcomes, seconds
 
 
+def _play_on_the_batch(
+    name: str, agent: Agent, deals: Deals, seed: int
+) -> tuple[np.ndarray, float]:
+    seconds = 0.0
+    is_ours = not isinstance(agent, OwnAgent)
+
+    def shown(step: Step, rows: Any) -> tuple[Any, dict[str, Any]]:
+        info = {key: step.info[key] for key in INFO_FOR_AGENTS}
+        return rows_of(step.observation, rows), rows_of(info, rows)
+
+    def ask(step: Step, live: np.ndarray, move: int) -> np.ndarray:
+        nonlocal seconds
+        # For a user's agent, a finished game's row shows a live one, so that no mask is empty.
+        rows: Any = np.where(live, np.arange(len(live)), live.argmax())
+        rows = None if isinstance(agent, PositionAgent) else rows
+        with naming_the_agent(name, spare=InputError if is_ours else ()):
+            if isinstance(agent, PositionAgent) and type(agent) not in _warmed_up:
+                _warmed_up.add(type(agent))  # compiling is not playing, and is not timed
+                agent.act(*shown(step, [0]))
+            if move == 0:
+                agent.reseed(seed)
+                agent.begin(len(deals))
+            position = shown(step, rows)
+            started = time.perf_counter()
+            actions = agent.act(*position)
+            seconds += time.perf_counter() - started
+        return _checked(name, actions, step.info["action_mask"], live, deals, move)
+
+    outcomes = play_out(agent.variant, deals, ask, agent.env_kwargs)
+    return outcomes, seconds
+
+
+def _play_in_wrappers(name: str, agent: Agent, deals: Deals, seed: int) -> tuple[np.ndarray, float]:
+    games = [deals.game(row, agent.variant) for row in range(len(deals))]
+    started = time.perf_counter()
+    with about_agent(name), naming_the_agent(name, spare=InputError):
+        agent.reseed(seed)
+        played = agent.play(games)
+    seconds = time.perf_counter() - started
+    moves = np.array([[*each, *[0] * (DECK_SIZE - len(each))] for each in played])
+    return play_out(agent.variant, deals, lambda step, live, move: moves[:, move]), seconds
+
+
 def play_out(
-    variant: Variant, deals: Deals, ask: Callable[[Step, np.ndarray, int], np.ndarray]
+    variant: Variant,
+    deals: Deals,
+    ask: Callable[[Step, np.ndarray, int], np.ndarray],
+    env_kwargs: Mapping[str, Any] | None = None,
 ) -> np.ndarray:
-    """`ask` gets the step, the live rows and the move's index, and gives legal actions."""
-    batch = Batch(len(deals), Settings(variant, reward="score"), reuse=True)
+    """`ask` gets the step, the live rows and the step's index, and gives legal actions."""
+    batch = Batch(len(deals), Settings.of(variant, reward="score", **env_kwargs or {}), reuse=True)
     draw = variant.layout.size
     step = batch.deal(openings=deals.openings())
     outcomes = np.zeros(len(deals), OUTCOME)
     move = 0
-    outcomes["actions"] = -1
-    while (live := ~batch.over).any():
-        actions = ask(step, live, move)
-        outcomes["actions"][:, move] = np.where(live, actions.astype(np.int8), -1)
-        step = batch.step(actions)
+    while not batch.over.all():
+        live = batch.can_move
+        actions = ask(step, live, move) if live.any() else live.astype(int)
+        step = batch.step(actions * live)
         move += 1
         outcomes["score"] += step.reward.astype(np.int32)
+    outcomes["actions"] = batch.moves_made[:, :-1]
     outcomes["won"] = step.info["is_success"]
     outcomes["cards_cleared"] = draw - step.info["cards_left"]
     outcomes["longest_streak"] = step.info["longest_streak"]
@@ -139,9 +165,7 @@ def play_out(
 def winnable(variant: Variant, deals: Deals) -> list[bool]:
     known: Any = stored_verdicts(variant) if deals.decks is None else ()
     return [
-        known[deal]
-        if deal < len(known)
-        else solve(Game(variant, deals.deck(index, variant))).winnable
+        known[deal] if deal < len(known) else solve(deals.game(index, variant)).winnable
         for index, deal in enumerate(deals.numbers)
     ]
 
@@ -178,7 +202,8 @@ def _checked(
         row = int(illegal.argmax())
         raise InputError(
             f"agent {name} made an illegal move in {deals.name(row)}, move {move + 1}: "
-            f"action {actions[row]}, where {np.flatnonzero(masks[row]).tolist()} were legal"
+            f"action {actions[row]}, where {np.flatnonzero(masks[row]).tolist()} were legal. "
+            f"Its environment's actions are from 0 to {masks.shape[1] - 1}"
         )
     return actions
 

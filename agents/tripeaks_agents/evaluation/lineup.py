@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from tripeaks_agents.evaluation.games import run_names
 from tripeaks_agents.players.loading import resolve
 from tripeaks_agents.support.names import about_agent, printable
-from tripeaks_env.agent import Agent, variant_for
+from tripeaks_env.agent import Agent, OwnAgent, variant_for
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import GameLike, Variant
-from tripeaks_env.engine.settings import Settings
+from tripeaks_env.engine.settings import HARMLESS, INTERFACE, Settings
 
 #: The keywords of `evaluate` that `line_up` takes.
 OPTIONS = "game", "wrap", "play_on_king", "observation", "flatten", "choices", "trust_pickle"
@@ -34,12 +34,18 @@ def line_up(
     choices: bool = False,
     trust_pickle: bool = False,
 ) -> Lineup:
-    form = Settings.of(observation=observation, flatten=flatten, choices=choices)
+    asked: Any = {"observation": observation, "flatten": flatten, "choices": choices}
+    Settings.of(**asked)  # checks them, even if no agent is to take them
+    of_the_game = Settings.given(game).unusual
+    usual = {name: value for name, value in of_the_game.items() if name in INTERFACE}
+    usual |= {name: value for name, value in asked.items() if value}
     named = _named_runs(agents)
     runs = {}
     for name, sources in named.items():
         for run, source in zip(run_names(name, len(sources)), sources, strict=True):
-            runs[run] = resolve(run, source, form, trust_pickle)
+            runs[run] = resolve(run, source, usual, trust_pickle)
+    if any(isinstance(each, OwnAgent) and each.env_kwargs is usual for each in runs.values()):
+        Settings.given(game, honoured=HARMLESS)  # it would not be shown what a wrapper gives
     variant = variant_for(runs.values(), game, wrap, play_on_king)
     for run, agent in runs.items():
         with about_agent(run):

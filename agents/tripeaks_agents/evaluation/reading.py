@@ -42,9 +42,8 @@ def _gathered(table: Table) -> dict[str, Any]:
     for own in named.values():
         _check_against_the_first(own, first)
 
-    variant = Variant.of(
-        first["layout"][0] or first["game"][0], first["wrap"][0], first["play_on_king"][0]
-    )
+    rules = {name: first[name][0] for name in Variant.of().keywords}
+    variant = Variant.stored(rules | {"game": first["layout"][0] or rules["game"]}, "it")
     deals = Deals(first["deal"], _array(first["deck"], np.int8))
     outcomes = {name: _replayed(variant, deals, own) for name, own in named.items()}
     greedy_won = _played(variant, deals, _as_greedy)["won"]

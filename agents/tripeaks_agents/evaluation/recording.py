@@ -7,11 +7,11 @@ import numpy as np
 
 from tripeaks_agents.evaluation.lineup import line_up
 from tripeaks_agents.evaluation.tournament import evaluate
-from tripeaks_agents.players.baselines import RandomAgent
-from tripeaks_env.agent import Agent
+from tripeaks_env.agent import Agent, Overrule
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.settings import Observation, Settings
 from tripeaks_env.solver import solve
 
 
@@ -22,8 +22,8 @@ class Recorder:
         self.agent: Agent | None = None
         if isinstance(source, str) and source == "solver":
             self.name = source
-            rules = {key: keywords.get(key) for key in Variant.of().keywords}
-            self.variant = Variant.of(**rules)
+            rules: Any = {key: keywords.get(key) for key in Variant.of().keywords}
+            self.variant = Settings.given(**rules).variant
             return
         self.variant, methods = line_up(source, trust_pickle=trust_pickle, **keywords)
         (self.name, (self.agent, *other_runs)), *others = methods.items()
@@ -65,10 +65,10 @@ def _solved(game: Game, random_share: float, rng: np.random.Generator) -> Game:
 class _Exploring(Agent):
     def __init__(self, agent: Agent, share: float) -> None:
         super().__init__(agent.variant)
-        self.sees_hidden_cards = agent.sees_hidden_cards
+        self.env_kwargs = agent.env_kwargs
+        self.has_wrappers = agent.has_wrappers
         self._agent = agent
         self._share = share
-        self._dice = RandomAgent()
         self._rng = np.random.default_rng()
 
     def begin(self, games: int) -> None:
@@ -77,11 +77,20 @@ class _Exploring(Agent):
     def reseed(self, seed: int) -> None:
         self._agent.reseed(seed)
         self._rng = np.random.default_rng([seed, 1])
-        self._dice.reseed(int(self._rng.integers(2**32)))
 
-    def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
-        at_random = self._rng.random(len(info["action_mask"])) < self._share
-        return np.where(at_random, self._dice.act(obs, info), self._agent.act(obs, info))
+    def act(self, obs: Observation, info: Mapping[str, Any]) -> Any:
+        masks = info["action_mask"]
+        if self.env_kwargs.get("choices"):  # the observation starts with those that are in use
+            masks = obs[:, : masks.shape[1]]
+        at_random = self._rng.random(len(masks)) < self._share
+        picks = (self._rng.random(masks.shape) * masks).argmax(1)
+        return np.where(at_random, picks, self._agent.act(obs, info))
+
+    def play(self, games: list[Game], overrule: Overrule | None = None) -> list[tuple[int, ...]]:
+        return self._agent.play(games, self._now_and_then)
+
+    def _now_and_then(self, legal: list[int]) -> int | None:
+        return int(self._rng.choice(legal)) if legal and self._rng.random() < self._share else None
 
     def preferences(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> np.ndarray:
         return self._agent.preferences(obs, info)

@@ -76,15 +76,16 @@ def evaluate(
         workers: The number of processes. The results do not depend on it.
         ray: The address of a running Ray cluster to use in place of `workers`.
         progress: Whether to show a progress bar. By default there is one only in a notebook.
-        game: A name such as `"golf"`, a `Layout` or a `Variant`. What this and the next two leave
-            open is as the agents were trained or loaded, or else as in TriPeaks.
+        game: A name such as `"golf"`, an id, a `Layout`, a `Variant` or an environment. Each means
+            its own rules. By default it is the game that the agents were trained or loaded for, or
+            else TriPeaks.
         wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
         play_on_king: Whether a card may be played on a King.
-        observation: For agents with an `act` of your own: `"visible"` by default, `"counts"`,
-            `"index"`, or `"full"`, which marks them as seeing hidden cards. Bundled agents and SB3
-            models always get the observation that they were trained on.
-        flatten: Give your own `act` the observation as one flat array.
-        choices: Your own `act` plays `TriPeaksChoices-v0`: it gets that observation, and returns
+        observation: For those of your own agents that have no `env_kwargs`: `"visible"` by
+            default, `"counts"`, `"index"`, or `"full"`, which marks them as seeing hidden cards.
+            Bundled agents and SB3 models always get the observation that they were trained on.
+        flatten: Give the same agents the observation as one flat array.
+        choices: The same agents play `TriPeaksChoices-v0`: they get that observation, and return
             a choice from 0 to 8.
         judge: What measures the control variate for `remove_luck`, as for `diagnose`.
 

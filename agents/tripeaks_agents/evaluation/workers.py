@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import psutil
 
+from tripeaks_agents.support.imports import importing_from
 from tripeaks_agents.support.names import raised_by_an_agent
 from tripeaks_agents.support.signals import result_of
 from tripeaks_env.checks import InputError, needs_extra, whole_number
@@ -63,7 +65,8 @@ def _pickled(task: Callable[[], Any]) -> bytes:
 
 def _run(pickled: bytes) -> Any:
     try:
-        return cloudpickle.loads(pickled)()
+        with importing_from(Path.cwd()):  # for an agent that was named as module:attribute
+            return cloudpickle.loads(pickled)()
     except InputError as error:
         if raised_by_an_agent(error):
             raise

@@ -4,7 +4,7 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ from tripeaks_agents.players.optimal import OptimalAgent
 from tripeaks_agents.players.policy import PolicyAgent
 from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_agents.store import bundled, files
+from tripeaks_agents.support.imports import importing_from
 from tripeaks_agents.support.names import about_agent, naming_the_agent
 from tripeaks_env.agent import Agent, as_agent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import GameLike, Variant
-from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 
 NAMES = ("random", "greedy", "ppo", "search", "optimal")
@@ -44,12 +44,12 @@ def load(
         name_or_folder: `"random"`, `"greedy"`, `"ppo"`, `"search"`, or for a small game
             `"optimal"`; a folder that `train` or `save` wrote; or an SB3 zip, with `trust_pickle`.
         wrap: Whether Ace and King are neighbours.
-        game: A name such as `"golf"`, a `Layout` or a `Variant`.
+        game: A name such as `"golf"`, an id, a `Layout`, a `Variant` or an environment.
         play_on_king: Whether a card may be played on a King.
         trust_pickle: Allow an SB3 zip. It holds pickles, which can run any code.
         **settings: `seed`, for `random`; the others accept it and ignore it. `nodes`, for a
             search: how many network evaluations a move may take. `max_states`, for `optimal`, as
-            for `tabulate`.
+            for `tabulate`. `statistics`, for a zip: the file of its `VecNormalize`.
 
     Returns:
         An agent with `act` and `preferences`.
@@ -85,13 +85,13 @@ def from_sb3(
 ) -> Agent:
     """Turn an SB3 or sb3-contrib model into an agent that takes its best legal action.
 
-    `evaluate` does this by itself for a model that was trained without wrappers of your own.
+    `evaluate` does this by itself, with copies of the wrappers of the model's environment. Name the
+    wrappers here if the model has no environment, as after `load`, or has it in other processes.
 
     Args:
         model: The trained model.
         wrappers: A function that wraps one environment as it was wrapped in training.
-        vec_wrappers: A function that then wraps a `VecEnv`, as with `VecNormalize.load`. Both
-            functions are called once for each game that is played at the same time.
+        vec_wrappers: A function that then wraps a `VecEnv`, as with `VecNormalize.load`.
         **keywords: Arguments of the environment, in place of those that the model records. Other
             rules, such as `wrap=False`, are played with the same weights.
 
@@ -108,29 +108,30 @@ def from_sb3(
         >>> evaluate({"stacked": agent}, 10).agents
         ['stacked']
     """
-    from tripeaks_agents.players.sb3.player import Sb3Agent
+    from tripeaks_agents.players.sb3.adapting import agent_of
 
     if not _is_a_model(model):
         raise InputError(f"{type(model).__name__} is not a Stable-Baselines3 model")
-    return Sb3Agent(model, wrappers, vec_wrappers, keywords)
+    return agent_of(model, wrappers, vec_wrappers, keywords)
 
 
 def resolve(
-    name: str, source: Any, form: Settings, trust_pickle: bool, judging: bool = False
+    name: str, source: Any, usual: Mapping[str, Any], trust_pickle: bool, judging: bool = False
 ) -> Agent:
-    """Whatever `evaluate` accepts, as an agent. `form` has the observation for a user's own."""
+    """Whatever `evaluate` accepts, as an agent. `usual` is the default for `env_kwargs`."""
     if isinstance(source, str) and _IMPORT_PATH.fullmatch(source) and not Path(source).exists():
         source = _import(source)
     if isinstance(source, str | os.PathLike):
         return load(source, trust_pickle=trust_pickle)
     with about_agent(name):
-        if _is_a_model(source) and not hasattr(source, "act"):
+        if _is_a_model(source) and not hasattr(source, "preferences" if judging else "act"):
             return from_sb3(source)
-        return as_agent(source, form, judging)
+        return as_agent(source, usual, judging)
 
 
 def _is_a_model(source: Any) -> bool:
-    return hasattr(source, "policy") and not isinstance(source, type)
+    base = sys.modules.get("stable_baselines3.common.base_class")  # which is slow to import
+    return base is not None and isinstance(source, base.BaseAlgorithm)
 
 
 def _opened(name_or_folder: PathLike, trust_pickle: bool, settings: dict[str, Any]) -> Agent:
@@ -149,7 +150,7 @@ def _opened(name_or_folder: PathLike, trust_pickle: bool, settings: dict[str, An
             return OptimalAgent(settings.pop("max_states", None))
     path = Path(name_or_folder).expanduser()
     if path.suffix == ".zip":
-        return _from_zip(path, trust_pickle)
+        return _from_zip(path, trust_pickle, settings.pop("statistics", None))
     if not path.is_dir():
         raise InputError(
             f"there is no agent {str(name_or_folder)!r}: choose {', '.join(NAMES)}, "
@@ -159,25 +160,24 @@ def _opened(name_or_folder: PathLike, trust_pickle: bool, settings: dict[str, An
     return SearchAgent(model) if model.description["format"] == files.VALUE else PolicyAgent(model)
 
 
-def _from_zip(path: Path, trust_pickle: bool) -> Agent:
+def _from_zip(path: Path, trust_pickle: bool, statistics: PathLike | None) -> Agent:
     if not trust_pickle:
         raise InputError(
             f"{path} is not opened, because SB3's zip files are pickles, which can run any "
             "code. If you trust it, pass trust_pickle=True"
         )
+    from tripeaks_agents.players.sb3.adapting import agent_of
     from tripeaks_agents.players.sb3.zips import open_zip
 
-    model = open_zip(path)
+    model = open_zip(path, statistics)
     with about_agent(path):
-        return from_sb3(model)
+        return agent_of(model, None, None, {})
 
 
 def _import(path: str) -> Any:
     module, attribute = path.split(":")
-    if os.getcwd() not in sys.path:  # an installed command does not look here by itself
-        sys.path.append(os.getcwd())
     try:
-        with naming_the_agent(path):
+        with naming_the_agent(path), importing_from(Path.cwd()):
             found = importlib.import_module(module)
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):  # the module is there, and it failed

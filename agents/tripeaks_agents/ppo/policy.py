@@ -167,14 +167,14 @@ class TriPeaksPolicy(MaskableActorCriticPolicy):
             self._check_features(obs)
         return obs
 
-    def features_of(self, observed: Observations, variant: Variant) -> torch.Tensor:
+    @torch.no_grad()
+    def logits_of(self, observed: Observations, variant: Variant) -> Any:
         rows = (observed if self.counts else observed.without_counts(variant)).features(variant)
-        return torch.from_numpy(rows).to(self.device)
+        logits = self.mlp_extractor.forward_actor(torch.from_numpy(rows).to(self.device))
+        return logits.cpu().numpy()
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        return self.distribution_of(self.extract_features(obs), action_masks)
-
-    def distribution_of(self, rows: torch.Tensor, action_masks: Any = None) -> Any:
+        rows = self.extract_features(obs)
         distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(rows))
         distribution.apply_masking(action_masks)
         return distribution

@@ -32,7 +32,21 @@ def upgraded_model(
 ) -> tuple[Tensors, Description]:
     if description["format"] == VALUE and description["version"] < 3:
         return _in_one_stage(tensors, variant), description | {"reflects": False}
+    if "q" in description["settings"] and "temperature" not in description:
+        return tensors, description | {"temperature": _last_temperature(description)}
     return tensors, description
+
+
+def _last_temperature(description: Description) -> float:
+    """Where the schedule of `train` stood at the last update, before that was stored."""
+    settings = description["settings"]
+    plan = description["plan"]
+    if plan["steps"]:
+        rollout = settings["q"]["n_steps"] * settings["num_envs"]
+        done = max(description["steps"] - rollout, 0) / plan["steps"]
+    else:
+        done = description["seconds"] / 60 / plan["minutes"]
+    return float(np.interp(done, [0, 1], settings["q"]["temperature"]))
 
 
 def upgraded_checkpoint(

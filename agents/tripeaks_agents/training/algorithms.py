@@ -10,7 +10,7 @@ from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.training.learner import Learner
 from tripeaks_env.checks import InputError
 
-_ONLY_FOR_PPO = (
+ONLY_FOR_PPO = (
     "ent_coef",
     "vf_coef",
     "clip_range",
@@ -28,11 +28,12 @@ class TriPeaksPPO(Learner):
 
     Args:
         policy: `TriPeaksPolicy`, or any other that `MaskablePPO` takes.
-        env: One of our ids, or a game as `game=` takes it. The model then makes 2,048 games for
-            itself, with the counts of unseen cards and without forced moves. Or any environment,
-            which is used as it is.
+        env: A game, as a name, an id, a `Layout` or a `Variant`; by default TriPeaks. The model
+            then makes 2,048 games for itself, with the counts of unseen cards and without forced
+            moves. Or any environment, which is used as it is.
         falling_entropy: With `False`, `ent_coef` stays as it is.
-        **keywords: Any argument of `MaskablePPO`, and `threads`, the number of CPU threads for
+        **keywords: The rules `game`, `wrap` and `play_on_king`, where `game` is another name for
+            `env`; any argument of `MaskablePPO`; and `threads`, the number of CPU threads for
             torch while it learns. A number as `learning_rate` is constant, as in SB3.
             `policy_kwargs` adds to ours, and another `optimizer_class` gets a rate to suit it.
 
@@ -57,7 +58,7 @@ class TriPeaksPPO(Learner):
     def __init__(
         self,
         policy: Any = TriPeaksPolicy,
-        env: Any = "TriPeaks-v0",
+        env: Any = None,
         *,
         falling_entropy: bool = True,
         **keywords: Any,
@@ -67,16 +68,25 @@ class TriPeaksPPO(Learner):
 
     def train(self) -> None:
         """MaskablePPO's update, at this point of our schedule."""
-        schedule = self.lr_schedule
-        bonus = self.ent_coef
+        asked = self.lr_schedule, self.ent_coef, self.batch_size
         try:
-            self.lr_schedule = ConstantSchedule(schedule(self.share_left))
+            self.lr_schedule = ConstantSchedule(self.rate_now)
             if self.falling_entropy:
-                self.ent_coef = bonus * self.share_left
+                self.ent_coef *= self.share_left
+            self.batch_size = self._with_no_lone_step(self.batch_size)
             super().train()
         finally:
-            self.lr_schedule = schedule
-            self.ent_coef = bonus
+            self.lr_schedule, self.ent_coef, self.batch_size = asked
+
+    def _with_no_lone_step(self, batch_size: int | None) -> int:
+        """MaskablePPO divides a minibatch's advantages by their spread: NaN, for a single step."""
+        steps = self.n_steps * self.n_envs
+        size = batch_size or steps
+        if self.normalize_advantage and min(steps, size) == 1:
+            raise InputError("normalize_advantage needs a rollout and a batch_size of 2 or more")
+        while self.normalize_advantage and steps % size == 1:
+            size += 1
+        return size
 
 
 class TriPeaksQ(Learner):
@@ -112,12 +122,12 @@ class TriPeaksQ(Learner):
     def __init__(
         self,
         policy: Any = TriPeaksPolicy,
-        env: Any = "TriPeaks-v0",
+        env: Any = None,
         *,
         temperature: tuple[float, float] = usual_temperature,
         **keywords: Any,
     ) -> None:
-        if unused := [name for name in _ONLY_FOR_PPO if name in keywords]:
+        if unused := [name for name in ONLY_FOR_PPO if name in keywords]:
             raise InputError(f"{unused[0]} is for PPO's loss, and TriPeaksQ has no use for it")
         if np.shape(temperature) != (2,) or not min(temperature) > 0:
             raise InputError(f"temperature is two positive numbers, not {temperature!r}")
@@ -139,7 +149,7 @@ class TriPeaksQ(Learner):
         with torch.no_grad():
             distribution: Any = self.policy.get_distribution(tensor, action_masks)
             advantages = distribution.distribution.logits + distribution.entropy()[:, None]
-            values = self.policy.predict_values(tensor) + self._temperature_now * advantages
+            values = self.policy.predict_values(tensor) + self.temperature_now * advantages
         return values.cpu().numpy()
 
     def after_a_step(self) -> None:
@@ -150,21 +160,30 @@ class TriPeaksQ(Learner):
     def train(self) -> None:
         """Move each Q-value that was tried towards its target."""
         self.policy.set_training_mode(True)
-        rate = self.lr_schedule(self.share_left)
+        self.policy.optimizer.param_groups[0]["temperature"] = self._scheduled_temperature
+        rate = self.rate_now
         update_learning_rate(self.policy.optimizer, rate)
         self._make_targets()
         losses = []
         for _ in range(self.n_epochs):
             for batch in self.rollout_buffer.get(self.batch_size):
                 losses.append(self._learn_from(batch))
+        self._n_updates += self.n_epochs
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         self.logger.record("train/q_loss", np.mean(losses))
         self.logger.record("train/entropy", np.mean(self._entropies))
-        self.logger.record("train/temperature", self._temperature_now)
+        self.logger.record("train/temperature", self.temperature_now)
         self.logger.record("train/learning_rate", rate)
         self._entropies.clear()
 
     @property
-    def _temperature_now(self) -> float:
+    def temperature_now(self) -> float:
+        """That of the last update. The weights give Q-values only with it, so it is kept in the
+        optimizer's state, which `get_parameters`, `set_parameters` and a zip all carry."""
+        return self.policy.optimizer.param_groups[0].get("temperature", self._scheduled_temperature)
+
+    @property
+    def _scheduled_temperature(self) -> float:
         first, last = self.temperature
         return last + (first - last) * self.share_left
 
@@ -172,7 +191,7 @@ class TriPeaksQ(Learner):
         """The target is r + V(s′) + λ × (the next target − Q(s′, a′)). The buffer has λ-returns,
         with V(s′) in place of that Q, so the advantages of the later actions are taken off them."""
         buffer = self.rollout_buffer
-        advantages = self._temperature_now * (buffer.log_probs + self._entropies)
+        advantages = self.temperature_now * (buffer.log_probs + self._entropies)
         later = np.zeros(self.n_envs)
         for step in reversed(range(1, self.n_steps)):
             same_game = 1 - buffer.episode_starts[step]
@@ -186,7 +205,7 @@ class TriPeaksQ(Learner):
         )
         values, log_probs, entropies = evaluated
         # The mean is under the policy as it is. Letting the gradient move that too costs a point.
-        advantages = self._temperature_now * (log_probs + entropies.detach())
+        advantages = self.temperature_now * (log_probs + entropies.detach())
         loss = (values.flatten() + advantages - batch.returns).square().mean()
         self.policy.optimizer.zero_grad()
         loss.backward()

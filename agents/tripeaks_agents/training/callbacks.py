@@ -1,16 +1,13 @@
-"""SB3 callbacks: the real win rate as training goes, and a schedule for the entropy bonus."""
+"""An SB3 callback for the real win rate as training goes."""
 
 import copy
 import io
 import math
 import pickle
-from collections.abc import Callable
-from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from tripeaks_agents.analysis.judge import judge_if_any
@@ -18,8 +15,7 @@ from tripeaks_agents.diagnosis import diagnose
 from tripeaks_agents.evaluation.choosing import MAX_DEALS, held_out
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.players.loading import from_sb3
-from tripeaks_agents.players.sb3.inputs import Wrap
-from tripeaks_agents.support.signals import before_ctrl_c
+from tripeaks_agents.players.sb3.wrapping import Wrap
 from tripeaks_env.checks import whole_number
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, deal_numbers
 from tripeaks_env.files import PathLike, check_free, write_bytes
@@ -147,56 +143,5 @@ class HeldOutCallback(BaseCallback):
         write_bytes(folder / "best_model.zip", zipped.getvalue(), overwrite=self._may_overwrite)
         self._may_overwrite = True
         if normaliser := self.model.get_vec_normalize_env():
-            write_bytes(folder / "vecnormalize.pkl", pickle.dumps(normaliser), overwrite=True)
-
-
-class FallingEntropy(BaseCallback):
-    """An SB3 callback that lowers `ent_coef` linearly to 0 over a call of `learn`.
-
-    The policy then explores early and commits late. `TriPeaksPPO` does this by itself. The
-    coefficient is lower only during an update, so a saved or stopped model has the one you gave.
-
-    Args:
-        done: For another schedule, a function that returns the share of training that is over.
-
-    Examples:
-        >>> from sb3_contrib import MaskablePPO
-        >>> from tripeaks_agents import FallingEntropy, FeatureVecEnv, TriPeaksPolicy
-        >>> model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(64), n_steps=8, ent_coef=0.045)
-        >>> model.learn(1_024, FallingEntropy()).ent_coef
-        0.045
-    """
-
-    model: Any
-
-    def __init__(self, done: Callable[[], float] | None = None) -> None:
-        super().__init__()
-        self._done = done
-        self._undo = ExitStack()
-
-    def _on_rollout_start(self) -> None:
-        self._undo.close()
-        share_of_steps = self.model.num_timesteps / self.locals["total_timesteps"]
-        self._share_left = 1 - (self._done() if self._done else share_of_steps)
-
-    def _on_step(self) -> bool:
-        return True
-
-    def _on_rollout_end(self) -> None:
-        asked = self.model.ent_coef
-        self._undo.enter_context(before_ctrl_c(self._undo.close))  # SB3 then calls no callback
-        self._undo.callback(setattr, self.model, "ent_coef", asked)
-        self.model.ent_coef = _Lowered(asked * self._share_left)
-        self.model.ent_coef.asked = asked
-
-    def _on_training_end(self) -> None:
-        self._undo.close()
-
-
-class _Lowered(np.float32):
-    """It is saved as what was asked, since another callback may save just before ours runs."""
-
-    asked: float
-
-    def __reduce__(self) -> Any:
-        return float, (self.asked,)
+            for place in (folder, folder / "best_model"):  # where SB3's users look, and `load`
+                write_bytes(place / "vecnormalize.pkl", pickle.dumps(normaliser), overwrite=True)

@@ -5,25 +5,30 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
-import gymnasium as gym
 import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
+from stable_baselines3.common.callbacks import (
+    BaseCallback,
+    CallbackList,
+    CheckpointCallback,
+    ConvertCallback,
+    EvalCallback,
+)
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import VecEnv
 
+from tripeaks_agents.players.sb3.provenance import pools_of, settings_of
 from tripeaks_agents.soap import Soap
-from tripeaks_agents.training.environments import game_keywords, is_ours, vec_env_for
+from tripeaks_agents.training.environments import is_ours, read_environment, vec_env_for
 from tripeaks_env.checks import InputError
 from tripeaks_env.progress import progress_bar as bar_of_ours
-from tripeaks_env.sb3 import TriPeaksVecEnv
 
 ROLLOUT_STEPS = 16_384
 LAYERS = {"pi": [96, 64], "vf": [64, 64]}
 #: For an optimizer other than SOAP. At SOAP's rate, Adam ruins a policy.
 PLAIN_RATE = 1.5e-3
-#: As a share of the first. It is not 0, so that the rate is of use to MaskablePPO's own schedule.
+#: The last rate, as a share of the first. A plain MaskablePPO that loads our zip uses this rate for
+#: the last rollout of each call of `learn`, and at 0 a loop of short calls would learn nothing.
 _LAST_RATE = 1 / 35
 
 
@@ -36,19 +41,24 @@ class Learner(MaskablePPO):
     def __init__(self, policy: Any, env: Any, threads: int | None = None, **keywords: Any) -> None:
         #: Our networks are too small to gain from a second thread. None leaves torch as it is.
         self.threads = 1 if threads is None and is_ours(policy) else threads
-        #: The keywords of the environment, if it was made here and so can be made again.
-        self.env_keywords = game_keywords(env)
+        is_new = keywords.get("_init_setup_model", True)  # or else SB3 is loading a zip
         #: The steps in a rollout, over all sub-environments; None if the user chose `n_steps`.
-        self.rollout_steps = None if env is None or "n_steps" in keywords else ROLLOUT_STEPS
+        self.rollout_steps = ROLLOUT_STEPS if is_new and "n_steps" not in keywords else None
+        #: The keywords of the environment, if it was made here and so can be made again; and as of
+        #: the last `save`, each of its pools with the rows that have it.
+        self.env_keywords: dict[str, Any] | None = None
+        self.pools_by_row: list[tuple[Any, list[int]]] = []
         #: How much of the schedule is still to come, from 1 down to 0.
         self.share_left = 1.0
         self.rollouts = 0
         #: Of the games that the latest rollout finished.
         self.recent_win_rate = math.nan
-        if self.env_keywords is not None:
-            env = vec_env_for(policy, self.env_keywords)
-        elif isinstance(env, gym.vector.VectorEnv):
-            env = _as_a_vec_env(env)
+        if is_new:
+            rules = {name: keywords.pop(name, None) for name in ("game", "wrap", "play_on_king")}
+            env = read_environment(env, **rules)
+        if isinstance(env, dict):
+            self.env_keywords = env
+            env = vec_env_for(policy, env)
 
         network: dict[str, Any] = {"optimizer_class": Soap}
         if is_ours(policy):
@@ -64,6 +74,14 @@ class Learner(MaskablePPO):
         rate = cls.soap_rate if optimizer is Soap else PLAIN_RATE
         return LinearSchedule(rate, rate * _LAST_RATE, 1)
 
+    @property
+    def rate_now(self) -> float:
+        """Our own schedule follows `share_left`, and a user's gets SB3's progress."""
+        schedule = getattr(self.lr_schedule, "value_schedule", None)
+        ours = self.falling_rate(type(self.policy.optimizer))
+        is_our_own = type(schedule) is LinearSchedule and vars(schedule) == vars(ours)
+        return self.lr_schedule(self.share_left if is_our_own else self._current_progress_remaining)
+
     def _setup_model(self) -> None:
         """SB3 also calls this when it loads a model, perhaps for more or fewer environments."""
         if self.rollout_steps:
@@ -77,28 +95,84 @@ class Learner(MaskablePPO):
         super().set_random_seed(seed)
 
     @classmethod
-    def load(cls, path: Any, env: Any = None, *arguments: Any, **keywords: Any) -> Self:
+    def load(
+        cls,
+        path: Any,
+        env: Any = None,
+        device: Any = "auto",
+        custom_objects: dict[str, Any] | None = None,
+        *arguments: Any,
+        **keywords: Any,
+    ) -> Self:
         """Load a zip, as SB3's `load` does. A model that made its own environment gets a new one.
+
+        That has the pools of deals that the old one had. An environment of yours is not in the zip.
 
         Args:
             path: The zip file.
             env: An id, a game or an environment, with the rules that the model was trained for.
+            device: As in SB3.
+            custom_objects: As in SB3.
             *arguments: For SB3's `load`.
             **keywords: For SB3's `load`.
 
         Returns:
             The model. If it goes on learning, it meets new deals.
         """
-        if "n_steps" in keywords:
+        if "n_steps" in keywords or "n_steps" in (custom_objects or {}):
             keywords["rollout_steps"] = None
-        is_made = isinstance(env, gym.Env | VecEnv)
-        model = super().load(path, env if is_made else None, *arguments, **keywords)
+        rules = {name: keywords.pop(name, None) for name in ("game", "wrap", "play_on_king")}
+        if env is not None or any(value is not None for value in rules.values()):
+            env = read_environment(env, **rules)
+        made = None if isinstance(env, dict) else env
+        model = super().load(path, made, device, custom_objects, *arguments, **keywords)
+        if made is not None:
+            model._follow_the_environment(None)
+            return model
+        pools = model.pools_by_row if env is None else []
+        env = model.env_keywords if env is None else env
         if env is not None:
-            model.env_keywords = game_keywords(env)
-        if model.env_keywords is not None:
-            model.set_env(vec_env_for(model.policy_class, model.env_keywords, model.n_envs))
+            trained = settings_of(model)
+            model._make_environment({"reward": trained and trained.reward} | env)
+            for pool, rows in pools:
+                model.env.env_method("set_deal_pool", pool, indices=rows)  # type: ignore[union-attr]
             model.set_random_seed(model.seed)
         return model
+
+    def save(self, path: Any, *arguments: Any, **keywords: Any) -> None:
+        """Write a zip, as SB3's `save` does. It records every pool of deals that was trained on."""
+        self.deal_pools = pools_of(self)
+        if self.env and self.env_keywords is not None:
+            by_identity: dict[int, tuple[Any, list[int]]] = {}
+            for row, pool in enumerate(self.env.get_attr("deal_pool")):
+                by_identity.setdefault(id(pool), (pool, []))[1].append(row)
+            self.pools_by_row = list(by_identity.values())
+        super().save(path, *arguments, **keywords)
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        """Go on in another environment, as SB3's `set_env` does. It takes what `env=` takes."""
+        env = read_environment(env)
+        if isinstance(env, dict):
+            self._make_environment(env)
+        else:
+            self._attach(env, None, force_reset)
+
+    def _make_environment(self, keywords: dict[str, Any]) -> None:
+        self._attach(vec_env_for(self.policy_class, keywords, self.n_envs), keywords, True)
+
+    def _attach(self, env: Any, keywords: dict[str, Any] | None, force_reset: bool) -> None:
+        self.deal_pools = pools_of(self)
+        super().set_env(env, force_reset)
+        self._follow_the_environment(keywords)
+
+    def _follow_the_environment(self, keywords: dict[str, Any] | None) -> None:
+        """The labels on the spaces are all that a zip says of an environment that a user gave."""
+        assert self.env
+        self.deal_pools = pools_of(self)
+        self.observation_space = self.env.observation_space
+        self.action_space = self.env.action_space
+        self.env_keywords = keywords
+        self.pools_by_row = []
 
     def learn(  # type: ignore[override]
         self,
@@ -128,6 +202,10 @@ class Learner(MaskablePPO):
             callback = [
                 callback if isinstance(callback, BaseCallback) else ConvertCallback(callback)
             ]
+        if self.env is None:
+            raise InputError("this model has no environment: give it one, with load or set_env")
+        steps_each = math.ceil(total_timesteps / (self.n_steps * self.n_envs)) * self.n_steps
+        _check_frequencies(callback, steps_each, self.n_envs, goes_on=not reset_num_timesteps)
         shows = not self.verbose if progress_bar is None else progress_bar
         name = tb_log_name or type(self).__name__
         # SB3's own bar outlives Ctrl-C, and then hides every later one.
@@ -180,13 +258,23 @@ class _Following(BaseCallback):
         self._wins = []
 
 
-def _as_a_vec_env(envs: Any) -> TriPeaksVecEnv:
-    if not hasattr(envs, "settings"):
-        raise InputError(
-            "SB3 cannot use Gymnasium's vector environments or their wrappers: give an id, "
-            "a TriPeaksVecEnv, or what SB3's make_vec_env returns"
-        )
-    return TriPeaksVecEnv(envs.num_envs, **envs.settings.keywords)
+def _check_frequencies(callbacks: list[Any], calls: int, environments: int, goes_on: bool) -> None:
+    """SB3's callbacks count their calls, and each call is a step of every sub-environment."""
+    for callback in callbacks:
+        if isinstance(callback, CallbackList):
+            _check_frequencies(callback.callbacks, calls, environments, goes_on)
+        if not isinstance(callback, CheckpointCallback | EvalCallback):
+            continue
+        name = "eval_freq" if isinstance(callback, EvalCallback) else "save_freq"
+        every = getattr(callback, name)
+        # So small a number cannot be meant as steps, and a loop of short calls will reach it.
+        is_for_a_loop = goes_on and every < environments
+        if callback.n_calls + calls < every and not is_for_a_loop:
+            raise InputError(
+                f"{type(callback).__name__} would never run: {name}={every} counts steps of all "
+                f"{environments:,} sub-environments at once, and this run has {calls:,} of those. "
+                f"Write {name}={min(max(every // environments, 1), calls)}"
+            )
 
 
 def _steps_each(rollout_steps: int, environments: int) -> int:

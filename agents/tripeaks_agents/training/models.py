@@ -7,17 +7,18 @@ import numpy as np
 
 from tripeaks_agents.players.loading import load
 from tripeaks_agents.players.policy import PolicyAgent
-from tripeaks_agents.players.sb3.provenance import pools_of, settings_of, trained_on
+from tripeaks_agents.players.sb3.provenance import pools_of, trained_on
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
 from tripeaks_agents.store import files
-from tripeaks_agents.training.algorithms import TriPeaksPPO
-from tripeaks_agents.training.environments import game_keywords
+from tripeaks_agents.training.algorithms import ONLY_FOR_PPO, TriPeaksPPO, TriPeaksQ
+from tripeaks_agents.training.environments import read_environment
 from tripeaks_env.agent import Agent
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.deals import pool_as_json
 from tripeaks_env.files import PathLike, check_free
 from tripeaks_env.sb3 import TriPeaksVecEnv
+from tripeaks_env.unwrapping import settings_in
 
 with needs_extra("train"):
     import torch
@@ -25,7 +26,6 @@ with needs_extra("train"):
 #: A finished policy is better than its critic, so it learns from real outcomes alone, slowly, and
 #: with no bonus for trying other moves.
 _FINE_TUNING = {"learning_rate": 1e-5, "ent_coef": 0.0, "gae_lambda": 1.0, "falling_entropy": False}
-_STORED_KEYWORDS = "n_steps", *TriPeaksPPO.defaults
 _COUNTS_NEEDED = (
     "this policy was trained with card counts, and would play far worse without: "
     'give it an environment with observation="counts"'
@@ -39,7 +39,7 @@ _COUNTS_UNKNOWN = (
 def load_sb3(
     name_or_folder: PathLike | Agent, env: Any = None, *, device: str = "auto", **keywords: Any
 ) -> Any:
-    """Load a bundled or a saved policy as a `TriPeaksPPO` model, to fine-tune or to inspect it.
+    """Load a bundled or a saved policy as a model, to fine-tune or to inspect it.
 
     Args:
         name_or_folder: `"ppo"`, which is the bundled policy for the rules of `env`; a folder that
@@ -48,11 +48,13 @@ def load_sb3(
         env: An id, a game, or an environment that gives the counts of unseen cards if, and only
             if, the policy learnt with them. By default, the kind that it was trained on.
         device: The torch device.
-        **keywords: Arguments for `TriPeaksPPO`. The defaults are for gentle fine-tuning: Adam,
-            `learning_rate=1e-5`, `ent_coef=0`, `gae_lambda=1`, and `n_steps` of at least 64.
+        **keywords: Arguments for the learner. The defaults are for gentle fine-tuning: Adam,
+            `learning_rate=1e-5`, and `n_steps` of at least 64. PPO has `ent_coef=0` and
+            `gae_lambda=1`, and `TriPeaksQ` stays at the temperature that it had reached.
 
     Returns:
-        The model, which is a `MaskablePPO`.
+        A `TriPeaksQ` if that was saved, and otherwise a `TriPeaksPPO`. Give an argument that only
+            PPO has, such as `ent_coef`, to get a `TriPeaksPPO` in any case.
 
     Examples:
         >>> from tripeaks_agents import FeatureVecEnv, load_sb3
@@ -64,16 +66,15 @@ def load_sb3(
     if not isinstance(agent, PolicyAgent):
         raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
     check_device(device)
+    rules = {name: keywords.pop(name, None) for name in ("game", "wrap", "play_on_king")}
+    names_no_game = env is None and rules["game"] is None
+    env = read_environment(env, **rules, default=agent.variant)
+    if isinstance(env, dict):
+        pool = {"deal_pool": agent.model.settings.get("deal_pool")} if names_no_game else {}
+        env = _environment_for(agent, pool | env)
+    if made_with := settings_in(env):
+        agent = agent.playing(made_with[0].variant)
     settings = agent.model.settings
-    if env is None:
-        env = _environment_for(
-            agent, {"game": agent.variant, "deal_pool": settings.get("deal_pool")}
-        )
-    elif (game := game_keywords(env)) is not None:
-        env = _environment_for(agent, game)
-    if made_with := settings_of(env):
-        agent = agent.playing(made_with.variant)
-        settings = agent.model.settings
     network = {
         "net_arch": {"pi": settings["actor"], "vf": settings["critic"]},
         "optimizer_class": torch.optim.Adam,
@@ -81,8 +82,13 @@ def load_sb3(
     network |= keywords.pop("policy_kwargs", None) or {}
     # Longer than a game, and enough to fill some batches however few the environments.
     rollout = {"n_steps": max(64, 2048 // getattr(env, "num_envs", 1))}
-    keywords = settings.get("ppo", {}) | _FINE_TUNING | rollout | keywords
-    model: Any = TriPeaksPPO(TriPeaksPolicy, env, policy_kwargs=network, device=device, **keywords)
+    learner: Any = TriPeaksPPO
+    usual = settings.get("ppo", {}) | _FINE_TUNING
+    if agent.temperature and keywords.keys().isdisjoint([*ONLY_FOR_PPO, "falling_entropy"]):
+        learner = TriPeaksQ
+        usual = settings["q"] | {"learning_rate": 1e-5, "temperature": (agent.temperature,) * 2}
+    keywords = usual | rollout | keywords
+    model = learner(TriPeaksPolicy, env, policy_kwargs=network, device=device, **keywords)
     if model.policy.counts != agent.counts:
         raise InputError(_COUNTS_NEEDED if agent.counts else _COUNTS_UNKNOWN)
     load_weights(model.policy, agent.model)
@@ -124,16 +130,21 @@ def save(model: Any, folder: PathLike, *, overwrite: bool = False) -> None:
     check_free(folder / files.WEIGHTS_FILE, overwrite)
     if (folder / files.CHECKPOINT_FILE).exists():
         raise FileExistsError(f"{folder} holds a run of `train`: choose another folder")
+    is_q = isinstance(model, TriPeaksQ)
+    stored = ("temperature", *TriPeaksQ.defaults) if is_q else TriPeaksPPO.defaults
+    keywords = {key: np.asarray(getattr(model, key)).tolist() for key in ("n_steps", *stored)}
     settings: dict[str, Any] = policy.layers | {
         "counts": policy.counts,
         "reward": trained.reward,
         "num_envs": model.n_envs,
-        "ppo": {key: np.asarray(getattr(model, key)).item() for key in _STORED_KEYWORDS},
+        "q" if is_q else "ppo": keywords,
         "deal_pool": pool_as_json(trained.deal_pool),
     }
     if earlier := [pool for pool in pools_of(model) if pool != trained.deal_pool]:
         settings["earlier_deal_pools"] = list(map(pool_as_json, earlier))
     facts = {"rules": trained.variant.keywords, "settings": settings, "steps": model.num_timesteps}
+    if is_q:
+        facts["temperature"] = float(model.temperature_now)
     files.save_model(folder, files.POLICY, weights_of(policy), facts, overwrite)
 
 

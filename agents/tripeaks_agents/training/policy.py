@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import LinearSchedule
 
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
+from tripeaks_agents.training.algorithms import TriPeaksQ
 from tripeaks_agents.training.environments import vec_env_for
 from tripeaks_agents.training.imitation import Imitation
 from tripeaks_agents.training.recipes import OPTIMIZERS
@@ -31,6 +31,8 @@ class _AfterEachUpdate(BaseCallback):
         if self.n_calls:
             losses = dict(self.logger.name_to_value)
             steps = model.n_steps * model.n_envs
+            if isinstance(model, TriPeaksQ):
+                self._run.measured["temperature"] = model.temperature_now
             self._going_on = self._report(steps, model.recent_win_rate, losses)
         model.share_left = 1 - self._run.done
 
@@ -52,7 +54,7 @@ def train_policy(run: Run, device: str, judge: Any) -> None:
         env,
         device=device,
         threads=torch.get_num_threads(),
-        learning_rate=LinearSchedule(settings.learning_rate, 0, 1),
+        learning_rate=lambda _: settings.learning_rate * (1 - run.done),
         policy_kwargs={
             "net_arch": {"pi": settings.actor, "vf": settings.critic},
             "optimizer_class": OPTIMIZERS[settings.optimizer],

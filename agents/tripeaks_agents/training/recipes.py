@@ -71,7 +71,7 @@ class PolicyRecipe(Recipe):
 
     actor: Sequence[int] = tuple(LAYERS["pi"])
     critic: Sequence[int] = tuple(LAYERS["vf"])
-    reward: str = "progress"
+    reward: str | None = None  # the game's usual one
     num_envs: int = GAMES
     learning_rate: float | None = None  # it falls to 0 over the run
     optimizer: str = "soap"  # or "adam"
@@ -81,6 +81,7 @@ class PolicyRecipe(Recipe):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("skip_forced", self.skip_forced, (False, True))
+        self.reward = self.reward or self.variant.usual_reward
         self.deal_pool = pool_as_json(self.deal_pool)
         if self.learning_rate is None:
             self.learning_rate = self.algorithm.falling_rate(OPTIMIZERS[self.optimizer]).start
@@ -113,21 +114,6 @@ class PpoRecipe(PolicyRecipe):
         super().__post_init__()
         self.ppo = self.usual_ppo | self.ppo
 
-
-SOAP_SETTINGS: dict[str, Any] = PpoRecipe.usual_ppo | {
-    "learning_rate": TriPeaksPPO.falling_rate(Soap),
-    "policy_kwargs": {"optimizer_class": Soap, "net_arch": LAYERS},
-}
-"""The hyperparameters of `TriPeaksPPO`, as arguments for a plain `MaskablePPO`.
-
-They are meant for about 2,048 sub-environments and the callback `FallingEntropy`. They choose the
-`Soap` optimizer, and a learning rate that falls from 0.007 to 0.0002 over each call of `learn`.
-
-Examples:
-    >>> from sb3_contrib import MaskablePPO
-    >>> from tripeaks_agents import SOAP_SETTINGS, FeatureVecEnv, TriPeaksPolicy
-    >>> model = MaskablePPO(TriPeaksPolicy, FeatureVecEnv(2048), **SOAP_SETTINGS)
-"""
 
 #: `share` is of the run; PPO has the rest. `nodes` are the teacher's.
 _LESSONS = {"share": 0.9, "nodes": 0, "temperature": 0.01, "learning_rate": 2e-3, "batch_size": 512}
@@ -225,6 +211,13 @@ def _check_names(recipe: type[Recipe], given: dict[str, Any]) -> None:
     own = [each.name for each in fields(recipe) if each.name != "variant"]
     for name in given:
         check_choice(f"a setting of {recipe.agent}", name, [*own, *_RULES])
+        inner = given[name] if name == recipe.agent else {}
+        for key, value in {name: given[name], **inner}.items():
+            if callable(value):
+                raise InputError(
+                    f"{key} cannot be a function here, since a checkpoint holds no code. Give a "
+                    "number, or use TriPeaksPPO or TriPeaksQ, which take schedules as SB3 does"
+                )
 
 
 def _check_kept(name: str, kept: Any, wanted: Any) -> None:

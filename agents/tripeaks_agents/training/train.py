@@ -16,7 +16,9 @@ from tripeaks_agents.training.policy import train_policy
 from tripeaks_agents.training.recipes import Recipe
 from tripeaks_agents.training.runs import LOCK_FILE, Run
 from tripeaks_agents.training.value import first_weights, train_value
-from tripeaks_env.checks import InputError, whole_number
+from tripeaks_env.checks import InputError, check_choice, whole_number
+from tripeaks_env.core.variants import GameLike
+from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 
 _AN_OBJECT = "(an object)"  # what a checkpoint keeps of a judge that has no name
@@ -59,6 +61,7 @@ def train(
     """
     folder = Path(folder).expanduser()
     given = {k: v for k, v in settings.items() if v is not None}
+    given = _settings_of(given.get("game")) | given
     threads = whole_number(threads, "threads", 1, 256)
     check_device(device)
     opened = Run.resume if resume else Run.begin
@@ -80,6 +83,14 @@ def train(
         else:
             train_policy(run, device, teacher)
     return run
+
+
+def _settings_of(game: GameLike | None) -> dict[str, Any]:
+    """Of an environment that is given as the game. A policy makes no illegal move."""
+    taken = "reward", "deal_pool", "skip_forced"
+    unusual = Settings.given(game, honoured=(*taken, "illegal_action", "observation")).unusual
+    check_choice("the observation for train", unusual.get("observation", "counts"), ["counts"])
+    return {name: unusual[name] for name in taken if name in unusual}
 
 
 def _teacher_for(recipe: Recipe, judge: Any) -> Judge | None:

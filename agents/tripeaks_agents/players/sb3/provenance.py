@@ -1,29 +1,24 @@
 """What an SB3 model shows of how it was trained."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from gymnasium import spaces
 
+from tripeaks_env.checks import InputError
+from tripeaks_env.core import features
 from tripeaks_env.core.deals import merged_pools
 from tripeaks_env.core.variants import LAYOUTS, Variant
 from tripeaks_env.engine.settings import OBSERVATIONS, Settings
-
-
-def single_env_of(model: Any) -> Any:
-    """One of its environments, with its wrappers, if they are in this process."""
-    vec_env = getattr(getattr(model, "env", None), "unwrapped", None)
-    return getattr(vec_env, "envs", [None])[0]
+from tripeaks_env.engine.spaces import label_of
+from tripeaks_env.unwrapping import settings_in
 
 
 def trained_on(model: Any) -> Settings | None:
     """The settings of its environment, if one is attached; or what a space's label says."""
-    vec_env = getattr(model, "env", None)
-    base = getattr(single_env_of(model) or vec_env, "unwrapped", None)
-    settings = getattr(base, "settings", None)
-    if isinstance(settings, Settings):
-        return settings
-    return settings_of(vec_env) or settings_of(model)
+    attached = settings_in(model.env) if model.env else []
+    return attached[0] if attached else settings_of(model.env) or settings_of(model)
 
 
 def settings_of(owner: Any) -> Settings | None:
@@ -42,12 +37,9 @@ def rules_learnt(model: Any) -> Variant | None:
 
 def pools_of(model: Any) -> list[Any]:
     """The pools of deals that it is known to have met: from its making, and in its environment."""
-    known = [settings_of(model), trained_on(model)]
-    vec_env = getattr(model, "env", None)
-    # A worker's environment has its own settings, which only it can tell.
-    if vec_env and not getattr(vec_env.unwrapped, "closed", False) and vec_env.has_attr("settings"):
-        known += vec_env.get_attr("settings")
-    used = {id(each.pools_used): each.pools_used for each in known if isinstance(each, Settings)}
+    attached = settings_in(model.env) if model.env else []
+    known = filter(None, [settings_of(model), settings_of(model.env), *attached])
+    used = {id(each.pools_used): each.pools_used for each in known}
     return merged_pools([*getattr(model, "deal_pools", ()), *chain(*used.values())])
 
 
@@ -69,23 +61,28 @@ def lost_statistics(model: Any) -> str | None:
     return None
 
 
+def reads_features(space: Any) -> bool:
+    return (space.shape or ())[:-1] == (features.ROWS,)
+
+
 def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:
-    """Each environment that a model may have been trained on, the likeliest first."""
+    """The environment that a model is to play in, and the same as if behind `FlattenObservation`.
+
+    An older zip does not say which observation it had, or even which game, so any may be its own.
+    """
     given = {key: value for key, value in keywords.items() if value is not None}
     rules = {key: given.pop(key) for key in Variant.of().keywords if key in given}
-    forms: list[dict[str, Any]] = [
-        {"observation": kind, "flatten": flat} for kind in OBSERVATIONS for flat in (False, True)
-    ]
-    forms.append({"choices": True})
     if known := trained_on(model):
-        own = {"observation": known.observation, "flatten": known.flatten}
-        forms.insert(0, {"choices": True} if known.choices else own)
-        given = {"reward": known.reward, "skip_forced": known.skip_forced} | given
-        variants = [Variant.of(**rules, default=known.variant)]
-    elif "game" in rules:
-        variants = [Variant.of(**rules)]
+        games = [replace(known, variant=Variant.of(**rules, default=known.variant))]
+        if not games[0].variant.has_the_cards_of(known.variant):
+            raise InputError(f"it plays {known.variant}, not {games[0].variant}")
     else:
-        variants = [Variant.of(name, **rules) for name in LAYOUTS]
-    if given.get("choices"):
+        names = [rules.pop("game")] if "game" in rules else LAYOUTS
+        games = [Settings(Variant.of(name, **rules)) for name in names]
+    forms: list[Any] = [{"choices": True}, *({"observation": kind} for kind in OBSERVATIONS)]
+    labels = label_of(model.action_space) | label_of(model.observation_space)
+    if (known and model.env) or {"observation", "choices"} & (labels | given).keys():
         forms = [{}]
-    return [Settings(variant, **form | given) for variant in variants for form in forms]
+    found = [replace(game, **form | given) for game in games for form in forms]
+    dictionaries = [each for each in found if not each.choices and each.observation != "index"]
+    return found + [replace(each, flatten=True) for each in dictionaries]

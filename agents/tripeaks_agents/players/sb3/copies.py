@@ -1,0 +1,70 @@
+"""Copies of a live model's wrappers, so that an evaluation leaves its training alone."""
+
+import io
+import pickle
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+import torch
+
+from tripeaks_env.agent import Agent
+from tripeaks_env.checks import InputError
+from tripeaks_env.unwrapping import is_passive
+
+#: Copies share these, which are large or do not change.
+_SHARED = type, gym.Space, torch.nn.Module, Agent
+
+
+class Copier:
+    """A function that puts copies of some wrappers, as they are now, round another environment.
+
+    They are pickled, because `deepcopy` would leave a lambda that reads `env` looking at the old
+    environment. Wrappers that only keep records are left out.
+    """
+
+    def __init__(self, wrappers: list[Any], inner: Any, shared: list[Any]) -> None:
+        """`wrappers` run from the outside in, round `inner`. Copies also share `shared`."""
+        kept = [each for each in wrappers if not is_passive(type(each))]
+        self._kinds = [type(each) for each in kept]
+        # SB3's wrappers keep a dictionary of their class's members, which cannot be pickled.
+        self._shared = [*shared, *(vars(each).get("class_attributes", {}) for each in kept)]
+        # Each object that is not to be pickled has a place in [*copies, environment, *shared].
+        places = {id(each): len(kept) + 1 + at for at, each in enumerate(self._shared)}
+        place = places[id(inner)] = len(kept)
+        for each in reversed(wrappers):  # one that is left out stands for what it wraps
+            place -= not is_passive(type(each))
+            places[id(each)] = place
+
+        def place_of(value: Any) -> int | None:
+            if id(value) not in places and isinstance(value, _SHARED):
+                self._shared.append(value)
+                places[id(value)] = len(kept) + len(self._shared)
+            return places.get(id(value))
+
+        saved = io.BytesIO()
+        pickler: Any = cloudpickle.Pickler(saved)
+        pickler.persistent_id = place_of
+        try:
+            pickler.dump([vars(each) for each in kept])
+        except Exception as error:  # a wrapper may hold anything, such as an open file
+            raise InputError(
+                f"its wrappers, {', '.join(kind.__name__ for kind in self._kinds)}, cannot be "
+                f"copied ({error}): give them to from_sb3, as wrappers or vec_wrappers"
+            ) from None
+        self._attributes = saved.getvalue()
+
+    def __call__(self, env: Any) -> Any:
+        objects = [*map(object.__new__, self._kinds), env, *self._shared]
+        unpickler: Any = _Unpickler(io.BytesIO(self._attributes))
+        unpickler.objects = objects
+        for copy, attributes in zip(objects, unpickler.load(), strict=False):
+            vars(copy).update(attributes)
+        return objects[0]
+
+
+class _Unpickler(pickle.Unpickler):
+    objects: list[Any]
+
+    def persistent_load(self, place: int) -> Any:
+        return self.objects[place]
