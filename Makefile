@@ -10,7 +10,7 @@ demo: .venv-demo/ready
 test: .venv/ready
 	$(PYTEST) -m "not slow"
 
-test-all: .venv/ready
+test-all: .venv/peers
 	$(PYTEST)
 
 lint: .venv/ready
@@ -42,3 +42,8 @@ pins:
 	.venv/bin/pip install --quiet $(shell grep '^torch==' constraints.txt)
 	.venv/bin/pip install --quiet $(PINS) --editable '.[dev]'
 	touch $@
+
+# Apart from the rest, since some need other versions of our dependencies.
+.venv/peers: .venv/ready tests/peers.txt
+	rm -rf $@
+	.venv/bin/pip install --quiet --no-deps --no-compile --target $@ --requirement tests/peers.txt

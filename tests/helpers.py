@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import gymnasium as gym
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 
 import referee
-from tripeaks_env import Variant
+import tripeaks_env  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -22,6 +21,14 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside test 
 
 def lacking(tool):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"this needs {tool}")
+
+
+def with_peers():
+    """The environment of a process that has the libraries of tests/peers.txt."""
+    peers = Path(sys.prefix, "peers")
+    if not peers.is_dir():
+        lacking("the libraries that `make test-all` installs")
+    return os.environ | {"PYTHONPATH": str(peers)}
 
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it uses POSIX signals or files")
@@ -104,13 +111,6 @@ def without_deals(steps):
 def deck_with(placed):
     rest = [card for card in referee.deck_of(0) if card not in placed.values()]
     return [placed.get(index) or rest.pop() for index in range(52)]
-
-
-@cache
-def every_deal_of_tiny():
-    """One deal for each order of the ranks. All are equally likely."""
-    deck_of = Variant("tiny").deck_of
-    return list({tuple(card % 13 for card in deck_of(n)): n for n in range(40_000)}.values())
 
 
 def loop(env, choose, deal):

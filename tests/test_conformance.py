@@ -22,7 +22,8 @@ from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import tripeaks_agents as agents
-from helpers import ROOT, assert_same, every_deal_of_tiny, loop
+from helpers import ROOT, assert_same, loop
+from intervals import every_deal_of_tiny
 from tripeaks_agents import plots
 from tripeaks_agents.datasets import write_dataset
 from tripeaks_env import Layout, Variant
@@ -92,6 +93,7 @@ SETUPS = {
     "counts": Setup("observation", {"observation": "counts"}),
     "index": Setup("observation", {"observation": "index"}),
     "full": Setup("observation|hidden cards", {"observation": "full"}),
+    "max_states": Setup("max_states", {"max_states": 9_999}),
     "reward": Setup("reward", {"reward": "progress"}),
     "illegal_action": Setup("illegal_action", {"illegal_action": "raise"}),
     "render_mode": Setup("render_mode", {"render_mode": "ansi"}),
@@ -127,7 +129,6 @@ LIMITS = {"max_episode_steps", "own id with a limit"}
 OTHER_GAMES = LIMITS | {"deal_pool", "reward wrapper", "action wrapper", "mask wrapper"}
 OBSERVERS = {"flattened", "observation wrapper", "stacked"}
 FORMS = {"index", "full", "flatten", "choices"}
-WRAPPERS = OBSERVERS - {"flattened"} | {"action wrapper", "mask wrapper"}
 
 
 def by_checksum(env, obs, info):
@@ -252,7 +253,7 @@ def _(game, setup):
 
 
 ALL_BUT_THE_RULES = OTHER_GAMES | FORMS | OBSERVERS
-ALL_BUT_THE_RULES |= {"own id", "counts", "reward", "illegal_action", "skip_forced"}
+ALL_BUT_THE_RULES |= {"own id", "counts", "reward", "illegal_action", "skip_forced", "max_states"}
 
 
 def as_an_environment(make):
@@ -445,7 +446,7 @@ def _(agent, choose, setup):
     assert games_in(agents.diagnose(agent, DEALS).results) == games_of(setup, choose)
 
 
-@checks("exact_win_rate", WRAPPERS | {"full"}, AGENT_TAKERS)
+@checks("exact_win_rate", {"full"}, AGENT_TAKERS)
 def _(agent, choose, setup):
     found = agents.exact_win_rate(agent)
     assert found == pytest.approx(

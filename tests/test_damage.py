@@ -1,5 +1,6 @@
 """Damage is refused by name or repaired, and stopping loses nothing."""
 
+import itertools
 import os
 import pickle
 import shutil
@@ -18,7 +19,17 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from helpers import COMMAND, ROOT, SAMPLES, assert_same, played, posix_only, tripeaks
+from helpers import (
+    COMMAND,
+    ROOT,
+    SAMPLES,
+    assert_same,
+    played,
+    posix_only,
+    python,
+    tripeaks,
+    with_peers,
+)
 from tripeaks_agents import Results, evaluate, load, train
 from tripeaks_agents.store import bundled, files
 from tripeaks_env.core.cards import deck_text
@@ -79,6 +90,27 @@ def test_one_training_in_a_folder_at_a_time(tmp_path):
     train(tmp_path, steps=1, **TINY)
     with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="another training"):
         train(tmp_path, steps=2000, resume=True)
+
+
+@pytest.mark.slow
+def test_the_locks_hold_on_the_oldest_filelock(tmp_path):
+    code = """
+import gc, pathlib, filelock, pytest
+from tripeaks_agents import datasets
+from tripeaks_agents.training.train import _alone_in
+with _alone_in(pathlib.Path("run")), datasets._scratch_folder() as scratch:
+    gc.collect()
+    with pytest.raises(ValueError, match="another training"), _alone_in(pathlib.Path("run")):
+        pass
+    datasets._remove_leftovers()
+    assert scratch.is_dir()
+with _alone_in(pathlib.Path("run")):
+    print(filelock.__version__)
+"""
+    version = python(code, cwd=tmp_path, env=with_peers() | {"MINARI_DATASETS_PATH": "data"})
+    assert (
+        f'"filelock>={version.strip().removesuffix(".0")}"' in (ROOT / "pyproject.toml").read_text()
+    )
 
 
 def test_a_kill_between_the_last_checkpoint_and_the_model(tmp_path):
@@ -240,6 +272,28 @@ def test_a_description_and_its_weights_are_tied_and_a_kill_between_them_is_survi
     shutil.copy(SAMPLES / "policy-v2" / files.DESCRIPTION_FILE, folder)
     with pytest.raises(ValueError, match="same agent"):
         load(folder)
+
+
+@pytest.mark.parametrize(
+    "name", [files.CHECKPOINT_FILE, files.WEIGHTS_FILE, files.DESCRIPTION_FILE]
+)
+def test_training_goes_on_past_a_file_in_use_on_a_drive_without_chmod(name, tmp_path, monkeypatch):
+    def in_use(source, target, replace=os.replace):
+        if Path(target).name == name and next(tries) in (1, 2):
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    def no_chmod(*_, **__):
+        raise OSError(95, "Operation not supported")
+
+    expected, tries = train(tmp_path / "calm", steps=2000, **TINY), itertools.count()
+    monkeypatch.setattr("tripeaks_agents.training.runs.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(os, "replace", in_use)
+    monkeypatch.setattr(os, "chmod", no_chmod)
+    with pytest.warns(UserWarning, match="is in use"):
+        run = train(tmp_path / "run", steps=2000, **TINY)
+    assert_same(load(run).model.tensors, load(expected).model.tensors)
+    assert sorted(os.listdir(run)) == sorted(os.listdir(expected))
 
 
 def test_training_goes_on_while_its_curve_is_open_in_excel(tmp_path, monkeypatch):

@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import time
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from minari.data_collector import EpisodeBuffer
 
-from helpers import COMMAND, posix_only, tripeaks
+from helpers import COMMAND, ROOT, posix_only, python, tripeaks, with_peers
 from tripeaks_agents import load
 from tripeaks_agents.datasets import write_dataset
 
@@ -102,3 +103,52 @@ def test_a_stopped_dataset_leaves_nothing_for_good(how, tmp_path, monkeypatch):
     if how == "SIGKILL":
         tripeaks("dataset", "nobody", status=2)
     assert not list(tmp_path.iterdir())
+
+
+SAMPLED = {
+    "torchrl": """
+batch = buffer.sample(2_000)
+after = batch["next"]
+columns = batch["observation"], batch["action"], *map(after.get, ["reward", "observation", "done"])
+assert batch["action_mask"].gather(1, batch["action"][:, None]).all()
+size = len(buffer)
+""",
+    "d3rlpy": """
+batch = buffer.sample_transition_batch(2_000)
+columns = batch.observations, batch.actions, batch.rewards, batch.next_observations, batch.terminals
+assert buffer.dataset_info.action_size == 29
+size = buffer.transition_count
+""",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("library", SAMPLED)
+def test_every_step_that_a_recipe_samples_is_a_step_of_the_dataset(library, tmp_path, monkeypatch):
+    def step(obs, action, reward, following, is_last):
+        return (
+            obs.tobytes(),
+            action.item(),
+            np.float32(reward.item()),
+            is_last.item() or following.tobytes(),
+        )
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", "relative")
+    dataset = write_dataset("greedy", 8, flatten=True, skip_forced=True, random_share=0.3)
+    steps = set()
+    for each in dataset:
+        parts = (
+            each.observations,
+            each.actions,
+            each.rewards,
+            each.observations[1:],
+            each.terminations,
+        )
+        steps |= set(map(step, *parts))
+    page = (ROOT / "docs/integrations.md").read_text("utf-8")
+    (recipe,) = (code for code in re.findall(r"```py\n(.*?)```", page, re.S) if library in code)
+    keep = "import numpy; numpy.savez('sampled', *columns, size)"
+    python(recipe + SAMPLED[library] + keep, env=with_peers())
+    *columns, size = np.load("sampled.npz").values()
+    assert set(map(step, *columns)) == steps and size == dataset.total_steps

@@ -185,7 +185,7 @@ def test_regrets_intervals_cover_the_truth(costs, deals, rows, least):
     rng, covered = np.random.default_rng(0), []
     for _ in range(400):
         sample = costs[:rows, rng.integers(3_000, size=deals)]
-        found = [mean_cost(row[None], sample[0].max()) for row in sample]
+        found = [mean_cost(row[None]) for row in sample]
         covered.append(
             [low <= row.mean() <= high for row, (_, low, high) in zip(costs, found, strict=False)]
         )

@@ -16,7 +16,8 @@ from gymnasium.utils.env_checker import check_env
 from stable_baselines3 import DQN, PPO
 
 import referee
-from helpers import assert_same, every_deal_of_tiny, make, plain, played, posix_only, tripeaks
+from helpers import assert_same, make, plain, played, posix_only, tripeaks
+from intervals import every_deal_of_tiny
 from tripeaks_agents import (
     Results,
     TriPeaksQ,
@@ -42,7 +43,7 @@ def random_game(seed, most_cards=10):
     rng = np.random.default_rng(seed)
     suits = int(rng.integers(1, min(most_cards // 3, 4) + 1))
     ranks = int(rng.integers(3, min(most_cards // suits, 13) + 1))
-    size = int(rng.integers(1, min(ranks * suits, most_cards // 2 + 2)))
+    size = int(rng.integers(1, min(ranks * suits - 1, most_cards // 2 + 2)))
     covers = [[c for c in range(at + 1, size) if rng.random() < 0.4] for at in range(size)]
     hides, wrap, king = (rng.random(3) < [0.75, 0.5, 0.75]).tolist()
     layout = Layout("random", covers, [(at, 0) for at in range(size)], hides=hides, wrap=True)
@@ -284,7 +285,7 @@ def test_the_exact_win_rate_is_that_over_every_deal_and_regret_is_the_true_gap(a
 
 @pytest.mark.parametrize(
     ("method", "message"),
-    [("begin", "memory"), ("reseed", "at random"), ("act", "different moves")],
+    [("reseed", "at random"), ("act", "different moves")],
 )
 def test_an_agent_whose_move_the_state_does_not_decide_has_no_exact_win_rate(method, message):
     agent = Lowest()

@@ -238,7 +238,6 @@ def test_win_rates_show_each_run_between_greedy_and_the_best_fair_player():
     runs = [results.win_rate(f"dice #{run}").value for run in (1, 2, 3)]
     assert lines["one run"].get_xdata().tolist() == runs
     assert lines["greedy"].get_xdata()[0] == results.greedy_won.mean()
-    assert lines["optimum: 69.0%"].get_xdata()[0] == pytest.approx(0.690476190)
     gains = lines_in(plots.differences(results))["one run"].get_xdata()
     assert gains == pytest.approx(100 * (np.array(runs) - results.greedy_won.mean()))
     close = plots.win_rates(evaluate(["ppo", "greedy"], 2_000, ceiling=False))

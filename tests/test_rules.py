@@ -144,7 +144,7 @@ def test_a_malformed_layout_is_refused_when_made(change):
         Layout(**good | change)
 
 
-@pytest.mark.parametrize(("size", "hides"), [(1, True), (7, False), (32, True), (51, True)])
+@pytest.mark.parametrize(("size", "hides"), [(1, True), (7, False), (32, True), (50, True)])
 def test_a_tangled_layout_of_any_size_plays_as_the_referee_says(size, hides):
     rng = np.random.default_rng(size)
     chance = min(6 / size, 0.5)

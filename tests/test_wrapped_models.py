@@ -214,12 +214,33 @@ def test_a_model_without_masks_takes_its_best_legal_action_behind_an_action_wrap
 
 
 def test_what_cannot_be_played_as_it_was_trained_is_refused(tmp_path):
+    inner = gym.make("TriPeaks-v0", flatten=True)
+
     class Mine(TriPeaksEnv):
         def step(self, action):
             return super().step(28 - action)
 
-    with pytest.raises(ValueError, match="trained inside Mine"):
-        evaluate(PPO("MlpPolicy", Mine(flatten=True)))
+    class Holds(gym.Env):
+        observation_space, action_space = inner.observation_space, inner.action_space
+
+    class ReadsAnother(gym.ObservationWrapper):
+        def observation(self, obs):
+            return obs * inner.unwrapped.action_masks()[0]
+
+    class Redeals(gym.Wrapper):
+        def reset(self, **keywords):
+            while (first := self.env.reset())[1]["action_mask"].sum() < 3:
+                pass
+            return first
+
+    for env, cause in [
+        (Mine(flatten=True), "trained inside Mine"),
+        (Holds(), "trained inside Holds"),
+        (ReadsAnother(inner), "ReadsAnother reads the environment from outside"),
+        (Redeals(inner), "resets again and again"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            evaluate(PPO("MlpPolicy", env), 20)
     envs = make_vec_env(
         "tripeaks_env:TriPeaks-v0", wrapper_class=narrowed, vec_env_cls=SubprocVecEnv
     )

@@ -69,7 +69,7 @@ class Agent(ABC):
 
     @property
     def form(self) -> Settings:
-        return Settings.of(self.variant, **self.env_kwargs)
+        return Settings(self.variant, **self.env_kwargs)
 
     def playing(self, variant: Variant) -> "Agent":
         """This agent under rules that its user has named; InputError if it cannot play by them."""
@@ -131,11 +131,7 @@ class Agent(ABC):
 
     def shown(self, positions: Observations) -> tuple[Observation, Info]:
         """What its environment would give it at these positions."""
-        form = self.form
-        info = positions.as_shown(self.variant)[1]
-        if form.choices:
-            info["action_mask"] = np.ones((len(positions.ranks), form.actions), np.int8)
-        return form.showing(positions), info
+        return self.form.with_info(positions)
 
     def ratings(self, game: Game) -> dict[int, float]:
         """Its preference for each legal move at the position that this game has reached."""
@@ -228,7 +224,9 @@ class OwnAgent(Agent):
                 f"env_kwargs is a dictionary that may have {', '.join(INTERFACE)}, "
                 f"not {self.env_kwargs!r:.80}"
             )
-        _ = self.form  # checks the values
+        Settings.of(**self.env_kwargs)  # checks the values
+        self.env_kwargs = {key: each for key, each in self.env_kwargs.items() if each is not None}
+        self.has_the_usual_interface = stated is None
         self.remembers = callable(getattr(own, "begin", None))
         self.is_random = callable(getattr(own, "reseed", None))
         self.can_judge = callable(getattr(own, "preferences", None))

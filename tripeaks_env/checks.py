@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-__all__ = ["InputError", "MissingExtraError", "check_choice", "needs_extra", "warn", "whole_number"]
+__all__ = [
+    "InputError",
+    "MissingExtraError",
+    "check_choice",
+    "illegal_move",
+    "needs_extra",
+    "warn",
+    "whole_number",
+]
 
 _NOT_THE_USER = "tripeaks_", "gymnasium", "stable_baselines3", "sb3_contrib", "torch"
 
@@ -30,6 +38,15 @@ def whole_number(value: Any, name: str, low: int, high: int) -> int:
     if isinstance(value, bool) or not low <= number <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return number
+
+
+def illegal_move(who: str, where: str, action: object, mask: Any) -> InputError:
+    legal = [each for each, allowed in enumerate(mask) if allowed]
+    return InputError(
+        f"{who} made an illegal move in {where}: action {action}. Of the actions from 0 to "
+        f"{len(mask) - 1}, it must choose among the legal actions, here {legal}: mask the others, "
+        "as in np.where(mask, q_values, -np.inf).argmax(-1)"
+    )
 
 
 def warn(message: str) -> None:

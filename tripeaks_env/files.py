@@ -8,12 +8,12 @@ import secrets
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, warn
 
 __all__ = [
     "NewerFormatError",
@@ -22,6 +22,7 @@ __all__ = [
     "check_free",
     "decoded",
     "parse_document",
+    "unless_in_use",
     "write_bytes",
     "write_json",
 ]
@@ -64,14 +65,14 @@ def atomic_file(
     unfinished = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
     try:
         with unfinished.open("wb") as file:
-            if target.exists():
+            with suppress(OSError):  # there may be no old file, and some drives refuse chmod
                 shutil.copymode(target, unfinished)
             yield file
             file.flush()
             os.fsync(file.fileno())
         _take_name(unfinished, target, overwrite, precious)
     except OSError as error:
-        raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
+        raise type(error)(error.errno, f"could not write {path}: {error.strerror}") from error
     finally:
         unfinished.unlink(missing_ok=True)
 
@@ -86,18 +87,28 @@ def _take_name(unfinished: Path, target: Path, overwrite: bool, precious: bool) 
             raise
         kept = unfinished.rename(target.with_stem(f"{target.stem}-{secrets.token_hex(4)}"))
         cause = "is in use" if isinstance(error, PermissionError) else "was written meanwhile"
-        raise OSError(error.errno, f"it {cause}, so the new one is {kept}") from error
+        raise type(error)(error.errno, f"it {cause}, so the new one is {kept}") from error
 
 
-def write_bytes(path: PathLike, data: bytes, *, overwrite: bool, was_free: bool = False) -> None:
-    with atomic_file(path, overwrite=overwrite, was_free=was_free) as file:
+@contextmanager
+def unless_in_use(what: str) -> Iterator[None]:
+    """Long work goes on if a file cannot be replaced, as on Windows while a program has it open."""
+    try:
+        yield
+    except PermissionError as error:
+        warn(f"{what} is in use, so it is out of date ({error.strerror})")
+
+
+def write_bytes(path: PathLike, data: bytes, **how: bool) -> None:
+    """`how` is as for `atomic_file`."""
+    with atomic_file(path, **how) as file:
         file.write(data)
 
 
-def write_json(path: PathLike, document: dict[str, Any], *, overwrite: bool) -> None:
+def write_json(path: PathLike, document: dict[str, Any], **how: bool) -> None:
     """One line for each key, so that long lists stay compact."""
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(document[key])}" for key in document)
-    write_bytes(path, f"{{\n{lines}\n}}\n".encode(), overwrite=overwrite)
+    write_bytes(path, f"{{\n{lines}\n}}\n".encode(), **how)
 
 
 class NewerFormatError(InputError):

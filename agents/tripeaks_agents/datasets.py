@@ -88,7 +88,7 @@ def write_dataset(
         trust_pickle: Allow an SB3 zip. It holds pickles, which can run any code.
         progress: Whether to show a progress bar. By default there is one only in a notebook.
         **keywords: Arguments of `gym.make`: the rules, `observation`, `reward`, `flatten`,
-            `skip_forced` and `choices`. TorchRL and d3rlpy need `flatten=True`.
+            `skip_forced` and `choices`.
 
     Returns:
         The `MinariDataset`.
@@ -228,7 +228,7 @@ def _remove_leftovers() -> None:
 @contextmanager
 def _scratch_folder() -> Iterator[Path]:
     """Beside Minari's datasets, so that a new one appears whole or not at all."""
-    root = Path(get_dataset_path())
+    root = Path(get_dataset_path()).resolve()  # Minari fails to measure a relative one
     with (
         tempfile.TemporaryDirectory(prefix=".partial-", dir=root) as scratch,
         FileLock(Path(scratch, ".lock")),

@@ -58,6 +58,7 @@ class Variant:
         given = {"ranks": ranks, "suits": suits, "wrap": wrap, "play_on_king": play_on_king}
         changed: Any = {name: value for name, value in given.items() if value is not None}
         self._set(**_read(layout) | changed)
+        self.check_stock()
 
     def _set(self, layout: Layout, ranks: Any, suits: Any, wrap: Any, play_on_king: Any) -> None:
         if BUILT_IN.get(layout.name, layout) != layout:
@@ -75,6 +76,13 @@ class Variant:
             raise InputError(
                 f"{layout.name} needs {layout.size} cards and one for the waste, "
                 f"and a deck of {ranks} ranks in {suits} suits has {self.cards}"
+            )
+
+    def check_stock(self) -> None:
+        if self.layout.size + 1 == self.cards:
+            raise InputError(
+                f"{self} leaves no card for the stock, so a game could be over before its first "
+                "move: use a larger deck, or a smaller board"
             )
 
     @classmethod
@@ -98,7 +106,10 @@ class Variant:
         try:
             if isinstance(keywords["game"], str):  # an id could make Gymnasium import any module
                 check_choice("game", keywords["game"], LAYOUTS | SMALL_GAMES)
-            return cls.of(keywords["game"], keywords["wrap"], keywords["play_on_king"])
+            variant = cls.__new__(cls)  # an earlier release may have stored a game with no stock
+            house_rules = {name: keywords[name] for name in ("wrap", "play_on_king")}
+            variant._set(**_read(keywords["game"]) | house_rules)
+            return variant
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{source} does not name rules known here ({error}). If it has only the name of a "

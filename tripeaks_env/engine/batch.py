@@ -83,6 +83,11 @@ class Batch:
         return np.where(made, self._games["actions"].view(np.int8), -1)
 
     @property
+    def ranks(self) -> np.ndarray:
+        """Of each row's whole deck, hidden cards included."""
+        return self._games["ranks"][:, : self.settings.variant.cards]
+
+    @property
     def streams(self) -> np.ndarray:
         return self._games["stream"]
 

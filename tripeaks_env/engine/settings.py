@@ -30,9 +30,9 @@ __all__ = ["HARMLESS", "INTERFACE", "OBSERVATIONS", "Info", "Observation", "Sett
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 4
-_ON_THE_LABEL = "observation", "reward", "flatten", "choices", "deal_pool", "skip_forced"
 #: The keywords that say what an agent is shown, and how it answers.
-INTERFACE = "observation", "flatten", "choices", "skip_forced"
+INTERFACE = "observation", "flatten", "choices", "skip_forced", "max_states"
+_ON_THE_LABEL = *INTERFACE, "reward", "deal_pool"
 #: These make no difference to who wins a game of legal moves. Nor do wrappers that only observe.
 HARMLESS = *INTERFACE, "reward", "illegal_action"
 #: Wrappers that change only the observation, though they are no `ObservationWrapper`.
@@ -61,6 +61,7 @@ class Settings:
     choices: bool = False
     deal_pool: Any = None
     skip_forced: bool = False
+    max_states: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, (*OBSERVATIONS, "index"))
@@ -104,6 +105,7 @@ class Settings:
             )
         observation = "visible" if observation is None else observation
         named = cls.given(game, wrap, play_on_king, honoured=HARMLESS)
+        named.variant.check_stock()
         settings = cls(named.variant, observation, **keywords)
         for name, value in named.unusual.items():
             if getattr(settings, name) != value:
@@ -169,11 +171,18 @@ class Settings:
             return describe_choices(positions, self.variant)
         return self.in_form(positions.visible(), positions.unseen)
 
+    def with_info(self, positions: Any) -> tuple[Observation, Info]:
+        """That, and as much of the info as a position decides."""
+        info = positions.as_shown(self.variant)[1]
+        if self.choices:
+            info["action_mask"] = np.ones((len(positions.ranks), CHOICES), np.int8)
+        return self.showing(positions), info
+
     @property
     def states(self) -> Any:
         from tripeaks_env.engine.states import states_of  # it needs the compiler
 
-        return states_of(self.variant)
+        return states_of(self.variant, self.max_states)
 
     @property
     def keywords(self) -> dict[str, Any]:

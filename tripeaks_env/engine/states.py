@@ -17,12 +17,13 @@ from tripeaks_env.engine.chance import TooManyOutcomesError, openings, successor
 from tripeaks_env.engine.observations import Observations, unpacked
 from tripeaks_env.progress import progress_bar
 
-__all__ = ["MAX_STATES", "States", "states_of"]
+__all__ = ["MAX_STATES", "States", "can_be_tabulated", "states_of"]
 
 MAX_STATES = 5_000_000
 _STATES_A_CALL = 20_000  # compiled code cannot be interrupted
 _GAMES_KEPT = 3
 _kept: dict[Variant, "States"] = {}
+_sizes: dict[Variant, int] = {}  # of every game that has been tabulated
 
 
 class Keys:
@@ -161,12 +162,16 @@ def _sorted_union(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def too_large(variant: Variant, limit: int) -> InputError:
     return InputError(
         f"{variant} has more than {limit:,} states. To raise that limit, give a larger "
-        'max_states to tabulate or to load("optimal"): a state takes about 300 bytes'
+        "max_states: a state takes about 300 bytes"
     )
 
 
-def states_of(variant: Variant, limit: int = MAX_STATES) -> States:
-    """The latest few games are kept, so that environments, agents and judges share one."""
+def states_of(variant: Variant, limit: int | None = None) -> States:
+    """The latest few games are kept, so that environments, agents and judges share one.
+
+    A game that a larger limit has let in once needs no limit to be named again.
+    """
+    limit = max(MAX_STATES, _sizes.get(variant, 0)) if limit is None else limit
     limit = whole_number(limit, "max_states", 1, 2**31 - 1)
     if variant.cards == DECK_SIZE:
         raise InputError(
@@ -175,8 +180,16 @@ def states_of(variant: Variant, limit: int = MAX_STATES) -> States:
         )
     if variant not in _kept:
         _kept[variant] = States(variant, limit)
+        _sizes[variant] = len(_kept[variant])
         for oldest in list(_kept)[:-_GAMES_KEPT]:
             del _kept[oldest]
     if len(_kept[variant]) > limit:
         raise too_large(variant, limit)
     return _kept[variant]
+
+
+def can_be_tabulated(variant: Variant) -> bool:
+    try:
+        return bool(states_of(variant))
+    except InputError:
+        return False

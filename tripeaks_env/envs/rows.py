@@ -33,6 +33,8 @@ class Rows:
             return int(self._batch.seeds[row])
         if name == "set_deal_pool":
             return partial(self._batch.set_deal_pool, rows=row)
+        if name == "s":
+            return self._call(row, "__getattribute__", name)
         if name == "unwrapped":
             return _Row(self, row)
         value = getattr(self._env(row), name)
@@ -41,6 +43,8 @@ class Rows:
     def set(self, row: int, name: str, value: Any) -> None:
         if name in (*self._batch.settings.keywords, "settings", "deal"):
             raise cannot_set(name)
+        if name == "s":
+            return self._call(row, "__setattr__", name, value)
         setattr(self._env(row), name, value)
         if name == "np_random":
             self._batch.streams[row] = value.integers(2**64, dtype=np.uint64)
@@ -50,6 +54,7 @@ class Rows:
         if row not in self._envs:
             self._envs[row] = TriPeaksEnv(**self._batch.settings.keywords)
             self._envs[row].spec = spec_for(self._batch.settings)
+        self._envs[row].settings.deal_pool = self._batch.deal_pool_of(row)
         return self._envs[row]
 
     def _call(self, row: int, name: str, *arguments: Any, **keywords: Any) -> Any:

@@ -13,6 +13,8 @@ from tripeaks_env.envs.single import TriPeaksEnv
 
 __all__ = ["SealedEnv"]
 
+_MOST_RESETS = 100
+
 
 class SealedEnv(TriPeaksEnv):
     """It plays one game, whatever a reset asks for, and shows no hidden card until that is over."""
@@ -21,6 +23,7 @@ class SealedEnv(TriPeaksEnv):
         keywords: Any = settings.keywords | {"illegal_action": "penalize", "deal_pool": None}
         super().__init__(**keywords)
         self._game = game
+        self._resets = 0
         #: Every action that has reached it.
         self.received: list[Any] = []
         #: The game's moves, once it is over. A `VecEnv` then starts it again, which does not count.
@@ -44,6 +47,12 @@ class SealedEnv(TriPeaksEnv):
             raise InputError(
                 "a wrapper ended a game before it was over, as max_episode_steps does, or started "
                 "it again. Only whole games have a win rate: leave that wrapper out"
+            )
+        self._resets += self.result is None
+        if self._resets > _MOST_RESETS:
+            raise InputError(
+                "a wrapper resets again and again, as if to choose its deal. An evaluation chooses "
+                "the deals itself: leave that wrapper out"
             )
         gym.Env.reset(self, seed=seed)
         return self._resume(Snapshot(self._game))

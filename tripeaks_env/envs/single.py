@@ -65,7 +65,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
     `observation="full"` shows every card in `ranks`, and adds the key `stock`,
     `MultiDiscrete([14] * 23)`, which has the next card first and is padded with 0.
     For a small game, `observation="index"` gives the number of the information state, as a
-    `Discrete`. The environment then has `P` and `initial_state_distrib`, as FrozenLake does.
+    `Discrete`. The environment then has `P`, `initial_state_distrib` and `s`, as FrozenLake does.
 
     .. rubric:: Rewards
 
@@ -117,6 +117,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         deal_pool: Draw every deal from these training levels: a range, `"A:B"`, or a list or
             an array of deal numbers.
         skip_forced: Whenever only one move is legal, make it and add its reward to the step's.
+        max_states: For `observation="index"`, as for `tabulate`.
 
     Attributes:
         variant (Variant): Which game this is.
@@ -153,6 +154,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         choices: bool = False,
         deal_pool: Any = None,
         skip_forced: bool = False,
+        max_states: int | None = None,
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
         self.settings = Settings.of(**given)
@@ -324,8 +326,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         return png(self._snapshot().game) if self._deck else None
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "P"}
-        return own | {"_window": None, "_observer": None}
+        return vars(self) | {"_window": None, "_observer": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

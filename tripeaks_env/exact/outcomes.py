@@ -12,7 +12,7 @@ from tripeaks_env.core.variants import GameLike
 from tripeaks_env.engine.chance import successors
 from tripeaks_env.engine.fields import Info, Observation, info_of, rows_of, variant_of_position
 from tripeaks_env.engine.observations import Observations
-from tripeaks_env.engine.settings import Settings
+from tripeaks_env.engine.settings import HARMLESS, Settings
 
 
 class Outcome(NamedTuple):
@@ -71,7 +71,7 @@ def outcomes(
         >>> len(drawn), round(sum(each.probability for each in drawn), 9)
         (12, 1.0)
     """
-    named = Settings.given(game, honoured=("observation", "flatten", "reward", "illegal_action"))
+    named = Settings.given(game, honoured=set(HARMLESS) - {"choices", "skip_forced"})
     variant = variant_of_position(info, game=None if game is None else named.variant, **rules)
     if reward is None:
         reward = variant.usual_reward if game is None else named.reward

@@ -1,5 +1,6 @@
 """A small game, solved: every value comes from a backward pass over its layers of states."""
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property, reduce
 from numbers import Real
@@ -7,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError, check_choice
+from tripeaks_env.checks import InputError, check_choice, illegal_move
 from tripeaks_env.core.rules import State
 from tripeaks_env.core.scoring import REWARDS, reward_for
 from tripeaks_env.core.variants import GameLike
 from tripeaks_env.engine.fields import Info, Observation, rows_of, variant_of_position
 from tripeaks_env.engine.observations import Observations
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.engine.states import MAX_STATES, States, states_of
+from tripeaks_env.engine.states import States, states_of
 
 
 class Table:
@@ -33,7 +34,8 @@ class Table:
         start (ndarray): For each state, the probability that a game starts there.
         masks (ndarray): S × A: whether each action is legal.
         values (ndarray): V*: for each state, the expected return of optimal play.
-        optimum (float): The expected return of optimal play in a new game.
+        optimum (float): The expected return of optimal play in a new game. That player knows the
+            counts of the unseen cards; one with no memory may have to settle for less.
 
     Examples:
         >>> from tripeaks_env.exact import tabulate
@@ -57,7 +59,8 @@ class Table:
         return len(self.states)
 
     def __repr__(self) -> str:
-        return f"<Table of {self.variant}: {len(self):,} states, optimum {self.optimum:.6f}>"
+        optimum = f"optimum {self.optimum:.6f} with the counts of unseen cards"
+        return f"<Table of {self.variant}: {len(self):,} states, {optimum}>"
 
     @cached_property
     def rewards(self) -> np.ndarray:
@@ -98,11 +101,20 @@ class Table:
         indices = self.states.indices(positions)
         return indices if np.ndim(obs["ranks"]) > 1 else int(indices[0])
 
-    def observe(self, states: Any) -> tuple[Observation, Info]:
+    def observe(
+        self,
+        states: Any,
+        observation: str | None = None,
+        flatten: bool = False,
+        choices: bool = False,
+    ) -> tuple[Observation, Info]:
         """Show states as the environment would, for an agent or for `features`.
 
         Args:
             states: A state's number, or a list or an array of them.
+            observation: `"visible"` by default, `"counts"` or `"index"`.
+            flatten: As in `gym.make`.
+            choices: As in `gym.make`.
 
         Returns:
             The observation, and an info with `action_mask`, `unseen`, `cards_left`, `is_success`
@@ -112,20 +124,26 @@ class Table:
         in_range = indices.dtype.kind in "iu" and ((indices >= 0) & (indices < len(self))).all()
         if indices.ndim > 1 or not in_range:
             raise InputError(f"a state is a whole number from 0 to {len(self) - 1:,}")
-        obs, info = self.states.positions(indices.ravel()).as_shown(self.variant)
+        if observation == "full":
+            raise InputError(
+                'a state does not hold the hidden cards, which observation="full" shows'
+            )
+        form = Settings.of(self.variant, observation=observation, flatten=flatten, choices=choices)
+        obs, info = form.with_info(self.states.positions(indices.ravel()))
         return (obs, info) if indices.ndim else (rows_of(obs, 0), rows_of(info, 0))
 
     def evaluate(self, policy: Any) -> np.ndarray:
         """Compute a policy's exact expected return from each state.
 
         Args:
-            policy: An action for each state, or S × A probabilities. Illegal actions are refused,
-                and what it says for a finished game is ignored.
+            policy: An action for each state, as an array or a dictionary; or S × A probabilities.
+                Illegal actions are refused, and what it says for a finished game is ignored.
 
         Returns:
             S values. `table.start @ values` is the expected return of a new game.
         """
-        shares = self._shares_of(np.asarray(policy))
+        policy = self._listed(policy) if isinstance(policy, Mapping) else np.asarray(policy)
+        shares = self._shares_of(policy)
         return self._backwards(lambda layer, q_values: _by_state(np.add, shares[layer] * q_values))
 
     @property
@@ -154,10 +172,25 @@ class Table:
         rewards[:, rules.size] = 0
         return rewards
 
+    def _listed(self, policy: Mapping[int, Any]) -> np.ndarray:
+        live = np.flatnonzero(self.masks.any(1)).tolist()
+        own = copy.copy(policy)  # a defaultdict grows as it is read
+        try:
+            given = np.array([own[state] for state in live])
+        except KeyError as error:
+            raise InputError(f"the policy has no action for state {error}") from None
+        listed = np.zeros((len(self), *given.shape[1:]), given.dtype)
+        listed[live] = given
+        return listed
+
     def _shares_of(self, policy: np.ndarray) -> np.ndarray:
         states, actions = self.masks.shape
         if policy.shape == (states,) and policy.dtype.kind in "iuf":
-            policy = policy[:, None] == np.arange(actions)
+            chosen = policy[:, None] == np.arange(actions)
+            if (illegal := self.masks.any(1) & ~(chosen & self.masks).any(1)).any():
+                state = int(illegal.argmax())
+                raise illegal_move("the policy", f"state {state}", policy[state], self.masks[state])
+            policy = chosen
         if policy.shape != self.masks.shape:
             raise InputError(
                 f"a policy is {states:,} actions, or {states:,} × {actions} probabilities, "
@@ -171,7 +204,7 @@ class Table:
             state = int((live & ~is_sound).argmax())
             raise InputError(
                 f"in state {state}, the policy must share a probability of 1 among the legal "
-                f"actions {np.flatnonzero(self.masks[state]).tolist()}"
+                f"actions {np.flatnonzero(self.masks[state]).tolist()}: mask the others"
             )
         return shares
 
@@ -186,7 +219,7 @@ def tabulate(
     reward: str | None = None,
     gamma: float = 1.0,
     *,
-    max_states: int = MAX_STATES,
+    max_states: int | None = None,
     **rules: Any,
 ) -> Table:
     """List every information state of a small game, and solve it exactly.
@@ -196,7 +229,8 @@ def tabulate(
             its id. A setting that the table cannot honour, such as `deal_pool`, is refused.
         reward: `"win"`, the default, or `"progress"`. For an environment, the default is its own.
         gamma: The discount factor, from 0 to 1.
-        max_states: A game with more states than this is refused. Each takes about 300 bytes.
+        max_states: A game with more states than this is refused; by default 5 million. Each takes
+            about 300 bytes. Once a game has been let in, no other function needs to be told.
         **rules: `wrap` and `play_on_king`.
 
     Returns:
@@ -222,4 +256,5 @@ def tabulate(
             "a table discounts every move, and with skip_forced or choices one step makes several: "
             "leave that out, or use gamma=1"
         )
-    return Table(states_of(settings.variant, max_states), reward, float(gamma))
+    states = states_of(settings.variant, settings.max_states if max_states is None else max_states)
+    return Table(states, reward, float(gamma))

@@ -18,12 +18,16 @@ from tripeaks_env.engine.settings import Settings
 from tripeaks_env.notation import layout_for_decks, parse_deck
 from tripeaks_env.solver import scores, sweep
 
-__all__ = ["PostMortem", "ScoredSolution", "Solution", "post_mortem", "solve"]
+__all__ = ["PostMortem", "ScoredSolution", "Solution", "TooManyBoardsError", "post_mortem", "solve"]
 
 #: The most boards that a sweep may hold: 130 MB. Golf has 279,936.
 MAX_BOARDS = 2**21
 #: The most ways to them that the search for a best score may hold: 540 MB.
 MAX_WAYS = 2**25
+
+
+class TooManyBoardsError(InputError):
+    """A layout allows so many orders of play that the solver has no room for them."""
 
 
 @dataclass(frozen=True)
@@ -198,7 +202,9 @@ class _Memory(threading.local):
             if result != sweep.OUT_OF_ROOM:
                 return result
             if len(self._nodes) >= MAX_BOARDS:
-                raise InputError(f"this layout has more than the solver's {MAX_BOARDS:,} boards")
+                raise TooManyBoardsError(
+                    f"this layout has more than the solver's {MAX_BOARDS:,} boards"
+                )
             self._make_room(4 * len(self._nodes))
 
 

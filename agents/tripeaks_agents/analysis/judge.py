@@ -1,7 +1,7 @@
 """The one judge of positions, which hints, reviews, luck, diagnoses and imitation all ask."""
 
 import os
-import zlib
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,25 +74,30 @@ class Judge:
         return RatedMoves(chances, chance, best, cost)
 
     def luck(
-        self, ranks: Any, actions: Any, depth: int = 0, others: int = _OTHER_DEALS
+        self,
+        ranks: Any,
+        actions: Any,
+        depth: int = 0,
+        others: int = _OTHER_DEALS,
+        numbers: Sequence[int] = (0,),
     ) -> np.ndarray:
         """For each game, the luck of each place in its deck; the waste's has the whole opening's.
 
-        `actions` are legal, and padded with -1.
+        `actions` are legal, and padded with -1. `numbers` are as for `average_opening`.
         """
         ranks = np.array(ranks, np.int8)
         luck = self._luck(ranks, np.array(actions, np.int64), depth)
-        luck[:, self.variant.layout.size] -= self.average_opening(ranks, others)
+        luck[:, self.variant.layout.size] -= self.average_opening(numbers, others)
         return luck
 
-    def average_opening(self, ranks: Any, others: int) -> np.ndarray:
-        """For each game. If it is not known, each gets the mean of so many random deals of its own,
-        which adds a little noise and no bias."""
+    def average_opening(self, numbers: Sequence[int], others: int) -> np.ndarray:
+        """For each of some games. If it is not known, each gets the mean of so many random deals,
+        which adds a little noise and no bias. Games with different numbers get different deals,
+        even if their cards are the same, or their noise would not average out."""
         if self.mean_opening is not None:
-            return np.full(len(ranks), self.mean_opening)
+            return np.full(len(numbers), self.mean_opening)
         new = np.tile(np.array(self.variant.rules.unshuffled, np.int8), (others, 1))
-        seeds = (zlib.crc32(bytes(deck)) for deck in ranks)
-        decks = np.vstack([np.random.default_rng(seed).permuted(new, axis=1) for seed in seeds])
+        decks = np.vstack([np.random.default_rng(each).permuted(new, axis=1) for each in numbers])
         openings = self._luck(decks, np.full((len(decks), 1), -1), 0).sum(1)
         return openings.reshape(-1, others).mean(1)
 
@@ -155,14 +160,6 @@ def judge_if_any(variant: Variant, given: Any = None) -> Judge | None:
         if given is not None:
             raise
         return None
-
-
-def best_fair_player(variant: Variant) -> tuple[str, float] | None:
-    """A name and a win rate over all deals: the optimum, or else what `search` was measured at."""
-    if variant in bundled.WEIGHTS:
-        return "search", bundled.trained_for("search", variant).description["win_rate"]
-    judge = judge_if_any(variant)
-    return None if judge is None else ("optimum", judge.agent.table.optimum)
 
 
 def variant_judged(given: Any, game: GameLike | None, wrap: bool | None) -> Variant:

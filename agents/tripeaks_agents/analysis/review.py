@@ -185,7 +185,7 @@ def review(replay: Any, *, nodes: int = REVIEW_NODES, judge: Any = None) -> Revi
             cards.append(ShownCard(number, card_name(game.deck[place]), luck[place]))
     return Review(
         game,
-        average=judge.average_opening(ranks, _DEALS_FOR_AN_AVERAGE).item(),
+        average=judge.average_opening([0], _DEALS_FOR_AN_AVERAGE).item(),
         opening_luck=luck[game.draw],
         moves=tuple(moves),
         cards=tuple(cards),

@@ -133,7 +133,7 @@ class Diagnosis:
     def findings(self) -> list[str]:
         """The conclusions as sentences. Each appears only if its interval supports it."""
         if self._judge.is_exact and not self.regret.value:
-            return ["It made no mistake."]
+            return ["It made no mistake in these games."]
         if self.regret.high < self._judge.least_mistake:
             return [f"It plays within a point of its judge, {self.judge}."]
         if len(self.results.deals) < _FEWEST_DEALS_FOR_A_PART:
@@ -202,7 +202,7 @@ class Diagnosis:
         lost = self._lost(which)
         if lost.shape[1] < fewest_deals:
             return Estimate(float(lost.mean()), math.nan, math.nan)
-        return mean_cost(lost, large=self._lost(True).max())
+        return mean_cost(lost)
 
     def _lost(self, which: Any) -> np.ndarray:
         """What these decisions cost, for each run and deal."""

@@ -1,19 +1,27 @@
 """Which deals an evaluation plays."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from tripeaks_agents.evaluation.games import Deals
 from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import DEAL_COUNT, deal_number, deal_numbers
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.engine.batch import Batch
+from tripeaks_env.engine.settings import Settings
 from tripeaks_env.files import PathLike
 from tripeaks_env.notation import layout_for_decks, read_deck_file
 
 DEFAULT_DEALS = 10_000
 MAX_DEALS = 10_000_000
+_DECKS_A_CALL = 100_000
+#: A pool with more deals than this is as good as none.
+_MOST_COMPARED = 20_000_000
 
 
 def choose_deals(
@@ -51,6 +59,40 @@ def held_out(first: int, count: int, pools: list[Any]) -> range:
         f"there are no {count:,} deals in a row outside the deal_pool that was trained on: "
         "name the deals to play"
     )
+
+
+def different_games(variant: Variant) -> int:
+    """Suits make no difference to a game."""
+    return math.factorial(variant.cards) // math.factorial(variant.suits) ** variant.ranks
+
+
+def deals_met(pools: list[Any], deals: Deals, variant: Variant) -> int:
+    """How many of these deals are in a pool. With a small deck, numbers may share their cards."""
+    if not pools or deals.decks is not None:
+        return 0
+    numbers = [pool if isinstance(pool, range) else set(pool) for pool in pools]
+    met = np.array([any(deal in pool for pool in numbers) for deal in deals.numbers])
+    if different_games(variant) > 10**6 * _MOST_COMPARED * MAX_DEALS:  # no two are the same
+        return int(met.sum())
+    games = _games_of(deals.numbers, variant)
+    for pool in pools:
+        for first in range(0, len(pool[:_MOST_COMPARED]), _DECKS_A_CALL):
+            if not met.all():
+                met |= np.isin(games, _games_of(pool[first : first + _DECKS_A_CALL], variant))
+    return int(met.sum())
+
+
+def _games_of(deals: Any, variant: Variant) -> np.ndarray:
+    """For each deal, a checksum of its ranks."""
+    weights = np.random.default_rng(0).integers(2**64, size=variant.cards, dtype=np.uint64)
+    parts = (deals[first : first + _DECKS_A_CALL] for first in range(0, len(deals), _DECKS_A_CALL))
+    return np.concatenate([_ranks_of(part, variant) @ weights for part in parts])
+
+
+def _ranks_of(deals: Any, variant: Variant) -> np.ndarray:
+    batch = Batch(len(deals), Settings(variant))
+    batch.deal(openings=list(deals))
+    return batch.ranks.astype(np.uint64)
 
 
 def _last_to_pass(pool: Any, block: range) -> int:

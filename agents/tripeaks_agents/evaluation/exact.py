@@ -1,35 +1,40 @@
 """An agent's win rate in a small game, with no sampling."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.evaluation.games import INFO_FOR_AGENTS, is_legal
+from tripeaks_agents.evaluation.choosing import different_games
+from tripeaks_agents.evaluation.games import INFO_FOR_AGENTS, Deals, is_legal, play
 from tripeaks_agents.evaluation.lineup import line_up
 from tripeaks_agents.players.baselines import RandomAgent
 from tripeaks_agents.support.names import naming_the_agent
 from tripeaks_env.agent import Agent, OwnAgent
-from tripeaks_env.checks import InputError
-from tripeaks_env.core.variants import GameLike
+from tripeaks_env.checks import InputError, illegal_move
+from tripeaks_env.core.cards import make_card
+from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.observations import Observations
-from tripeaks_env.engine.states import MAX_STATES, States, states_of
+from tripeaks_env.engine.states import States, states_of
 from tripeaks_env.progress import progress_bar
 
 _STATES_A_CALL = 2_000
+MOST_GAMES = 1_000_000
 
 
 def exact_win_rate(
     agent: Any,
     game: GameLike | None = None,
     *,
-    max_states: int = MAX_STATES,
+    max_states: int | None = None,
     progress: bool | None = None,
     **keywords: Any,
 ) -> float:
     """Compute an agent's probability of winning a small game, over all deals at once.
 
-    The agent is asked once for its move in each state that it can reach. So it must have no memory,
-    and, except for `"random"`, must always make the same move in the same state.
+    An agent with no memory is asked once for its move in each state that it can reach. One with a
+    memory or with wrappers plays every different game, of which there may be a million at most:
+    tiny has 2,520, and small 113,400. Except for `"random"`, an agent must not choose at random.
 
     Args:
         agent: One of anything that `evaluate` takes as an agent.
@@ -47,12 +52,53 @@ def exact_win_rate(
         >>> round(exact_win_rate("greedy", game="tiny"), 6)
         0.507937
     """
-    variant, methods = line_up(agent, game=game, **keywords)
+    variant, methods = line_up(agent, game=game, max_states=max_states, **keywords)
     (name, (player, *other_runs)), *others = methods.items()
     if others or other_runs:
         raise InputError("exact_win_rate takes one agent")
-    _check_that_states_decide(name, player)
-    states = states_of(variant, max_states)
+    if player.sees_hidden_cards:
+        raise InputError(f"agent {name} sees hidden cards, which only evaluate's results can show")
+    if player.is_random and not isinstance(player, RandomAgent):
+        raise InputError(
+            f"agent {name} chooses at random: give its probabilities to Table.evaluate"
+        )
+    if player.remembers:
+        return _over_every_game(name, player, progress)
+    return _over_every_state(name, player, states_of(variant), progress)
+
+
+def _over_every_game(name: str, agent: Agent, progress: bool | None) -> float:
+    if (games := different_games(agent.variant)) > MOST_GAMES:
+        raise InputError(
+            f"agent {name} has a memory, or wrappers that may have one, so it must play every "
+            f"game. {agent.variant} has {games:,}, and the limit is {MOST_GAMES:,}: use evaluate"
+        )
+    deals = Deals(range(1, games + 1), _every_deck(agent.variant))
+    wins = 0
+    with progress_bar("playing every game", games, progress) as show:
+        for rows in deals.slices(agent.batch_size):
+            outcomes = play(name, agent, deals.part(rows), seed=0)[0]
+            if (
+                not rows.start
+                and (play(name, agent, deals.part(rows), seed=1)[0] != outcomes).any()
+            ):
+                raise InputError(f"agent {name} made different moves in the same game")
+            wins += int(outcomes["won"].sum())
+            show(min(rows.stop, games), name)
+    return wins / games
+
+
+def _every_deck(variant: Variant) -> np.ndarray:
+    """Each order of the ranks. They are shuffled, so that a row's number tells nothing."""
+    cards = Counter(map(make_card, variant.rules.unshuffled))
+    decks = np.empty((1, 0), np.int8)
+    for _ in range(variant.cards):
+        with_one_left = {card: decks[(decks == card).sum(1) < cards[card]] for card in cards}
+        decks = np.vstack([np.insert(d, 0, card, axis=1) for card, d in with_one_left.items()])
+    return np.random.default_rng(0).permutation(decks)
+
+
+def _over_every_state(name: str, player: Agent, states: States, progress: bool | None) -> float:
     won = 0.0
     odds = states.start[states.layers[0]]  # of reaching each state of a layer
     with progress_bar("playing every state", len(states.steps), progress) as show:
@@ -68,18 +114,6 @@ def exact_win_rate(
     return float(won)
 
 
-def _check_that_states_decide(name: str, agent: Agent) -> None:
-    if agent.sees_hidden_cards:
-        cause = "sees hidden cards"
-    elif agent.remembers:
-        cause = "has a memory, or wrappers that may have one"
-    elif agent.is_random and not isinstance(agent, RandomAgent):
-        cause = "chooses at random; give its probabilities to Table.evaluate"
-    else:
-        return
-    raise InputError(f"a state does not decide the move of agent {name}, which {cause}")
-
-
 def _policy_at(name: str, agent: Agent, states: States, indices: np.ndarray) -> np.ndarray:
     """The probability of each action in each of these states."""
     form = agent.form
@@ -91,8 +125,13 @@ def _policy_at(name: str, agent: Agent, states: States, indices: np.ndarray) -> 
     positions = states.positions(indices[asked])
     if agent.is_random:
         return np.nan_to_num(agent.preferences(*agent.shown(positions)))
-    actions = _actions_at(name, agent, positions)
-    if isinstance(agent, OwnAgent) and (_actions_at(name, agent, positions) != actions).any():
+    actions = _actions_at(name, agent, positions, indices[asked])
+    again = (
+        _actions_at(name, agent, positions, indices[asked])
+        if isinstance(agent, OwnAgent)
+        else actions
+    )
+    if (again != actions).any():
         raise InputError(f"agent {name} made different moves in the same state")
     if form.choices:
         actions = positions.moves_of_choices(agent.variant)[np.arange(len(actions)), actions]
@@ -100,12 +139,16 @@ def _policy_at(name: str, agent: Agent, states: States, indices: np.ndarray) -> 
     return shares
 
 
-def _actions_at(name: str, agent: Agent, positions: Observations) -> np.ndarray:
+def _actions_at(
+    name: str, agent: Agent, positions: Observations, indices: np.ndarray
+) -> np.ndarray:
     obs, info = agent.shown(positions)
     masks = info["action_mask"].copy()
     with naming_the_agent(name):
         actions = np.asarray(agent.act(obs, {key: info[key] for key in INFO_FOR_AGENTS}))
-    is_whole = actions.shape == (len(masks),) and actions.dtype.kind in "iu"
-    if not is_whole or not is_legal(actions, masks).all():
-        raise InputError(f"agent {name} must return a legal action for each game in a batch")
+    if actions.shape != indices.shape or actions.dtype.kind not in "iu":
+        raise InputError(f"agent {name} must return a whole number for each game in a batch")
+    if not (legal := is_legal(actions, masks)).all():
+        row = legal.argmin()
+        raise illegal_move(f"agent {name}", f"state {indices[row]}", actions[row], masks[row])
     return actions

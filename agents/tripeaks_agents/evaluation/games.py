@@ -17,14 +17,14 @@ from tripeaks_agents.analysis.luck import AS_GREEDY
 from tripeaks_agents.players.baselines import GreedyAgent
 from tripeaks_agents.support.names import about_agent, naming_the_agent
 from tripeaks_env.agent import Agent, OwnAgent, PositionAgent
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, illegal_move
 from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, Step
 from tripeaks_env.engine.fields import rows_of
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.solver import solve
+from tripeaks_env.solver import TooManyBoardsError, solve
 
 _VERDICTS = Path(__file__).with_name("verdicts.json")
 INFO_FOR_AGENTS = "action_mask", "unseen", "variant"
@@ -89,7 +89,8 @@ def play(
     if judge:
         ranks = [ranks_of(deals.deck(row, agent.variant)) for row in range(len(deals))]
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
-        outcomes["luck"] = judge.luck(ranks, outcomes["actions"], depth).sum(1).round(5)
+        luck = judge.luck(ranks, outcomes["actions"], depth, numbers=deals.numbers)
+        outcomes["luck"] = luck.sum(1).round(5)
     return outcomes, seconds
 
 
@@ -101,13 +102,15 @@ def _play_on_the_batch(
 
     def shown(step: Step, rows: Any) -> tuple[Any, dict[str, Any]]:
         info = {key: step.info[key] for key in INFO_FOR_AGENTS}
+        if rows is None:
+            return step.observation, info
         return rows_of(step.observation, rows), rows_of(info, rows)
 
     def ask(step: Step, live: np.ndarray, move: int) -> np.ndarray:
         nonlocal seconds
-        # For a user's agent, a finished game's row shows a live one, so that no mask is empty.
-        rows: Any = np.where(live, np.arange(len(live)), live.argmax())
-        rows = None if isinstance(agent, PositionAgent) else rows
+        rows = None
+        if not isinstance(agent, PositionAgent):  # it gets copies, and no empty mask
+            rows = np.where(live, np.arange(len(live)), live.argmax())
         with naming_the_agent(name, spare=InputError if is_ours else ()):
             if isinstance(agent, PositionAgent) and type(agent) not in _warmed_up:
                 _warmed_up.add(type(agent))  # compiling is not playing, and is not timed
@@ -119,7 +122,7 @@ def _play_on_the_batch(
             started = time.perf_counter()
             actions = agent.act(*position)
             seconds += time.perf_counter() - started
-        return _checked(name, actions, step.info["action_mask"], live, deals, move)
+        return _checked(name, actions, step, live, deals, move)
 
     outcomes = play_out(agent.variant, deals, ask, agent.env_kwargs)
     return outcomes, seconds
@@ -143,7 +146,7 @@ def play_out(
     env_kwargs: Mapping[str, Any] | None = None,
 ) -> np.ndarray:
     """`ask` gets the step, the live rows and the step's index, and gives legal actions."""
-    batch = Batch(len(deals), Settings.of(variant, reward="score", **env_kwargs or {}), reuse=True)
+    batch = Batch(len(deals), Settings(variant, reward="score", **env_kwargs or {}), reuse=True)
     draw = variant.layout.size
     step = batch.deal(openings=deals.openings())
     outcomes = np.zeros(len(deals), OUTCOME)
@@ -162,12 +165,16 @@ def play_out(
     return outcomes
 
 
-def winnable(variant: Variant, deals: Deals) -> list[bool]:
+def winnable(variant: Variant, deals: Deals) -> list[bool] | None:
+    """None if the solver cannot tell."""
     known: Any = stored_verdicts(variant) if deals.decks is None else ()
-    return [
-        known[deal] if deal < len(known) else solve(deals.game(index, variant)).winnable
-        for index, deal in enumerate(deals.numbers)
-    ]
+    try:
+        return [
+            known[deal] if deal < len(known) else solve(deals.game(index, variant)).winnable
+            for index, deal in enumerate(deals.numbers)
+        ]
+    except TooManyBoardsError:
+        return None
 
 
 @cache
@@ -183,8 +190,9 @@ def is_legal(actions: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 
 def _checked(
-    name: str, actions: Any, masks: np.ndarray, live: np.ndarray, deals: Deals, move: int
+    name: str, actions: Any, step: Step, live: np.ndarray, deals: Deals, move: int
 ) -> np.ndarray:
+    masks = step.info["action_mask"]
     if isinstance(actions, tuple) and len(actions) == 2 and np.ndim(actions[0]):
         raise InputError(
             f"agent {name} returned a tuple, as SB3's predict gives (actions, state): "
@@ -200,11 +208,10 @@ def _checked(
     illegal = live & ~is_legal(actions, masks)
     if illegal.any():
         row = int(illegal.argmax())
-        raise InputError(
-            f"agent {name} made an illegal move in {deals.name(row)}, move {move + 1}: "
-            f"action {actions[row]}, where {np.flatnonzero(masks[row]).tolist()} were legal. "
-            f"Its environment's actions are from 0 to {masks.shape[1] - 1}"
-        )
+        where = f"{deals.name(row)}, move {move + 1}"
+        if isinstance(step.observation, np.ndarray) and step.observation.ndim == 1:  # an index
+            where += f", state {step.observation[row]}"
+        raise illegal_move(f"agent {name}", where, actions[row], masks[row])
     return actions
 
 

@@ -8,7 +8,12 @@ import numpy as np
 
 _Z = NormalDist().inv_cdf(0.975)
 _FOLDS = 10
-_UNSEEN_MISTAKES = 2
+#: A sample can miss an event that would turn about so many of its games, on average.
+_UNSEEN_EVENTS = 4
+#: With up to so many wins or losses, Wilson's interval is too short on that side.
+_VERY_FEW = 3
+#: With fewer deals than this on which two agents differ, so is Agresti and Min's.
+_FEW_DIFFERENCES = 50
 #: With fewer wins or losses than this, a normal interval cannot be trusted.
 _FEWEST_OF_EACH = 10
 
@@ -47,14 +52,24 @@ class Estimate(NamedTuple):
 
 
 def rate(outcomes: np.ndarray) -> Estimate:
-    """With Wilson's interval."""
+    """With Wilson's interval; or on the side of very few wins or losses, Clopper and Pearson's."""
     trials = len(outcomes)
     wins = int(outcomes.sum())
     centre = (wins + _Z**2 / 2) / (trials + _Z**2)
     half = _Z * math.sqrt(wins * (trials - wins) / trials + _Z**2 / 4) / (trials + _Z**2)
     low = centre - half if wins else 0.0
     high = centre + half if wins < trials else 1.0
+    if 0 < wins <= _VERY_FEW:
+        low = min(low, _exact_low(wins, trials))
+    if 0 < trials - wins <= _VERY_FEW:
+        high = max(high, 1 - _exact_low(trials - wins, trials))
     return Estimate(wins / trials, low, high)
+
+
+def _exact_low(wins: int, trials: int) -> float:
+    from scipy import special
+
+    return float(special.betaincinv(wins, trials - wins + 1, 0.025))
 
 
 def paired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
@@ -64,7 +79,14 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
     trials = len(first) + 2
     centre = (gained - lost) / trials
     half = _Z * math.sqrt(gained + lost + 1 - trials * centre**2) / trials
-    return Estimate((gained - lost) / len(first), max(centre - half, -1), min(centre + half, 1))
+    value = (gained - lost) / len(first)
+    low = centre - half
+    high = centre + half
+    if gained + lost < _FEW_DIFFERENCES:  # Newcombe's way of joining two intervals
+        ahead, behind = rate(first & ~second), rate(second & ~first)
+        low = min(low, value - math.hypot(ahead.value - ahead.low, behind.high - behind.value))
+        high = max(high, value + math.hypot(ahead.high - ahead.value, behind.value - behind.low))
+    return Estimate(value, max(low, -1), min(high, 1))
 
 
 class Sample(NamedTuple):
@@ -79,21 +101,29 @@ def estimate(first: Sample, second: Sample | None = None) -> Estimate:
     """A win rate, or one less another. With several runs it covers their spread too."""
     samples = [first] if second is None else [first, second]
     won = [sample.won for sample in samples]
-    on_deals = rate(won[0][0]) if second is None else paired_difference(won[0][0], won[1][0])
     one_run = max(map(len, won)) == 1
-    raw = on_deals if one_run else over_runs_and_deals(*won)
-    if not raw.width:  # every run had the same result on every deal
-        raw = on_deals
+    if one_run:
+        raw = rate(won[0][0]) if second is None else paired_difference(won[0][0], won[1][0])
+    else:
+        raw = _allowing_for_rare_events(won, _UNSEEN_EVENTS, _UNSEEN_EVENTS)
     steadied = [sample.steadied for sample in samples if sample.steadied is not None]
     if not steadied or all(map(np.array_equal, steadied, won)):
         return raw
-    value, low, high = over_runs_and_deals(*steadied)
-    # A good judge leaves only rare mistakes, and these deals may hold none of them.
-    least = _UNSEEN_MISTAKES / first.won.shape[1]
-    floor = 0 if second is None else -1
-    better = Estimate(value, max(min(low, value - least), floor), min(max(high, value + least), 1))
+    # A good judge leaves only an agent's rare mistakes, and those make its win rate lower.
+    above = _UNSEEN_EVENTS if second else _UNSEEN_EVENTS / 2
+    better = _allowing_for_rare_events(steadied, _UNSEEN_EVENTS, above)
     # Where runs differ much, either interval is the narrower by chance, which must not choose.
     return better if better.width < (raw.width if one_run else math.inf) else raw
+
+
+def _allowing_for_rare_events(samples: list[np.ndarray], below: float, above: float) -> Estimate:
+    """A normal interval knows only the spread that was seen. This one also allows for games that
+    the deals may have missed: so many below the estimate, and so many above it."""
+    value, low, high = over_runs_and_deals(*samples)
+    deals = samples[0].shape[1]
+    low = value - math.hypot(value - low, below / deals)
+    high = value + math.hypot(high - value, above / deals)
+    return Estimate(value, max(low, 0 if len(samples) == 1 else -1), min(high, 1))
 
 
 def over_runs_and_deals(first: np.ndarray, second: np.ndarray | None = None) -> Estimate:
@@ -132,11 +162,11 @@ def over_seeds(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values.mean(0) - half, values.mean(0) + half
 
 
-def mean_cost(costs: np.ndarray, large: float) -> Estimate:
-    """The mean of costs that are mostly small and now and then `large`, for each run and deal.
+def mean_cost(costs: np.ndarray) -> Estimate:
+    """The mean of costs that are mostly small and now and then large, for each run and deal.
 
-    It has Fay and Feuer's gamma interval, whose upper end allows for one large cost more than were
-    seen; or with several runs, that over runs and deals where it reaches further.
+    It has Fay and Feuer's gamma interval, whose upper end allows for one more whole game thrown
+    away than was seen; or with several runs, that over runs and deals where it reaches further.
     """
     from scipy import stats
 
@@ -148,7 +178,7 @@ def mean_cost(costs: np.ndarray, large: float) -> Estimate:
     by_deal = costs.mean(0)
     mean = float(by_deal.mean())
     variance = by_deal.var(ddof=1) / len(by_deal)
-    one_more = large / len(by_deal)
+    one_more = max(by_deal.max(), 1) / len(by_deal)
     low = quantile(0.025, mean, variance)
     high = quantile(0.975, mean + one_more, variance + one_more**2)
     if len(costs) > 1:
@@ -156,6 +186,16 @@ def mean_cost(costs: np.ndarray, large: float) -> Estimate:
         low = min(low, over_runs.low)
         high = max(high, over_runs.high)
     return Estimate(mean, low, high)
+
+
+def is_by_chance(luck: np.ndarray, tests: int) -> bool:
+    """Whether this could be the luck of random deals, whose mean is 0.
+
+    Of so many such tests on random deals, one fails less than once in a million times. The limit is
+    six standard errors, with room for a dozen rare windfalls that the sample may lack.
+    """
+    luck = luck.astype(float)
+    return bool(luck.sum() ** 2 <= (36 + 2 * math.log(tests)) * (luck @ luck + 12))
 
 
 def without_luck(won: np.ndarray, luck: np.ndarray) -> np.ndarray:

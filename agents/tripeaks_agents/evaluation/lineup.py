@@ -12,9 +12,10 @@ from tripeaks_env.agent import Agent, OwnAgent, variant_for
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.settings import HARMLESS, INTERFACE, Settings
+from tripeaks_env.engine.states import states_of
 
 #: The keywords of `evaluate` that `line_up` takes.
-OPTIONS = "game", "wrap", "play_on_king", "observation", "flatten", "choices", "trust_pickle"
+OPTIONS = *Variant.of().keywords, "observation", "flatten", "choices", "trust_pickle", "max_states"
 
 
 class Lineup(NamedTuple):
@@ -33,6 +34,7 @@ def line_up(
     flatten: bool = False,
     choices: bool = False,
     trust_pickle: bool = False,
+    max_states: int | None = None,
 ) -> Lineup:
     asked: Any = {"observation": observation, "flatten": flatten, "choices": choices}
     Settings.of(**asked)  # checks them, even if no agent is to take them
@@ -44,12 +46,16 @@ def line_up(
     for name, sources in named.items():
         for run, source in zip(run_names(name, len(sources)), sources, strict=True):
             runs[run] = resolve(run, source, usual, trust_pickle)
-    if any(isinstance(each, OwnAgent) and each.env_kwargs is usual for each in runs.values()):
+    if any(isinstance(each, OwnAgent) and each.has_the_usual_interface for each in runs.values()):
         Settings.given(game, honoured=HARMLESS)  # it would not be shown what a wrapper gives
     variant = variant_for(runs.values(), game, wrap, play_on_king)
+    if max_states := max_states or of_the_game.get("max_states"):
+        states_of(variant, max_states)
     for run, agent in runs.items():
         with about_agent(run):
-            runs[run] = agent.playing(variant)
+            runs[run] = agent = agent.playing(variant)
+            if agent.env_kwargs.get("observation") == "index":  # a worker must let it in too
+                agent.env_kwargs = {**agent.env_kwargs, "max_states": len(agent.form.states)}
     methods = {name: [runs[run] for run in run_names(name, len(named[name]))] for name in named}
     for name, sources in named.items():
         _check_that_runs_differ(name, sources, methods[name])

@@ -1,18 +1,31 @@
 """What `evaluate` returns: a table, JSON, a DataFrame, a CSV file and replays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tripeaks_agents.evaluation import reading, results_file, tables
 from tripeaks_agents.evaluation.games import Deals, run_names
-from tripeaks_agents.evaluation.intervals import Estimate, Sample, estimate, rate, without_luck
+from tripeaks_agents.evaluation.intervals import (
+    Estimate,
+    Sample,
+    estimate,
+    is_by_chance,
+    rate,
+    without_luck,
+)
 from tripeaks_agents.support.names import printable
 from tripeaks_env.checks import InputError, check_choice, needs_extra, warn
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.files import PathLike
 from tripeaks_env.replay import Replay
+
+CHOSEN_BY_CARDS = (
+    "these deals are far luckier or unluckier than random ones, so they were chosen by their "
+    "cards. That would bias remove_luck: leave it out, or play deals that are not chosen so"
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -28,7 +41,8 @@ class Results:
         outcomes: For each run, a structured array with an element for each deal. Its fields
             include `won`, `cards_cleared`, `longest_streak`, `draws` and `score`.
         greedy_won: For each deal, whether greedy won it.
-        winnable: For each deal, whether the solver can win it; `None` with `ceiling=False`.
+        winnable: For each deal, whether the solver can win it; `None` with `ceiling=False`, or if
+            the layout is too large for the solver.
         seconds: For each run, the time spent inside the agent.
         runs: For each agent, its number of runs.
         notes: Warnings about a run, such as that it was trained on some of these deals.
@@ -56,6 +70,15 @@ class Results:
     greedy_luck: np.ndarray | None
     judge: str | None
     see_hidden_cards: frozenset[str]
+    too_large_to_solve: bool = False
+
+    @cached_property
+    def can_remove_luck(self) -> bool:
+        """Whether the luck was measured, and is that of random deals."""
+        if self.greedy_luck is None:
+            return False
+        lucks = [self.greedy_luck, *(games["luck"] for games in self.outcomes.values())]
+        return all(is_by_chance(luck, len(lucks)) for luck in lucks)
 
     @property
     def agents(self) -> list[str]:
@@ -91,6 +114,11 @@ class Results:
         """
         if not isinstance(other, Results):
             return estimate(self._sample(agent, remove_luck), self._sample(other, remove_luck))
+        if not self.variant.has_the_cards_of(other.variant):
+            raise InputError(
+                f"{self.variant} and {other.variant} have different cards, so their deals are not "
+                "paired: compare the two win rates and their intervals"
+            )
         if not self.deals.same_as(other.deals):
             raise InputError("a paired difference needs results on the same deals")
         if other.variant != self.variant:
@@ -195,6 +223,8 @@ class Results:
             return Sample(won)
         if self.greedy_luck is None:
             raise InputError("these results have no luck in them: evaluate with remove_luck=True")
+        if not self.can_remove_luck:  # in a file that an earlier release wrote
+            raise InputError(CHOSEN_BY_CARDS)
         luck = self.greedy_luck[None] if agent is None else self.games(agent)["luck"]
         return Sample(won, np.array(list(map(without_luck, won, luck))))
 
@@ -211,7 +241,7 @@ class Results:
         }
         for key in ("cards_cleared", "longest_streak", "score"):
             summary[f"mean_{key}"] = float(games[key].mean())
-        if self.greedy_luck is not None:
+        if self.can_remove_luck:
             value, *interval = self.win_rate(name, remove_luck=True)
             gain = self._gain(name, remove_luck=True)
             summary["luck_removed"] = {"win_rate": value, "ci95": interval, **gain}

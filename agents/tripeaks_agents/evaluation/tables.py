@@ -48,7 +48,7 @@ def tables_of(results: Any) -> Iterator[tuple[str, Table]]:
         wins = {"wins": f"{ceiling['wins']:,}", "win rate": _rate(ceiling)}
         rows.append({"agent": "perfect-information bound", **wins})
     yield what_was_played(results), _table(rows)
-    if results.greedy_luck is not None:
+    if results.can_remove_luck:
         rows = [{"agent": label, **_estimates(agent["luck_removed"])} for label, agent in agents]
         by_judge = f", by the values of {results.judge}" if results.judge else ""
         yield f"With variance reduction{by_judge}", _table(rows)
@@ -98,7 +98,11 @@ def notes_on(results: Any) -> Iterator[str]:
     yield "In brackets: 95% intervals. Differences are in points, on the same deals."
     yield covers
     chosen = results.deals.decks is not None or not _in_a_row(results.deals.numbers)
-    if results.greedy_luck is not None and chosen:
+    if results.too_large_to_solve:
+        yield "There is no perfect-information bound: this layout is too large for the solver."
+    if results.greedy_luck is not None and not results.can_remove_luck:
+        yield "Variance reduction is left out, since these deals were chosen by their cards."
+    elif results.can_remove_luck and chosen:
         yield "Variance reduction is sound only if these deals were not chosen by their cards."
     yield from (f"Note on {name}: {note}." for name, note in results.notes.items())
 

@@ -9,10 +9,11 @@ from numpy.random import SeedSequence
 
 from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_agents.evaluation import games
-from tripeaks_agents.evaluation.choosing import choose_deals
-from tripeaks_agents.evaluation.games import OUTCOME, Deals, run_names
+from tripeaks_agents.evaluation.choosing import choose_deals, deals_met
+from tripeaks_agents.evaluation.games import OUTCOME, run_names
+from tripeaks_agents.evaluation.intervals import is_by_chance
 from tripeaks_agents.evaluation.lineup import line_up
-from tripeaks_agents.evaluation.results import Results
+from tripeaks_agents.evaluation.results import CHOSEN_BY_CARDS, Results
 from tripeaks_agents.evaluation.workers import in_order
 from tripeaks_agents.players.baselines import GreedyAgent
 from tripeaks_agents.players.search.player import SearchAgent
@@ -20,6 +21,7 @@ from tripeaks_env.agent import Agent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.variants import GameLike
+from tripeaks_env.engine.states import can_be_tabulated
 from tripeaks_env.files import PathLike
 from tripeaks_env.progress import progress_bar
 
@@ -51,6 +53,7 @@ def evaluate(
     flatten: bool = False,
     choices: bool = False,
     judge: Any = None,
+    max_states: int | None = None,
 ) -> Results:
     """Play agents on the same deals, and compare their win rates with each other and with greedy.
 
@@ -70,7 +73,7 @@ def evaluate(
         seed: The seed for agents that choose at random.
         nodes: How many network evaluations a move of a search agent may take.
         ceiling: Also report the perfect-information bound: the share of these deals that the
-            solver can win.
+            solver can win. It is left out for a layout that is too large for the solver.
         remove_luck: Also report win rates with variance reduction, by a control variate.
         trust_pickle: Allow SB3 zip files. They hold pickles, which can run any code.
         workers: The number of processes. The results do not depend on it.
@@ -88,6 +91,7 @@ def evaluate(
         choices: The same agents play `TriPeaksChoices-v0`: they get that observation, and return
             a choice from 0 to 8.
         judge: What measures the control variate for `remove_luck`, as for `diagnose`.
+        max_states: As for `tabulate`, where an agent or the judge needs a table.
 
     Returns:
         The results. Print them for a table.
@@ -111,6 +115,7 @@ def evaluate(
         flatten=flatten,
         choices=choices,
         trust_pickle=trust_pickle,
+        max_states=max_states,
     )
     players = {}
     seeds = {}
@@ -126,12 +131,14 @@ def evaluate(
         judge = None
     pools = [pool for agent in players.values() for pool in agent.deal_pools]
     chosen = choose_deals(deals, first_deal, deal_file, order, variant, pools)
+    met = {run: deals_met(agent.deal_pools, chosen, variant) for run, agent in players.items()}
     if remove_luck:
-        _check_that_the_cards_are_unknown(players, chosen)
+        _check_that_the_cards_are_unknown(players, met)
 
     # Everyone is compared with greedy, which plays under a name of its own if it was not asked for.
     greedy = next((run for run in players if type(players[run]) is GreedyAgent), _BASELINE)
-    everyone = players | {greedy: GreedyAgent().playing(variant)}
+    # It plays first, so that deals that were chosen by their cards are refused before long work.
+    everyone = {greedy: GreedyAgent().playing(variant)} | players
     # The work is cut into batches, each with its own seed, whatever the number of workers.
     tasks: list[tuple[str, slice, Any]] = []
     for run, agent in everyone.items():
@@ -148,48 +155,52 @@ def evaluate(
     with progress_bar("evaluating", len(tasks), progress) as show:
         for done, result in enumerate(in_order((task for *_, task in tasks), workers, ray)):
             run, rows, _ = tasks[done]
+            if result is None:
+                break
             if run == _CEILING:
                 winnable[rows] = result
             else:
                 outcomes[run][rows], taken = result
                 seconds[run] += taken
+                if rows.stop >= len(chosen) and not is_by_chance(
+                    outcomes[run]["luck"], len(everyone)
+                ):
+                    raise InputError(CHOSEN_BY_CARDS)
             show(done + 1, f"{run.strip()}, {min(rows.stop, len(chosen)):,} deals")
     return Results(
         variant,
         chosen,
         outcomes={run: outcomes[run] for run in players},
         greedy_won=outcomes[greedy]["won"],
-        winnable=winnable if ceiling else None,
+        winnable=winnable if ceiling and result is not None else None,
         seconds={run: seconds[run] for run in players},
         runs={name: len(runs) for name, runs in methods.items()},
-        notes={run: note for run in players if (note := _note_on(players[run], chosen))},
+        notes={run: note for run in players if (note := _note_on(players[run], met[run]))},
         greedy_luck=outcomes[greedy]["luck"] if remove_luck else None,
         judge=judge and judge.name,
         see_hidden_cards=frozenset(run for run in players if players[run].sees_hidden_cards),
+        too_large_to_solve=result is None,
     )
 
 
-def _note_on(agent: Agent, deals: Deals) -> str:
+def _note_on(agent: Agent, met: int) -> str:
     notes = []
     if agent.trained not in (None, agent.variant):
         notes.append(f"it was trained for {agent.trained}")
-    if met := _deals_met(agent, deals):
+    if met:
         notes.append(f"it was trained on {met:,} of these deals")
+    if met and can_be_tabulated(agent.variant):
+        notes.append(
+            "deals with the same cards count as one. exact_win_rate needs no held-out deals"
+        )
     return "; ".join(notes)
 
 
-def _deals_met(agent: Agent, deals: Deals) -> int:
-    pools = [pool if isinstance(pool, range) else set(pool) for pool in agent.deal_pools]
-    if not pools or deals.decks is not None:
-        return 0
-    return sum(any(deal in pool for pool in pools) for deal in deals.numbers)
-
-
-def _check_that_the_cards_are_unknown(players: dict[str, Agent], deals: Deals) -> None:
+def _check_that_the_cards_are_unknown(players: dict[str, Agent], met: dict[str, int]) -> None:
     for run, agent in players.items():
         if agent.sees_hidden_cards:
             raise InputError(f"agent {run} sees hidden cards, which would bias remove_luck")
-        if _deals_met(agent, deals):
+        if met[run]:
             raise InputError(
                 f"agent {run} was trained on some of these deals, and may remember their hidden "
                 "cards. That would bias remove_luck: leave it out, or play other deals"

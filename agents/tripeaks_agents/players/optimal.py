@@ -7,7 +7,7 @@ import numpy as np
 from tripeaks_env.agent import PositionAgent
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import Observations
-from tripeaks_env.engine.states import MAX_STATES
+from tripeaks_env.engine.states import MAX_STATES, states_of
 from tripeaks_env.exact import Table, tabulate
 
 _DECIMALS = 12  # moves that are equally good differ by less, after rounding errors
@@ -22,15 +22,16 @@ class OptimalAgent(PositionAgent):
 
     def __init__(self, max_states: int | None = None) -> None:
         super().__init__(Variant.of())
-        self._max_states = MAX_STATES if max_states is None else max_states
+        self._max_states = max_states
 
     @property
     def table(self) -> Table:
         return _solved(self.variant, self._max_states)
 
     def playing(self, variant: Variant) -> "OptimalAgent":
-        _solved(variant, self._max_states)  # or refuse at once
-        agent = OptimalAgent(self._max_states)
+        # A game that is too large is refused at once, and a worker is told what was let in.
+        agent = OptimalAgent(self._max_states or max(len(states_of(variant)), MAX_STATES))
+        _solved(variant, agent._max_states)
         agent.variant = variant
         agent.follows = self.follows
         return agent
@@ -41,5 +42,5 @@ class OptimalAgent(PositionAgent):
 
 
 @lru_cache(3)
-def _solved(variant: Variant, max_states: int) -> Table:
+def _solved(variant: Variant, max_states: int | None) -> Table:
     return tabulate(variant, max_states=max_states)

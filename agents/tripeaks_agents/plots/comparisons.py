@@ -8,10 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from tripeaks_agents.analysis.judge import best_fair_player
+from tripeaks_agents.analysis.judge import judge_if_any
+from tripeaks_agents.evaluation.games import Deals, play
 from tripeaks_agents.evaluation.intervals import Estimate, over_seeds
 from tripeaks_agents.evaluation.results import Results
 from tripeaks_agents.plots.charts import MARKERS, chart, legend, legend_label, plain
+from tripeaks_agents.store import bundled
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import GameLike, Variant
 
@@ -25,7 +27,7 @@ def win_rates(results: Results, *, ax: Any = None) -> Figure:
     """Plot each agent's win rate with its confidence interval, and each run of a method.
 
     Two lines mark greedy on the same deals, and the best known player that sees no hidden card:
-    the optimum of a small game, or else `search`.
+    in a small game `optimal` on the same deals too, and otherwise `search` over many deals.
 
     Args:
         results: What `evaluate` returned.
@@ -43,7 +45,7 @@ def win_rates(results: Results, *, ax: Any = None) -> Figure:
         f"{len(results.deals):,} deals, 95% intervals", ax, _height(results.agents), _COLUMN
     )
     _points(axes, _rows_of(results, results.agents, results.win_rate), "{:.1%}")
-    _references(axes.axvline, float(results.greedy_won.mean()), results.variant)
+    _references(axes.axvline, float(results.greedy_won.mean()), results.variant, results.deals)
     axes.set_xlabel("win rate")
     axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -104,7 +106,7 @@ def learning_curves(
             mean is drawn, in its 95% confidence band.
         greedy: Greedy's win rate, which is drawn as a line.
         game: For a second line, at the best known fair player of this game. The curves of a
-            `HeldOutCallback` know their game.
+            `HeldOutCallback` know their game and their deals, which `optimal` then plays too.
         ax: The Matplotlib axes to draw on; by default those of a new figure.
 
     Returns:
@@ -134,7 +136,10 @@ def learning_curves(
     known = {getattr(run, "variant", None) for runs in seeds.values() for run in runs}
     if game is None and len(known) == 1:
         game = known.pop()
-    heights += _references(axes.axhline, greedy, None if game is None else Variant.of(game))
+    played = [getattr(run, "deals", None) for runs in seeds.values() for run in runs]
+    deals = played[0] if played and played.count(played[0]) == len(played) else None
+    variant = None if game is None else Variant.of(game)
+    heights += _references(axes.axhline, greedy, variant, deals and Deals(deals))
     room = 0.15 * np.ptp(heights) + 0.01  # two seeds can give a band that would hide all else
     axes.set(xlabel="steps", ylabel="win rate")
     axes.set_ylim(max(min(heights) - room, 0), min(max(heights) + room, 1))
@@ -177,12 +182,26 @@ def _points(axes: Any, rows: _Rows, form: str, scale: float = 1) -> None:
     axes.margins(x=0.12)
 
 
-def _references(draw: Callable[..., Any], greedy: float, variant: Variant | None) -> list[float]:
+def _references(
+    draw: Callable[..., Any], greedy: float, variant: Variant | None, deals: Deals | None
+) -> list[float]:
     """Draw a line for greedy, and one for the best fair player if that is known. Returns both."""
     draw(greedy, color="0.4", linestyle="--", linewidth=1, label="greedy")
-    best = variant and best_fair_player(variant)
+    best = variant and _best_fair_player(variant, deals)
     if not best:
         return [greedy]
     name, win_rate = best
     draw(win_rate, color="black", linestyle=":", linewidth=1.3, label=f"{name}: {win_rate:.1%}")
     return [greedy, win_rate]
+
+
+def _best_fair_player(variant: Variant, deals: Deals | None) -> tuple[str, float] | None:
+    """A name, and a win rate: over all deals, or if it is quick to find then on these."""
+    if variant in bundled.WEIGHTS:
+        return "search", bundled.trained_for("search", variant).description["win_rate"]
+    if (judge := judge_if_any(variant)) is None:
+        return None
+    if deals is None:
+        return "optimum", judge.agent.table.optimum
+    parts = (play("optimal", judge.agent, deals.part(rows), 0)[0] for rows in deals.slices(10_000))
+    return "optimal on these deals", sum(games["won"].sum() for games in parts) / len(deals)

@@ -59,7 +59,12 @@ def _header(kind: str) -> dict[str, Any]:
 
 
 def save_model(
-    folder: Path, kind: str, tensors: Tensors, description: dict[str, Any], overwrite: bool = True
+    folder: Path,
+    kind: str,
+    tensors: Tensors,
+    description: dict[str, Any],
+    overwrite: bool = True,
+    precious: bool = True,
 ) -> None:
     libraries = ("tripeaks-env", "gymnasium", "numpy", "numba", "torch", "sb3-contrib")
     versions = {"libraries": {name: version(name) for name in libraries}}
@@ -71,9 +76,13 @@ def save_model(
     if overwrite:
         with suppress(InputError):
             before = _checksum(*_read_tensors(folder / WEIGHTS_FILE))
-            write_json(path, document | {_TIE: [*checksums, before]}, overwrite=True)
-    write_bytes(folder / WEIGHTS_FILE, _packed(tensors, {}, _TIE), overwrite=overwrite)
-    write_json(path, document | {_TIE: checksums}, overwrite=True)
+            write_json(
+                path, document | {_TIE: [*checksums, before]}, overwrite=True, precious=False
+            )
+    write_bytes(
+        folder / WEIGHTS_FILE, _packed(tensors, {}, _TIE), overwrite=overwrite, precious=precious
+    )
+    write_json(path, document | {_TIE: checksums}, overwrite=True, precious=precious)
 
 
 def read_model(folder: Path) -> Model:
@@ -92,10 +101,14 @@ def read_model(folder: Path) -> Model:
     return Model(*migration.upgraded_model(tensors, description, variant), variant, folder)
 
 
-def save_checkpoint(folder: Path, tensors: Tensors, description: dict[str, Any]) -> None:
+def save_checkpoint(
+    folder: Path, tensors: Tensors, description: dict[str, Any], precious: bool = True
+) -> None:
     """One file, so that its parts always belong together."""
     metadata = {"description": json.dumps(_header(CHECKPOINT) | description)}
-    write_bytes(folder / CHECKPOINT_FILE, _packed(tensors, metadata), overwrite=True)
+    write_bytes(
+        folder / CHECKPOINT_FILE, _packed(tensors, metadata), overwrite=True, precious=precious
+    )
 
 
 def read_checkpoint(folder: Path) -> Model:

@@ -12,21 +12,26 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from tripeaks_agents.analysis.judge import judge_if_any
 from tripeaks_agents.diagnosis import diagnose
-from tripeaks_agents.evaluation.choosing import MAX_DEALS, held_out
+from tripeaks_agents.evaluation.choosing import MAX_DEALS, deals_met, different_games, held_out
+from tripeaks_agents.evaluation.exact import MOST_GAMES, exact_win_rate
+from tripeaks_agents.evaluation.games import Deals
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.players.loading import from_sb3
 from tripeaks_agents.players.sb3.wrapping import Wrap
+from tripeaks_env.agent import Agent
 from tripeaks_env.checks import whole_number
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, deal_numbers
-from tripeaks_env.files import PathLike, check_free, write_bytes
+from tripeaks_env.engine.states import can_be_tabulated
+from tripeaks_env.files import PathLike, check_free, unless_in_use, write_bytes
 
 _EVALUATIONS = 20
 
 
 class _Curve(dict[str, list[float]]):
-    """It knows its game, for the lines that `plots.learning_curves` draws."""
+    """It knows its game and its deals, for the lines that `plots.learning_curves` draws."""
 
     variant: Any = None
+    deals: Any = None  # or all of them
 
 
 class HeldOutCallback(BaseCallback):
@@ -34,6 +39,9 @@ class HeldOutCallback(BaseCallback):
 
     It logs `held_out/win_rate`, `held_out/greedy_win_rate` and `held_out/regret`, at the start
     and the end of `learn` and at intervals between. It works with any model that `evaluate` takes.
+
+    A small game has so few different deals that a `deal_pool` may hold the cards of the validation
+    deals. The win rates are then those of `exact_win_rate`.
 
     Args:
         folder: Where to keep `best_model.zip`, and `vecnormalize.pkl` if there are statistics.
@@ -116,9 +124,16 @@ class HeldOutCallback(BaseCallback):
         deals = self._deals
         if isinstance(deals, int):
             deals = held_out(FIRST_TUNING_DEAL, deals, agent.deal_pools)
-        results = evaluate({"model": agent}, deals, ceiling=False, progress=False)
-        win_rate = results.win_rate("model").value
-        self.greedy = float(results.greedy_won.mean())
+        self.curve.deals = (
+            None if deals is not self._deals and _must_be_exact(agent, deals) else deals
+        )
+        if self.curve.deals is None:
+            win_rate = exact_win_rate(agent, progress=False)
+            self.greedy = exact_win_rate("greedy", agent.variant, progress=False)
+        else:
+            results = evaluate({"model": agent}, deals, ceiling=False, progress=False)
+            win_rate = results.win_rate("model").value
+            self.greedy = float(results.greedy_won.mean())
         self.curve["steps"].append(steps)
         self.curve["win_rate"].append(win_rate)
         self.logger.record("held_out/win_rate", win_rate)
@@ -139,9 +154,19 @@ class HeldOutCallback(BaseCallback):
     def _save(self, folder: Path) -> None:
         zipped = io.BytesIO()
         self.model.save(zipped)
-        # The first is written as training starts, which is when a second run here is refused.
-        write_bytes(folder / "best_model.zip", zipped.getvalue(), overwrite=self._may_overwrite)
-        self._may_overwrite = True
+        files = {folder / "best_model.zip": zipped.getvalue()}
         if normaliser := self.model.get_vec_normalize_env():
             for place in (folder, folder / "best_model"):  # where SB3's users look, and `load`
-                write_bytes(place / "vecnormalize.pkl", pickle.dumps(normaliser), overwrite=True)
+                files[place / "vecnormalize.pkl"] = pickle.dumps(normaliser)
+        with unless_in_use("the best model"):
+            for path, data in files.items():
+                # The first is written as training starts, which is when a second run is refused.
+                write_bytes(path, data, overwrite=self._may_overwrite)
+                self._may_overwrite = True
+
+
+def _must_be_exact(agent: Agent, deals: range) -> bool:
+    variant = agent.variant
+    if agent.sees_hidden_cards or not deals_met(agent.deal_pools, Deals(deals), variant):
+        return False
+    return different_games(variant) <= MOST_GAMES if agent.remembers else can_be_tabulated(variant)

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from tripeaks_agents.store import files
 from tripeaks_agents.support.signals import stop_signals
 from tripeaks_agents.training.models import load_weights, weights_of
 from tripeaks_agents.training.recipes import new_recipe, resumed_recipe
-from tripeaks_env.checks import needs_extra, warn
-from tripeaks_env.files import atomic_file
+from tripeaks_env.checks import needs_extra
+from tripeaks_env.files import unless_in_use, write_bytes
 from tripeaks_env.progress import progress_bar
 
 with needs_extra("train"):
@@ -108,11 +108,12 @@ class Run:
             _deferred_interrupt() as interrupted,
         ):
             yield report
-            self._save(network, optimizer)
+            self._save(network, optimizer, is_last=True)
         if self.done < 1:
             raise KeyboardInterrupt
 
-    def _save(self, network: Module, optimizer: Optimizer) -> None:
+    def _save(self, network: Module, optimizer: Optimizer, is_last: bool = False) -> None:
+        """A file that is in use waits for the next time. The last is kept beside it."""
         weights = weights_of(network)
         moments = {
             f"optimizer.{name}.{key}": tensor.cpu().numpy()
@@ -120,25 +121,28 @@ class Run:
             for key, tensor in optimizer.state.get(parameter, {}).items()
         }
         extra = {"trains": self.settings.kind, "curve": self.curve, "measured": self.measured}
-        files.save_checkpoint(self.folder, weights | moments, self._facts() | extra)
-        self._publish(weights)
+        with unless_in_use(files.CHECKPOINT_FILE):
+            files.save_checkpoint(self.folder, weights | moments, self._facts() | extra, is_last)
+        self._publish(weights, is_last)
 
     def publish_checkpoint(self) -> None:
         tensors = self.restored.tensors.items() if self.restored else ()
-        self._publish({name: each for name, each in tensors if not name.startswith("optimizer.")})
+        self._publish(
+            {name: each for name, each in tensors if not name.startswith("optimizer.")}, True
+        )
 
     def _facts(self) -> dict[str, Any]:
         return self.settings.description | {"steps": self.steps, "seconds": round(self.seconds, 1)}
 
-    def _publish(self, weights: files.Tensors) -> None:
-        files.save_model(self.folder, self.settings.kind, weights, self._facts() | self.measured)
+    def _publish(self, weights: files.Tensors, is_last: bool) -> None:
         rows = ("{steps},{seconds},{win_rate}\n".format(**point) for point in self.curve)
         table = "".join(["steps,seconds,win_rate\n", *rows])
-        try:
-            with atomic_file(self.folder / "curve.csv", overwrite=True, precious=False) as file:
-                file.write(table.encode())
-        except PermissionError:  # as on Windows, while Excel has it open
-            warn("curve.csv is in use, so it is out of date; the checkpoint has the whole curve")
+        with unless_in_use("curve.csv"):  # the checkpoint has the whole curve
+            write_bytes(self.folder / "curve.csv", table.encode(), overwrite=True, precious=False)
+        facts = self._facts() | self.measured
+        # A run must not seem to end well while its folder holds an earlier agent.
+        with nullcontext() if is_last else unless_in_use("the agent"):
+            files.save_model(self.folder, self.settings.kind, weights, facts, precious=is_last)
 
     def _restore(self, network: Module, optimizer: Optimizer) -> None:
         if self.restored is None:

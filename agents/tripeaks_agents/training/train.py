@@ -88,7 +88,9 @@ def train(
 def _settings_of(game: GameLike | None) -> dict[str, Any]:
     """Of an environment that is given as the game. A policy makes no illegal move."""
     taken = "reward", "deal_pool", "skip_forced"
-    unusual = Settings.given(game, honoured=(*taken, "illegal_action", "observation")).unusual
+    unusual = Settings.given(
+        game, honoured=(*taken, "illegal_action", "observation", "max_states")
+    ).unusual
     check_choice("the observation for train", unusual.get("observation", "counts"), ["counts"])
     return {name: unusual[name] for name in taken if name in unusual}
 

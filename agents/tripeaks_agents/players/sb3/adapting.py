@@ -12,6 +12,7 @@ from tripeaks_agents.players.sb3.provenance import (
     candidates_for,
     lost_statistics,
     reads_features,
+    settings_of,
     trained_on,
 )
 from tripeaks_agents.players.sb3.wrapped import WrappedAgent
@@ -23,7 +24,7 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.engine.observations import feature_shape
 from tripeaks_env.engine.settings import Settings
 from tripeaks_env.engine.spaces import label_of
-from tripeaks_env.unwrapping import layers_of, wrappers_of
+from tripeaks_env.unwrapping import layers_of, settings_in, wrappers_of
 
 #: The batch gives what these give, much faster.
 _BUILT_IN = FeatureWrapper, gym.wrappers.FlattenObservation, gym.wrappers.FilterObservation
@@ -38,6 +39,9 @@ def agent_of(model: Any, wrappers: Wrap, vec_wrappers: Wrap, keywords: dict[str,
     if VecNormalize in live:  # an agent applies the outermost one itself
         live.remove(VecNormalize)
     needed = [kind for kind in live if kind not in _BUILT_IN and not issubclass(kind, _OF_REWARDS)]
+    if model.env and settings_of(model) and not settings_in(model.env):
+        base = layers_of(model.env)[-1]  # an environment of the user's own, with one of ours in it
+        needed += [] if getattr(base, "closed", False) else [type(base)]
     if not (wrappers or vec_wrappers or needed):
         if settings := next((each for each in candidates if _is_plain(model, each)), None):
             _check_statistics(model, [])

@@ -1,5 +1,6 @@
 """Copies of a live model's wrappers, so that an evaluation leaves its training alone."""
 
+import inspect
 import io
 import pickle
 from typing import Any
@@ -36,7 +37,11 @@ class Copier:
             place -= not is_passive(type(each))
             places[id(each)] = place
 
+        live = {id(each) for each in (*wrappers, inner)}
+
         def place_of(value: Any) -> int | None:
+            if _reads(value, live):
+                raise InputError(f"{value.__name__} reads the environment from outside the wrapper")
             if id(value) not in places and isinstance(value, _SHARED):
                 self._shared.append(value)
                 places[id(value)] = len(kept) + len(self._shared)
@@ -46,7 +51,7 @@ class Copier:
         pickler: Any = cloudpickle.Pickler(saved)
         pickler.persistent_id = place_of
         try:
-            pickler.dump([vars(each) for each in kept])
+            pickler.dump([*map(vars, kept), self._kinds])
         except Exception as error:  # a wrapper may hold anything, such as an open file
             raise InputError(
                 f"its wrappers, {', '.join(kind.__name__ for kind in self._kinds)}, cannot be "
@@ -58,9 +63,25 @@ class Copier:
         objects = [*map(object.__new__, self._kinds), env, *self._shared]
         unpickler: Any = _Unpickler(io.BytesIO(self._attributes))
         unpickler.objects = objects
-        for copy, attributes in zip(objects, unpickler.load(), strict=False):
+        for copy, attributes in zip(objects, unpickler.load()[:-1], strict=False):
             vars(copy).update(attributes)
         return objects[0]
+
+
+def _reads(code: Any, live: set[int]) -> bool:
+    """Whether this is code that copies would share, and that names one of the live objects."""
+    if isinstance(code, type):
+        functions = [each for kind in code.__mro__ for each in vars(kind).values()]
+    elif (
+        inspect.isfunction(code) and code.__module__ != "__main__" and "<" not in code.__qualname__
+    ):
+        functions = [code]  # any other function is pickled whole, with what it names
+    else:
+        return False
+    named = (inspect.getclosurevars(each) for each in filter(inspect.isfunction, functions))
+    return any(
+        id(value) in live for each in named for value in {**each.nonlocals, **each.globals}.values()
+    )
 
 
 class _Unpickler(pickle.Unpickler):
