@@ -82,7 +82,7 @@ def test_any_deck_plays_as_the_referee_says(seed):
                 break
             action = rng.choice(judge.legal())
             alone, rows = env.step(action), batch.step([action] * 2)
-            assert alone[1] == rows[1][1] == pytest.approx(judge.step(action)["progress"])
+            assert alone[1] == rows[1][1] == pytest.approx(judge.step(action)["win"])
 
 
 def naive_optimum(variant, reward, gamma):
@@ -149,7 +149,7 @@ def test_every_step_of_the_environment_is_in_the_model(seed):
             action = rng.choice(np.flatnonzero(info["action_mask"]))
             listed, possible = (
                 numbered.P[state][action],
-                outcomes(obs, info, action, variant, "progress"),
+                outcomes(obs, info, action, variant),
             )
             obs, reward, over, _, info = env.step(action)
             state = numbered.step(action)[0]

@@ -28,13 +28,13 @@ def points_of(axes):
     return np.hstack([points, bars])
 
 
-def test_win_rates_stand_between_greedy_and_the_optimum():
+def test_win_rates_stand_between_greedy_and_the_optimal_player():
     results = evaluate({"mine": ["greedy", "optimal"], "random": "random"}, 200, game="tiny")
     axes = axes_of(plots.win_rates(results))
     assert points_of(axes) == pytest.approx(np.array(list(map(results.win_rate, results.agents))))
     drawn = [list(line.get_xdata()) for line in axes.lines]
     assert [results.win_rate(run).value for run in results.runs_of("mine")] in drawn
-    assert drawn[-2:] == [[results.greedy_won.mean()] * 2, [pytest.approx(29 / 42)] * 2]
+    assert drawn[-2:] == [[results.greedy_won.mean()] * 2, [results.win_rate("mine #2").value] * 2]
 
 
 def test_harder_deals_are_won_less():

@@ -10,6 +10,7 @@ from typing import Any
 __all__ = [
     "InputError",
     "MissingExtraError",
+    "TooLargeError",
     "check_choice",
     "illegal_move",
     "needs_extra",
@@ -22,6 +23,10 @@ _NOT_THE_USER = "tripeaks_", "gymnasium", "stable_baselines3", "sb3_contrib", "t
 
 class InputError(ValueError):
     """An argument or a file is wrong. Any other ValueError is a bug."""
+
+
+class TooLargeError(InputError):
+    """A computation has no room for this input."""
 
 
 def check_choice(keyword: str, value: object, choices: Iterable[object]) -> None:

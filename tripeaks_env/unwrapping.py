@@ -33,11 +33,11 @@ def environment_of(given: Any) -> Any:
     if isinstance(given, gym.Env | gym.vector.VectorEnv) or hasattr(given, "env_method"):
         return given
     if not isinstance(given, str | EnvSpec):
-        raise InputError("It is not a game.")
+        raise InputError(f"This is a {type(given).__name__}")
     try:
         return gym.make(given, disable_env_checker=True)
     except (gym.error.Error, ModuleNotFoundError) as error:
-        raise InputError(str(error)) from None
+        raise InputError(f"Gymnasium says: {error}") from None
 
 
 def layers_of(env: Any) -> list[Any]:

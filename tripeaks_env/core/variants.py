@@ -226,11 +226,11 @@ def environment_named(game: GameLike) -> Any:
     if _is_a_name(game) or isinstance(game, Layout | Variant | Mapping):
         return None
     names = ", ".join(map(repr, LAYOUTS | SMALL_GAMES))
-    advice = f"Choose {names}, an environment or its id, a Layout or a Variant"
+    advice = f"choose {names}, a Layout, a Variant, or an environment or its id"
     try:
         return environment_of(game)
     except InputError as error:
-        raise InputError(f"game cannot be {game!r:.80}: {error} {advice}") from None
+        raise InputError(f"game cannot be {game!r:.80}: {advice}. {error}") from None
 
 
 def _described(game: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import TooLargeError
 from tripeaks_env.compiled import Struct, borrowed, helper, kernel, pack_rules
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.information import hide, learn, make_move, show, take_back, waiting
@@ -24,10 +24,6 @@ _SHOWN = np.dtype(
         ("odds", np.float64, DECK_SIZE + 1),
     ]
 )
-
-
-class TooManyOutcomesError(InputError):
-    pass
 
 
 class Successors(NamedTuple):
@@ -50,7 +46,7 @@ def successors(
         legal = np.empty(room, np.int64)
         needed = _expand(packed_rules, positions, moves, *scratch, most, found, legal)
         if needed > most:
-            raise TooManyOutcomesError(f"these moves have more than {most:,} outcomes")
+            raise TooLargeError(f"these moves have more than {most:,} outcomes")
         if needed <= room:
             break
         room = needed

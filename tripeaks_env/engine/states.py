@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError, whole_number
+from tripeaks_env.checks import InputError, TooLargeError, whole_number
 from tripeaks_env.core.cards import DECK_SIZE
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.chance import TooManyOutcomesError, openings, successors
+from tripeaks_env.engine.chance import openings, successors
 from tripeaks_env.engine.observations import Observations, unpacked
 from tripeaks_env.progress import progress_bar
 
@@ -77,7 +77,7 @@ class States:
         self._actions = variant.layout.size + 1
         try:
             first = openings(variant, limit)
-        except TooManyOutcomesError:
+        except TooLargeError:
             raise too_large(variant, limit) from None
         first_keys = self._keys_of(first.positions)
         layers = [np.sort(first_keys)]

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, TooLargeError
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core import snapshots
 from tripeaks_env.core.game import Game
@@ -18,16 +18,12 @@ from tripeaks_env.engine.settings import Settings
 from tripeaks_env.notation import layout_for_decks, parse_deck
 from tripeaks_env.solver import scores, sweep
 
-__all__ = ["PostMortem", "ScoredSolution", "Solution", "TooManyBoardsError", "post_mortem", "solve"]
+__all__ = ["PostMortem", "ScoredSolution", "Solution", "post_mortem", "solve"]
 
 #: The most boards that a sweep may hold: 130 MB. Golf has 279,936.
 MAX_BOARDS = 2**21
 #: The most ways to them that the search for a best score may hold: 540 MB.
 MAX_WAYS = 2**25
-
-
-class TooManyBoardsError(InputError):
-    """A layout allows so many orders of play that the solver has no room for them."""
 
 
 @dataclass(frozen=True)
@@ -202,9 +198,7 @@ class _Memory(threading.local):
             if result != sweep.OUT_OF_ROOM:
                 return result
             if len(self._nodes) >= MAX_BOARDS:
-                raise TooManyBoardsError(
-                    f"this layout has more than the solver's {MAX_BOARDS:,} boards"
-                )
+                raise TooLargeError(f"this layout has more than the solver's {MAX_BOARDS:,} boards")
             self._make_room(4 * len(self._nodes))
 
 

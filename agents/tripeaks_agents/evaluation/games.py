@@ -17,14 +17,14 @@ from tripeaks_agents.analysis.luck import AS_GREEDY
 from tripeaks_agents.players.baselines import GreedyAgent
 from tripeaks_agents.support.names import about_agent, naming_the_agent
 from tripeaks_env.agent import Agent, OwnAgent, PositionAgent
-from tripeaks_env.checks import InputError, illegal_move
+from tripeaks_env.checks import InputError, TooLargeError, illegal_move
 from tripeaks_env.core.cards import DECK_SIZE, Deck, ranks_of
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.batch import Batch, Step
 from tripeaks_env.engine.fields import rows_of
 from tripeaks_env.engine.settings import Settings
-from tripeaks_env.solver import TooManyBoardsError, solve
+from tripeaks_env.solver import solve
 
 _VERDICTS = Path(__file__).with_name("verdicts.json")
 INFO_FOR_AGENTS = "action_mask", "unseen", "variant"
@@ -173,7 +173,7 @@ def winnable(variant: Variant, deals: Deals) -> list[bool] | None:
             known[deal] if deal < len(known) else solve(deals.game(index, variant)).winnable
             for index, deal in enumerate(deals.numbers)
         ]
-    except TooManyBoardsError:
+    except TooLargeError:
         return None
 
 

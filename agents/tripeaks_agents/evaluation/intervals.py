@@ -13,7 +13,7 @@ _UNSEEN_EVENTS = 4
 #: With up to so many wins or losses, Wilson's interval is too short on that side.
 _VERY_FEW = 3
 #: With fewer deals than this on which two agents differ, so is Agresti and Min's.
-_FEW_DIFFERENCES = 50
+_FEW_DIFFERENCES = 30
 #: With fewer wins or losses than this, a normal interval cannot be trusted.
 _FEWEST_OF_EACH = 10
 

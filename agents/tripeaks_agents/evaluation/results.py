@@ -49,6 +49,7 @@ class Results:
         greedy_luck: Greedy's control variate for each deal; `None` without `remove_luck`.
         judge: The name of what measured the control variate; `None` without `remove_luck`.
         see_hidden_cards: The runs that were given `observation="full"`.
+        too_large_to_solve: Whether the solver was asked, and had no room.
 
     Examples:
         >>> from tripeaks_agents import Results, evaluate

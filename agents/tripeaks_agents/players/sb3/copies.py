@@ -70,18 +70,16 @@ class Copier:
 
 def _reads(code: Any, live: set[int]) -> bool:
     """Whether this is code that copies would share, and that names one of the live objects."""
+    functions = []
     if isinstance(code, type):
         functions = [each for kind in code.__mro__ for each in vars(kind).values()]
-    elif (
-        inspect.isfunction(code) and code.__module__ != "__main__" and "<" not in code.__qualname__
-    ):
-        functions = [code]  # any other function is pickled whole, with what it names
-    else:
-        return False
-    named = (inspect.getclosurevars(each) for each in filter(inspect.isfunction, functions))
-    return any(
-        id(value) in live for each in named for value in {**each.nonlocals, **each.globals}.values()
-    )
+    elif inspect.isfunction(code):  # one that cannot be imported is pickled with what it names
+        functions = [code] if code.__module__ != "__main__" and "<" not in code.__qualname__ else []
+    for function in filter(inspect.isfunction, functions):
+        names = inspect.getclosurevars(function)
+        if not live.isdisjoint(map(id, [*names.nonlocals.values(), *names.globals.values()])):
+            return True
+    return False
 
 
 class _Unpickler(pickle.Unpickler):
