@@ -11,7 +11,13 @@ from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecNormalize,
+)
 
 from helpers import assert_same, loop, python, tripeaks
 from tripeaks_agents import Results, evaluate, from_sb3, load
@@ -177,9 +183,37 @@ def with_the_mask_of_a_closure(env):
     return env
 
 
+class SumsInItsClass(gym.Wrapper):
+    seen = []  # noqa: RUF012
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.inner_step = env.step
+
+    def reset(self, **keywords):
+        self.seen.clear()
+        return self.env.reset(**keywords)
+
+    def step(self, action):
+        obs, *rest = self.inner_step(action)
+        self.seen.append(obs)
+        return np.mean(self.seen[-3:], 0), *rest
+
+
+class Centred(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset() - 0.5
+
+    def step_wait(self):
+        obs, *rest = self.venv.step_wait()
+        return obs - 0.5, *rest
+
+
 @pytest.mark.parametrize(
     ("algorithm", "keywords", "wrappers", "vec_wrappers"),
     [
+        (MaskablePPO, {"flatten": True}, SumsInItsClass, same),
+        (MaskablePPO, {"flatten": True}, same, Centred),
         (PPO, {"flatten": True}, DrawsIfIllegal, same),
         (PPO, {"choices": True}, by_a_dial, same),
         (MaskablePPO, {"flatten": True}, with_the_mask_of_a_closure, same),
@@ -190,6 +224,7 @@ def test_a_live_model_plays_in_copies_of_its_wrappers(algorithm, keywords, wrapp
     envs = vec_wrappers(DummyVecEnv([lambda: wrappers(gym.make("TriPeaks-v0", **keywords))]))
     model = algorithm("MlpPolicy", envs, **SMALL).learn(64)
     in_training = envs.env_method("get_state")
+    model.policy.action_net.bias.data.zero_()  # so that every input matters to its moves
     results = evaluate({"a": model}, DEALS, workers=1 + (wrappers is with_the_mask_of_a_closure))
     assert envs.env_method("get_state") == in_training
     envs.training = False
@@ -233,8 +268,11 @@ def test_what_cannot_be_played_as_it_was_trained_is_refused(tmp_path):
                 pass
             return first
 
+    patched = gym.make("TriPeaks-v0", flatten=True)
+    patched.step = lambda action, step=patched.step: step(28)
     for env, cause in [
         (Mine(flatten=True), "trained inside Mine"),
+        (patched, "trained inside a replaced step"),
         (Holds(), "trained inside Holds"),
         (ReadsAnother(inner), "ReadsAnother reads the environment from outside"),
         (Redeals(inner), "resets again and again"),

@@ -56,6 +56,8 @@ def wrappers_of(env: Any) -> list[type]:
     found = [type(wrapper) for wrapper in wrappers]
     if hasattr(base, "settings") and any(_is_overridden(base, name) for name in _PLAY):
         found.append(type(base))  # a user's subclass, which does what a wrapper would
+    for layer in (*(each for each in wrappers if is_passive(type(each))), base):
+        found += [type(f"a replaced {name}", (), {}) for name in _PLAY if name in vars(layer)]
     # A wrapper in another process may not survive pickling, so only its name is fetched.
     for name in _names_in_a_worker(base)[:-1]:
         found.append(getattr(gym.wrappers, name, None) or type(name, (), {}))

@@ -54,8 +54,9 @@ def agent_of(model: Any, wrappers: Wrap, vec_wrappers: Wrap, keywords: dict[str,
             'was made with, such as game="tripeaks", wrap=True and skip_forced=False'
         )
     wrapping = Wrapping(model, wrappers, vec_wrappers)
-    settings, layers = _fitting(model, wrapping, candidates)
-    _check_statistics(model, layers)
+    settings, outer = _fitting(model, wrapping, candidates)
+    layers = layers_of(outer)
+    _check_statistics(model, layers, outer.reset())
     present = {type(layer).__name__ for layer in layers}
     missing = [kind for kind in needed if kind.__name__ not in present]
     if wrappers:  # the user has had their say, but on what is sure to change the play
@@ -96,7 +97,7 @@ def _is_like(ours: Any, theirs: Any) -> bool:
 
 
 def _fitting(model: Any, wrapping: Wrapping, candidates: list[Settings]) -> tuple[Settings, Any]:
-    """The first environment that has the model's spaces inside the wrappers, and those wrappers."""
+    """The first environment that has the model's spaces inside the wrappers, and its `VecEnv`."""
     failures = []
     for settings in candidates:
         try:
@@ -106,7 +107,7 @@ def _fitting(model: Any, wrapping: Wrapping, candidates: list[Settings]) -> tupl
             continue
         same_actions = _is_like(outer.action_space, model.action_space)
         if same_actions and _is_like(outer.observation_space, model.observation_space):
-            return settings, layers_of(outer)
+            return settings, outer
     if len(failures) == len(candidates):
         raise failures[0]
     raise _mismatch(model, candidates[0], f"its wrappers are missing or differ; {_NAME_THEM}")
@@ -119,13 +120,15 @@ def _mismatch(model: Any, settings: Settings, advice: str) -> InputError:
     )
 
 
-def _check_statistics(model: Any, layers: list[Any]) -> None:
+def _check_statistics(model: Any, layers: list[Any], example: Any = None) -> None:
     if model.num_timesteps and any(map(is_fresh, normalisers(layers))):
         raise InputError(
             f"these wrappers normalise without the statistics of training: {_LOAD_THEM}"
         )
     normalises = any(isinstance(layer, VecNormalize) for layer in layers)
-    if not (normalises or model.get_vec_normalize_env()) and (sign := lost_statistics(model)):
+    if not (normalises or model.get_vec_normalize_env()) and (
+        sign := lost_statistics(model, example)
+    ):
         raise InputError(f"{sign}, and would play far worse without the statistics: {_LOAD_THEM}")
 
 

@@ -39,7 +39,9 @@ class Copier:
 
         live = {id(each) for each in (*wrappers, inner)}
 
-        def place_of(value: Any) -> int | None:
+        def place_of(value: Any) -> Any:
+            if inspect.ismethod(value) and id(value.__self__) in live:
+                return places[id(value.__self__)], value.__name__
             if _reads(value, live):
                 raise InputError(f"{value.__name__} reads the environment from outside the wrapper")
             if id(value) not in places and isinstance(value, _SHARED):
@@ -85,5 +87,7 @@ def _reads(code: Any, live: set[int]) -> bool:
 class _Unpickler(pickle.Unpickler):
     objects: list[Any]
 
-    def persistent_load(self, place: int) -> Any:
+    def persistent_load(self, place: int | tuple[int, str]) -> Any:
+        if isinstance(place, tuple):  # a method
+            return getattr(self.objects[place[0]], place[1])
         return self.objects[place]

@@ -43,10 +43,11 @@ def pools_of(model: Any) -> list[Any]:
     return merged_pools([*getattr(model, "deal_pools", ()), *chain(*used.values())])
 
 
-def lost_statistics(model: Any) -> str | None:
+def lost_statistics(model: Any, example: Any = None) -> str | None:
     """Why a model seems to have been trained under `VecNormalize`, if it does.
 
-    SB3 saves no flag for that, but it does save the last observation, before and after.
+    SB3 saves no flag for that, but it does save the last observation, before and after. An
+    `example` of what its wrappers give may show that those leave the space too.
     """
     last = getattr(model, "_last_obs", None)
     space = model.observation_space
@@ -54,11 +55,15 @@ def lost_statistics(model: Any) -> str | None:
         original = getattr(model, "_last_original_obs", None)
         on_policy = hasattr(model, "gae_lambda")
         return "it was trained under VecNormalize" if on_policy and original is not None else None
-    keyed = isinstance(space, spaces.Dict)
-    pairs = [(last[key], space[key]) for key in space] if keyed else [(last, space)]
-    if any(isinstance(box, spaces.Box) and (values < box.low).any() for values, box in pairs):
+    if _is_below(space, last) and (example is None or not _is_below(space, example)):
         return "it was trained on normalised observations"
     return None
+
+
+def _is_below(space: Any, obs: Any) -> bool:
+    if isinstance(space, spaces.Dict):
+        return any(_is_below(space[key], obs[key]) for key in space)
+    return isinstance(space, spaces.Box) and bool((obs < space.low).any())
 
 
 def reads_features(space: Any) -> bool:

@@ -1,5 +1,6 @@
 """An SB3 model behind wrappers. It plays the real environment in them, as its owner's loop does."""
 
+import copy
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils.env_checker import data_equivalence
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.maskable.utils import get_action_masks
 
@@ -23,6 +25,7 @@ from tripeaks_env.envs.observer import observe
 from tripeaks_env.envs.sealed import SealedEnv
 
 _MOST_STEPS = 10_000  # in one game, of which a wrapper may pass only some on
+_STEPS_TRIED = 5
 _BARRED = -1e30  # the score of an action that a mask forbids, or that has turned out illegal
 
 
@@ -46,6 +49,8 @@ class WrappedAgent(Agent):
             raise InputError(f"a recurrent model needs Discrete actions, not {model.action_space}")
         same_actions = self._is_discrete and model.action_space.n == settings.actions
         self._passes_actions_on = same_actions and self._actions_arrive_unchanged()
+        if not self._games_keep_apart():
+            self.batch_size = 1
 
     def reseed(self, seed: int) -> None:
         self._seed = seed
@@ -159,6 +164,21 @@ class WrappedAgent(Agent):
             if not env.action_masks().all():
                 group.step(np.full(len(group.envs), env.action_masks().argmin()))
         return env.moves == before
+
+    def _games_keep_apart(self) -> bool:
+        """Wrappers that keep their state in a class or a global mix up games played at once."""
+
+        def seen_in_the_first(games: int) -> list[Observation]:
+            deals = range(FIRST_TUNING_DEAL, FIRST_TUNING_DEAL + games)
+            groups = [self._start([Game.dealt(self.variant, deal)]) for deal in deals]
+            seen = []
+            for _ in range(_STEPS_TRIED):
+                for group, actions in zip(groups, self._choose(groups), strict=True):
+                    group.step(actions)
+                seen.append(copy.deepcopy(groups[0].obs))
+            return seen
+
+        return data_equivalence(_joined(seen_in_the_first(1)), _joined(seen_in_the_first(2)), True)
 
     def _require_plain_actions(self, purpose: str) -> None:
         if not self._passes_actions_on:
