@@ -89,6 +89,29 @@ class Layout:
         summits = tuple(range(min(len(set(tops)), 3)))
         return cls(name, covered_by, tuple(places), hides=True, wrap=True, summits=summits)
 
+    @classmethod
+    def columns(cls, columns: int, rows: int) -> "Layout":
+        """Build a board of face-up columns, without wrap.
+
+        Positions are numbered row by row from the back, left to right. `Layout.columns(7, 5)` is
+        Golf.
+
+        Args:
+            columns: How many columns stand side by side.
+            rows: How many cards each has.
+
+        Returns:
+            The layout.
+        """
+        columns = whole_number(columns, "columns", 1, DECK_SIZE)
+        rows = whole_number(rows, "rows", 1, DECK_SIZE)
+        size = columns * rows
+        covered_by = tuple((at + columns,) if at + columns < size else () for at in range(size))
+        margin = max(10 - columns, 0)  # centres them on a table as wide as TriPeaks
+        places = tuple((margin + 2 * (at % columns), at // columns) for at in range(size))
+        name = "golf" if (columns, rows) == (7, 5) else f"columns({columns}, {rows})"
+        return cls(name, covered_by, places, hides=False, wrap=False)
+
     @property
     def size(self) -> int:
         """The number of positions, which is also the action that draws."""
@@ -125,13 +148,7 @@ def _tuples(value: Any, depth: int, name: str) -> Any:
 
 
 TRIPEAKS = Layout.peaks(3, 4)
-GOLF = Layout(
-    name="golf",
-    covered_by=tuple((position + 7,) if position < 28 else () for position in range(35)),
-    places=tuple((3 + 2 * column, row) for row in range(5) for column in range(7)),
-    hides=False,
-    wrap=False,
-)
+GOLF = Layout.columns(7, 5)
 
 #: The layouts that a file may refer to by name alone.
 BUILT_IN = {layout.name: layout for layout in (TRIPEAKS, GOLF)}
