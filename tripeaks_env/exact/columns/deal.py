@@ -2,7 +2,8 @@
 
 A *cell* is a board and a stock just before a draw, when the waste's card no longer matters. Every
 move leads through a run of cards to some cell, so the cells' chances give Q* for any position.
-Golf has billions of cells, but few of them can both be reached and still be won.
+Golf has billions of cells, but few of them can both be reached and still be won. A cell's number
+is its board's number times the count of the stocks, plus its stock's number.
 """
 
 import math
@@ -59,7 +60,7 @@ class Deal:
 
     @property
     def bytes_needed(self) -> int:
-        """The passes take turns with most of it."""
+        """The first pass frees its slots before the second needs its pages."""
         reached = self._board_count * self._piles.blocks // 8
         first_pass = self._slot_count * self._stock_count // 8
         second_pass = self._page_count * PAGE_BYTES + 4 * self._slot_count

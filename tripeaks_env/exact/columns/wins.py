@@ -1,7 +1,9 @@
 """The solver's second pass, from the empty board up: how many orders of the stock does play win?
 
-Counting orders needs no division, and is exact in float32 for up to ten cards. Only the blocks
-that are reached and may be won are visited: at Golf, about one in ten.
+The wins after a draw are the sum of the wins after each card that can come. That needs no division,
+and is exact in float32 for up to ten cards. Only the blocks that are reached and may be won are
+visited: at Golf, about one in ten. Lanes that are not reached may come out too low, but no lane
+that is reached depends on them.
 """
 
 from typing import NamedTuple
@@ -41,7 +43,7 @@ _SCALE = 1 / 8
 #: By a stock's size: all of its orders.
 ORDERS = np.cumprod([1, *np.arange(1, DECK_SIZE) * _SCALE]).astype(np.float32)
 #: By bit and lane: the scale, if the lane holds that bit's card.
-_LANE_WEIGHTS = np.float32([(np.arange(LANES) >> bit & 1) * _SCALE for bit in range(LANE_BITS)])
+_LANE_WEIGHTS = (np.arange(LANES) >> np.c_[:LANE_BITS] & 1).astype(np.float32) * _SCALE
 
 
 class Work(NamedTuple):
@@ -63,12 +65,14 @@ class Work(NamedTuple):
         columns = len(boards.heights)
         left = stocks.left[:blocks, :-LANE_BITS]
         larger = np.arange(blocks)[:, None] + stocks.strides[:-LANE_BITS]
-        spare = blocks + np.arange(left.shape[1])  # adding to one alone would hold up the others
+        # Each pile has its own spare block, since sums into a shared one would wait for each other.
+        spare = blocks + np.arange(left.shape[1])
         return cls(
             reached=reached,
             larger=np.where(left < left.max(0), larger, spare).astype(np.uint32),
             weights=((left + 1) * _SCALE).astype(np.float32),
             columns=np.zeros(columns, COLUMN),
+            # One more block keeps the ranks' rows from competing for the same places in the cache.
             playing=aligned_zeros((len(boards.goes_on), blocks + 1, LANES)),
             drawing=aligned_zeros((blocks + len(spare), LANES)),
             can_play=np.zeros((columns, reached.shape[1]), np.uint64),
@@ -180,6 +184,7 @@ def _hand_on(work: Work, pages: Pages, index: int, blocks: np.ndarray) -> None:
 
 @helper
 def _answer(work: Work, board: int, cells: np.ndarray, wins: np.ndarray) -> None:
+    """Write the wins of those of `cells` that are on this board."""
     blocks = len(work.listed)
     for index in range(np.searchsorted(cells, board * blocks * LANES), len(cells)):
         lane, block = divmod(cells[index] - board * blocks * LANES, blocks)
@@ -215,7 +220,7 @@ def count_wins(
                 _mark_hopeful(boards, stocks, work, index)
         if board == 0:
             _win_every_order(stocks, work)
-        elif sets.overlap(work.hopeful, work.hopeful):
+        elif sets.overlap(work.hopeful, work.reached[board]):
             live = sets.list_common(work.hopeful, work.reached[board], work.listed)
             _count_draws(stocks, work, live)
         else:
