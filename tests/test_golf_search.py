@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
-from helpers import make
+from helpers import make, played
 from tripeaks_agents import evaluate, load, train
 from tripeaks_agents.players.search.network import USUAL_ERROR
+from tripeaks_env import Variant
+from tripeaks_env.engine.observations import Observations
+from tripeaks_env.exact.columns import ColumnSolver, q_values
 
 DRAW, FIRST = 35, 1_000_000
 
@@ -50,7 +53,8 @@ def positions(deal, actions):
 
 @pytest.fixture(scope="module")
 def search():
-    return load("search", game="golf")
+    """With a tenth of the usual budget, so that its solves are quick."""
+    return load("search", game="golf", nodes=900)
 
 
 @pytest.fixture(scope="module")
@@ -85,26 +89,58 @@ def test_the_last_six_cards_are_rated_exactly_and_played_perfectly(search, decis
         if obs["stock_count"] <= 6:
             chances = exact(obs, info)
             ratings = search.preferences(obs, info)[list(chances)]
-            assert ratings == pytest.approx(list(chances.values()))
+            assert ratings == pytest.approx(list(chances.values()), abs=1e-6)
             assert chances[action] == pytest.approx(max(chances.values()))
             hopeless.append(not chances[action])
     assert 10 < sum(hopeless) < len(hopeless) - 10
 
 
+def test_a_batch_is_solved_where_the_budget_allows_and_searched_elsewhere(search, decisions):
+    rows = (Observations.of(obs, info, search.variant) for obs, info, _ in decisions[:60])
+    seen = Observations(*map(np.concatenate, zip(*rows, strict=True)))
+    solved = search.solves(seen)
+    assert seen.stock_count[solved].max() >= 10 and not solved[0]
+    assert search.with_nodes(9_000).solves(seen).sum() > solved.sum()
+    ratings = search.preferences(*seen.as_shown(search.variant))
+    expected = q_values(search.variant, seen.rows(solved))
+    np.testing.assert_allclose(ratings[solved], expected, atol=1e-6)
+    np.testing.assert_array_equal(ratings[0], search.preferences(*decisions[0][:2]))
+    moves = search.act(*seen.as_shown(search.variant))
+    assert moves.tolist() == [action for *_, action in decisions[:60]]
+
+
+def test_with_no_nodes_nothing_is_solved(search, decisions, monkeypatch):
+    monkeypatch.delattr(ColumnSolver, "q_values")
+    for obs, info, _ in decisions[:60]:
+        assert np.nanmax(search.with_nodes(0).preferences(obs, info)) >= 0
+
+
+def test_under_other_house_rules_it_solves_by_those():
+    agent = load("search", game="golf")
+    agent.follows = False
+    _, obs, info = played(FIRST + 1, 20, game="golf", wrap=True)
+    wrapping = agent.playing(Variant("golf", wrap=True))
+    expected = q_values(wrapping.variant, Observations.of(obs, info, wrapping.variant))[0]
+    assert np.nanmax(expected) > 0
+    np.testing.assert_allclose(wrapping.preferences(obs, info), expected, atol=1e-6)
+
+
 def test_it_plays_the_move_that_it_rates_highest(search, decisions):
     for obs, info, action in decisions:
         ratings = search.preferences(obs, info)
-        assert np.nanmax(ratings) == ratings[action]
+        assert np.nanmax(ratings) == pytest.approx(ratings[action], rel=1e-5)
 
 
 def test_a_larger_error_makes_it_look_deeper_at_more_moves(search, decisions):
-    def played(error):
+    decisions = [each for each in decisions if each[0]["stock_count"] > 13]
+
+    def moves(error):
         agent = search.with_nodes(2_000)
         agent.error = error
         return np.array([agent.act(obs, info) for obs, info, _ in decisions])
 
     shallow = np.array([search.with_nodes(0).act(obs, info) for obs, info, _ in decisions])
-    assert (played(search.error) != shallow).sum() > (played(1e-9) != shallow).sum()
+    assert (moves(search.error) != shallow).sum() > (moves(1e-9) != shallow).sum()
 
 
 def test_training_stores_its_networks_error_and_resuming_keeps_it(tmp_path):

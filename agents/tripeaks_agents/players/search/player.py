@@ -1,7 +1,8 @@
-"""The search as an agent."""
+"""The search as an agent. On face-up columns, the exact solver takes over once it is quick."""
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,13 @@ from tripeaks_env.checks import whole_number
 from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import Observations
+from tripeaks_env.exact.columns import ColumnSolver, best_moves, cell_counts, has_columns
 
 DEFAULT_NODES = 7_000
 _NODES_A_SECOND = 100_000
+#: By `wrap`: a position of face-up columns is solved if it has at most so many cells for each node.
+#: That takes far longer than one move's search, but it serves for the rest of the game.
+_CELLS_A_NODE = {False: 50_000, True: 10_000}
 
 
 class SearchAgent(PositionAgent):
@@ -41,6 +46,7 @@ class SearchAgent(PositionAgent):
         self.error = float(description.get("error", USUAL_ERROR))
         self.platt = description.get("platt", ())
         self.reflects = description.get("reflects", True)
+        self._solver = _solver_for(self.variant)
 
     @property
     def nodes(self) -> int:
@@ -48,7 +54,10 @@ class SearchAgent(PositionAgent):
 
     def playing(self, variant: Variant) -> Agent:
         if not self.follows or variant == self.variant:
-            return super().playing(variant)
+            same: Any = super().playing(variant)
+            if variant != self.variant:
+                same._solver = _solver_for(variant)
+            return same
         agent = SearchAgent(bundled.trained_for("search", variant), follows=True)
         agent._given_nodes = self._given_nodes
         return agent
@@ -75,8 +84,28 @@ class SearchAgent(PositionAgent):
     def prefer(self, observed: Observations) -> np.ndarray:
         return self._search(observed, every=True)[0]
 
+    def solves(self, observed: Observations) -> np.ndarray:
+        """For each row, whether the solver for columns rates it, and so all that follow it."""
+        if self._solver is None or not self.nodes:
+            return np.zeros(len(observed.ranks), bool)
+        return cell_counts(self.variant, observed) <= self.nodes * _CELLS_A_NODE[self.variant.wrap]
+
     def _search(self, observed: Observations, every: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The chances and the choices. Without `every`, a forced move is not rated."""
         observed.check_counts()
+        exact = self.solves(observed)
+        if self._solver is None or not exact.any():
+            return self._look_ahead(observed, every)
+        legal = observed.legal(self.variant)
+        # A solve that can wait for a later move is smaller then.
+        wanted = exact & (every | (legal.sum(1) > 1))
+        chances = np.nan_to_num(self._solver.q_values(observed, wanted))
+        choices = best_moves(np.where(legal, chances, np.nan))
+        if not exact.all():
+            chances[~exact], choices[~exact] = self._look_ahead(observed.rows(~exact), every)
+        return chances, choices
+
+    def _look_ahead(self, observed: Observations, every: bool) -> tuple[np.ndarray, np.ndarray]:
         chances = np.zeros(observed.action_mask.shape)
         choices = np.zeros(len(chances), np.int64)
         workspace = self.workspace()
@@ -96,3 +125,7 @@ class SearchAgent(PositionAgent):
             finally:
                 workspace[2]["stop"] = 1
         return chances, choices
+
+
+def _solver_for(variant: Variant) -> ColumnSolver | None:
+    return ColumnSolver(variant, progress=False) if has_columns(variant) else None
