@@ -1,4 +1,4 @@
-"""How far the searches are from perfect: python benchmarks/headroom.py [GAMES [no-wrap|golf]]
+"""How far the searches are from perfect: python benchmarks/headroom.py [GAMES [no-wrap]]
 
 A player's distance from the best win rate is the sum of what its moves give away. Here each close
 move in `search`'s games is rated by rollouts, which look a few cards ahead at first, then play on
@@ -32,7 +32,7 @@ from tripeaks_env.core.rules import is_won, legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.observations import Observations
 
-RULES = {"tripeaks": Variant.of(), "no-wrap": Variant.of(wrap=False), "golf": Variant.of("golf")}
+RULES = {"tripeaks": Variant.of(), "no-wrap": Variant.of(wrap=False)}
 FIRST_DEAL = 6 * FIRST_TUNING_DEAL
 CLOSE = 0.012  # for the usual network, about five times a rating's error three cards ahead
 
@@ -40,11 +40,9 @@ CLOSE = 0.012  # for the usual network, about five times a rating's error three 
 class Effort(NamedTuple):
     depth: int  # how many cards a rollout looks ahead at first
     rollouts: int
-    exact_stock: int = -1  # with no more cards in the stock, moves are rated exactly
 
 
-# A card costs far more to look through at Golf, whose last moves can be rated exactly instead.
-AT_TRIPEAKS, AT_GOLF = Effort(3, 500), Effort(2, 300, 7)
+AT_TRIPEAKS = Effort(3, 500)
 
 
 @numba.njit
@@ -118,9 +116,6 @@ def given_away(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """By each of these moves: the low estimate, and the high."""
-    if seen.stock_count[0] <= effort.exact_stock:
-        exact = judge.with_nodes(10**6).prefer(seen)[0]
-        return np.tile(exact.max() - exact[moves, None], 2)
     position, ratings = seen.info_states(judge.variant), np.full(seen.action_mask.size, -1.0)
     rate_moves(judge.workspace(), position, effort.depth, ratings[None])
     legal = members(int(position["legal"][0]))
@@ -161,8 +156,7 @@ def mean_points(values: np.ndarray) -> str:
 def main(games: int, variant: Variant) -> None:
     judge = load("search", game=variant, nodes=0)
     players = {"`search`": load("search", game=variant), "`search` with no look-ahead": judge}
-    effort = AT_TRIPEAKS if variant.layout.hides else AT_GOLF
-    played = in_each_game(judge, list(players.values()), games, effort)
+    played = in_each_game(judge, list(players.values()), games, AT_TRIPEAKS)
     lost = np.array(list(tqdm(played, total=games)))
     rows = ([name, *map(mean_points, lost[:, row].T)] for row, name in enumerate(players))
     print_table([f"points given away, {games} games", "low", "high"], rows)
