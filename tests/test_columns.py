@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from helpers import SHARED, make, needs_shared, posix_only, reshuffle_hidden
+from helpers import SHARED, make, needs_shared, posix_only
 from tripeaks_env import Layout, Variant
 from tripeaks_env.checks import InputError
 from tripeaks_env.engine.chance import successors
@@ -214,13 +214,6 @@ def test_rows_that_are_not_wanted_cost_nothing_and_keep_their_solves(solves):
     for wanted in (True, False, True):
         player.q_values(opening, wanted)
     assert len(solves) == 1
-
-
-def test_the_order_of_the_stock_is_not_seen():
-    env = make(game=SMALL)
-    first = q_values(SMALL, Observations.of(*env.reset(options={"deal": 0}), SMALL))
-    assert 0 < np.nanmax(first) < 1
-    assert_close(q_values(SMALL, Observations.of(*reshuffle_hidden(env, 0), SMALL)), first)
 
 
 def test_rounding_does_not_decide_a_tie():

@@ -116,7 +116,7 @@ def _group(columns: np.ndarray, held: np.ndarray) -> np.ndarray:
     columns = borrowed(columns)
     held = borrowed(held)
     groups = np.arange(len(held))
-    cells = np.array([_cells_for_both(columns, held, row, row) for row in groups])
+    cells = np.array([_cells_for_both(columns, held, row, row) for row in range(len(held))])
     leaders = [0]
     for row in range(1, len(held)):
         for leader in leaders:
