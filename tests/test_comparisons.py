@@ -135,7 +135,7 @@ def test_the_stored_mean_opening_is_the_networks(wrap):
 
 def test_luck_needs_a_network_and_must_have_been_measured():
     assert (
-        "none for golf"
+        "no value network for golf"
         in tripeaks("evaluate", "--game=golf", "--wrap", "--remove-luck", status=2).stderr
     )
     with pytest.raises(ValueError, match="remove_luck=True"):

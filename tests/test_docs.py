@@ -111,5 +111,8 @@ def test_the_hyperparameters_in_the_manual_are_the_defaults():
 @pytest.mark.parametrize("command", ["evaluate", "solve", "train"])
 def test_help_shows_flags_as_flags_and_lists_choices(command):
     text = tripeaks(command, "--help").stdout
-    assert "--game [tripeaks|golf|tiny|small|medium]" in text and "--wrap / --no-wrap" in text
+    assert (
+        "--game [tripeaks|golf|tiny|small|medium|golf-small|golf-medium]" in text
+        and "--wrap / --no-wrap" in text
+    )
     assert not re.search(r"<bool>|--\S+ <(str|list)", text)

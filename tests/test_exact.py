@@ -300,7 +300,7 @@ def test_the_optimal_agent():
     np.testing.assert_allclose(agent.preferences(obs, info), table.q_values[table.index(obs, info)])
     assert agent.value(obs, info) == pytest.approx(table.values[table.index(obs, info)])
     with pytest.raises(ValueError, match="52 cards"):
-        load("optimal", game="golf")
+        load("optimal", game="tripeaks")
     steadied = evaluate("optimal", 500, game="small", remove_luck=True, workers=2)
     assert steadied.win_rate("optimal", remove_luck=True).value == pytest.approx(
         table.optimum, abs=1e-4

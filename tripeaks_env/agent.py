@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,6 +20,9 @@ __all__ = ["Agent", "Overrule", "OwnAgent", "PositionAgent", "as_agent", "varian
 
 #: From the legal moves to one that is made in place of the agent's own, or None.
 Overrule = Callable[[list[int]], int | None]
+#: For an agent that follows: itself at the game that it was last shown, which may hold solves for
+#: later moves. This is not an attribute, since a copy with other settings must not inherit it.
+_followed: "WeakKeyDictionary[Agent, Agent]" = WeakKeyDictionary()
 
 
 class Agent(ABC):
@@ -196,7 +200,9 @@ class PositionAgent(Agent):
         if shown == self.variant:
             return self
         if self.follows:
-            return self.playing(shown)
+            if self not in _followed or _followed[self].variant != shown or self.is_random:
+                _followed[self] = self.playing(shown)
+            return _followed[self]
         raise InputError(
             f"this agent is for {self.variant}, and this position is from {shown}. To play that "
             "with the same weights, name its rules where you load the agent"

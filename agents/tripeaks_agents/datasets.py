@@ -156,12 +156,14 @@ def _facts(recorder: Recorder, random_share: float) -> dict[str, Any]:
 def _reference_scores(settings: Settings) -> dict[str, Any]:
     """For `minari.get_normalized_score`: the mean returns of random play and of a strong player."""
     variant = settings.variant
-    expert = "optimal" if judge_if_any(variant) else "greedy"
+    judge = judge_if_any(variant)
+    expert = "optimal" if judge else "greedy"
+    deals = min(_REFERENCE_DEALS, 20 * judge.games_a_task) if judge else _REFERENCE_DEALS
     if any(map(variant.has_the_cards_of, bundled.WEIGHTS)):
         expert = "ppo"
     results = evaluate(
         ["random", expert],
-        _REFERENCE_DEALS,
+        deals,
         first_deal=FIRST_TUNING_DEAL,
         game=variant,
         ceiling=False,
@@ -181,7 +183,7 @@ def _reference_scores(settings: Settings) -> dict[str, Any]:
         "ref_min_score": mean_return(results.outcomes["random"]),
         "ref_max_score": mean_return(results.outcomes[expert]),
         "ref_max_agent": expert,
-        "num_episodes_average_score": _REFERENCE_DEALS,
+        "num_episodes_average_score": deals,
     }
 
 

@@ -247,6 +247,8 @@ SMALL_GAMES = {
     "tiny": Variant(Layout.peaks(2, 2), ranks=4, suits=2, wrap=False),
     "small": Variant(Layout.peaks(1, 3), ranks=5, suits=2),
     "medium": Variant(Layout.peaks(3, 2), ranks=6, suits=2, wrap=False),
+    "golf-small": Variant(Layout.columns(5, 4), ranks=8),
+    "golf-medium": Variant(Layout.columns(6, 5), ranks=11),
 }
 
 

@@ -35,7 +35,7 @@ class Keys:
         size = variant.layout.size
         self._bases = [variant.ranks + 1] * (size + 1) + [variant.suits + 1] * variant.ranks
         if variant.cards * math.prod(self._bases) >= 2**63:
-            raise InputError(f"{variant} is too large to tabulate: it has too many cards")
+            raise _too_large(variant, f"has {variant.cards} cards, and is too large to tabulate")
         weights = [math.prod(self._bases[digit:]) for digit in range(len(self._bases) + 1)]
         self._move, *_ = weights
         self._ranks = np.array(weights[1 : size + 1])
@@ -159,11 +159,16 @@ def _sorted_union(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return both[np.diff(both, prepend=-1) > 0]
 
 
-def too_large(variant: Variant, limit: int) -> InputError:
-    return InputError(
-        f"{variant} has more than {limit:,} states. To raise that limit, give a larger "
-        "max_states: a state takes about 300 bytes"
-    )
+def _too_large(variant: Variant, cause: str) -> TooLargeError:
+    instead = 'choose a small game, such as "tiny", "small" or "medium"'
+    if not variant.layout.hides:
+        instead = 'for face-up columns, load("optimal") gives Q* for any position, with no table'
+    return TooLargeError(f"{variant} {cause}. Instead, {instead}")
+
+
+def too_large(variant: Variant, limit: int) -> TooLargeError:
+    cause = f"has more than {limit:,} states, which is max_states; each takes about 300 bytes"
+    return _too_large(variant, f"{cause}. You can raise that limit")
 
 
 def states_of(variant: Variant, limit: int | None = None) -> States:
@@ -174,10 +179,7 @@ def states_of(variant: Variant, limit: int | None = None) -> States:
     limit = max(MAX_STATES, _sizes.get(variant, 0)) if limit is None else limit
     limit = whole_number(limit, "max_states", 1, 2**31 - 1)
     if variant.cards == DECK_SIZE:
-        raise InputError(
-            f"{variant} has {DECK_SIZE} cards, and far too many states to tabulate: choose a "
-            'small game, such as "tiny", "small" or "medium"'
-        )
+        raise _too_large(variant, f"has {DECK_SIZE} cards, and far too many states to tabulate")
     if variant not in _kept:
         _kept[variant] = States(variant, limit)
         _sizes[variant] = len(_kept[variant])

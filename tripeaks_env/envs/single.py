@@ -45,7 +45,8 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
 
     `Golf-v0` is this class with `game="golf"`: 35 face-up cards in seven columns, a stock of 16
     and 36 actions. `TriPeaksChoices-v0` and `GolfChoices-v0` are this class with `choices=True`.
-    `TriPeaksTiny-v0`, `TriPeaksSmall-v0` and `TriPeaksMedium-v0` have smaller boards and decks.
+    `TriPeaksTiny-v0`, `TriPeaksSmall-v0`, `TriPeaksMedium-v0`, `GolfSmall-v0` and `GolfMedium-v0`
+    have smaller boards and decks.
 
     .. rubric:: Action space
 
@@ -101,8 +102,9 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
     Args:
         render_mode: `"ansi"` for text, `"rgb_array"` for a picture, or `"human"` for a window,
             which needs the `window` extra.
-        game: `"tripeaks"`, `"golf"`, `"tiny"`, `"small"` or `"medium"`; a name that you have
-            registered; a `Layout` or a `Variant`; or another environment or its id, for its rules.
+        game: `"tripeaks"`, `"golf"`, `"tiny"`, `"small"`, `"medium"`, `"golf-small"` or
+            `"golf-medium"`; a name that you have registered; a `Layout` or a `Variant`; or another
+            environment or its id, for its rules.
         wrap: Whether Ace and King are neighbours. By default they are in TriPeaks, and not in Golf.
         play_on_king: With `False`, no card can be played on a King.
         observation: `"visible"` (the default), `"counts"`, `"full"` or `"index"`, as above.

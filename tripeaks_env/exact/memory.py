@@ -15,7 +15,7 @@ import platformdirs
 import psutil
 from filelock import FileLock, Timeout
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import TooLargeError
 
 #: Jobs of fewer bytes are too quick to be worth a claim.
 SMALL = 50_000_000
@@ -76,6 +76,6 @@ def _bytes_held(claim: Path) -> int:
 
 def _check_room(size: int, room: int, job: str) -> None:
     if size > room:
-        raise InputError(
+        raise TooLargeError(
             f"{job} needs {size / 1e9:,.2f} GB of memory, and only {room / 1e9:,.2f} GB is free"
         )

@@ -8,7 +8,12 @@ import numpy as np
 
 from tripeaks_agents.analysis.luck import luck_by_search, luck_by_values
 from tripeaks_agents.players.loading import resolve
-from tripeaks_agents.players.optimal import OptimalAgent
+from tripeaks_agents.players.optimal import (
+    MEASURED_OPTIMA,
+    ColumnsAgent,
+    OptimalAgent,
+    games_a_second,
+)
 from tripeaks_agents.players.search.player import SearchAgent
 from tripeaks_agents.store import bundled
 from tripeaks_agents.support.names import about_agent, printable
@@ -19,9 +24,13 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.observations import Observations
 from tripeaks_env.envs.observer import observe
+from tripeaks_env.exact.columns import has_columns
 
-#: How many other deals stand in for the average one, for each game whose luck is measured.
-_OTHER_DEALS = 16
+#: How many games a judge rates in about a second, unless it has to solve each.
+USUAL_GAMES_A_TASK = 250
+#: With so many games a second, solving each is quick enough to be the default.
+_QUICK = 10
+_DEALS_FOR_AN_AVERAGE = 1_000
 
 
 class RatedMoves(NamedTuple):
@@ -42,6 +51,9 @@ class Judge:
     is_exact = False
     #: A cost below this is within the judge's own error.
     least_mistake = 0.01
+    games_a_task = USUAL_GAMES_A_TASK
+    #: How many other deals stand in for the average one, for each game whose luck is measured.
+    _other_deals = 16
     _decimals = 5  # the same cards in another order get ratings that differ by less than this
 
     def __init__(self, agent: Any, name: str) -> None:
@@ -73,33 +85,38 @@ class Judge:
         best = np.where(cost > 0, np.nanargmax(chances, 1), actions)
         return RatedMoves(chances, chance, best, cost)
 
-    def luck(
-        self,
-        ranks: Any,
-        actions: Any,
-        depth: int = 0,
-        others: int = _OTHER_DEALS,
-        numbers: Sequence[int] = (0,),
-    ) -> np.ndarray:
-        """For each game, the luck of each place in its deck; the waste's has the whole opening's.
+    def luck(self, ranks: Any, actions: Any, depth: int, numbers: Sequence[int]) -> np.ndarray:
+        """For each game, the luck of all its cards, whose mean is 0.
 
-        `actions` are legal, and padded with -1. `numbers` are as for `average_opening`.
+        If the mean opening is not known, each game's number chooses random deals to stand in for
+        it. That adds a little noise and no bias. Equal decks must not share that noise.
         """
-        ranks = np.array(ranks, np.int8)
-        luck = self._luck(ranks, np.array(actions, np.int64), depth)
-        luck[:, self.variant.layout.size] -= self.average_opening(numbers, others)
-        return luck
-
-    def average_opening(self, numbers: Sequence[int], others: int) -> np.ndarray:
-        """For each of some games. If it is not known, each gets the mean of so many random deals,
-        which adds a little noise and no bias. Games with different numbers get different deals,
-        even if their cards are the same, or their noise would not average out."""
+        self.agent.begin(len(numbers))
+        luck = self.luck_by_place(ranks, actions, depth)
         if self.mean_opening is not None:
-            return np.full(len(numbers), self.mean_opening)
-        new = np.tile(np.array(self.variant.rules.unshuffled, np.int8), (others, 1))
-        decks = np.vstack([np.random.default_rng(each).permuted(new, axis=1) for each in numbers])
+            return luck.sum(1) - self.mean_opening
+        if not self._other_deals:  # the opening's luck is left in
+            return luck.sum(1) - luck[:, self.variant.layout.size]
+        return luck.sum(1) - self._mean_openings(numbers, self._other_deals)
+
+    def luck_by_place(self, ranks: Any, actions: Any, depth: int) -> np.ndarray:
+        """For each game, the luck of each place in its deck; the waste's has the opening's value.
+
+        `actions` are legal, and padded with -1.
+        """
+        return self._luck(np.array(ranks, np.int8), np.array(actions, np.int64), depth)
+
+    def average_opening(self) -> float | None:
+        """To show a user. None if it would take long to find."""
+        if self.mean_opening is not None:
+            return self.mean_opening
+        return self._mean_openings([0], _DEALS_FOR_AN_AVERAGE).item()
+
+    def _mean_openings(self, seeds: Sequence[int], deals: int) -> np.ndarray:
+        new = np.tile(np.array(self.variant.rules.unshuffled, np.int8), (deals, 1))
+        decks = np.vstack([np.random.default_rng(seed).permuted(new, axis=1) for seed in seeds])
         openings = self._luck(decks, np.full((len(decks), 1), -1), 0).sum(1)
-        return openings.reshape(-1, others).mean(1)
+        return openings.reshape(-1, deals).mean(1)
 
     def _preferences(self, positions: Observations, nodes: int) -> np.ndarray:
         chances = np.asarray(self.agent.preferences(*self.agent.shown(positions)), float)
@@ -116,7 +133,6 @@ class Judge:
         return np.nan_to_num(self.chances(positions, 0)).max(1) + won
 
     def _luck(self, ranks: np.ndarray, actions: np.ndarray, depth: int) -> np.ndarray:
-        """With the opening's value where its luck belongs."""
         return luck_by_values(self._values, self.variant, ranks, actions)
 
 
@@ -137,13 +153,32 @@ class _ExactJudge(Judge):
     least_mistake = 1e-9
     _decimals = 10
 
+
+class _TableJudge(_ExactJudge):
     def __init__(self, agent: Any, name: str) -> None:
         super().__init__(agent, name)
         self.mean_opening = agent.table.optimum
 
 
+class _ColumnsJudge(_ExactJudge):
+    def __init__(self, agent: ColumnsAgent, name: str) -> None:
+        super().__init__(agent, name)
+        self.games_a_task = min(games_a_second(self.variant), USUAL_GAMES_A_TASK)
+        self._other_deals = 4 if self.games_a_task >= _QUICK else 0  # each costs a solve
+
+    def average_opening(self) -> float | None:
+        if self.variant in MEASURED_OPTIMA or self.games_a_task < USUAL_GAMES_A_TASK:
+            return MEASURED_OPTIMA.get(self.variant)
+        return super().average_opening()
+
+    def _luck(self, ranks: np.ndarray, actions: np.ndarray, depth: int) -> np.ndarray:
+        cuts = range(self.agent.batch_size, len(ranks), self.agent.batch_size)
+        parts = zip(np.split(ranks, cuts), np.split(actions, cuts), strict=True)
+        return np.vstack([luck_by_values(self._values, self.variant, *part) for part in parts])
+
+
 def judge_for(variant: Variant, purpose: str, given: Any = None) -> Judge:
-    """`given` is a user's `judge=`. By default it is `search`, or for a small game `optimal`."""
+    """`given` is a user's `judge=`. By default it is `search`, or `optimal` where that is quick."""
     if given is None:
         given = _default_for(variant, purpose)
     judge = given if isinstance(given, Judge) else _as_judge(given, variant)
@@ -170,7 +205,12 @@ def variant_judged(given: Any, game: GameLike | None, wrap: bool | None) -> Vari
 def _default_for(variant: Variant, purpose: str) -> str:
     if variant in bundled.WEIGHTS:
         return "search"
-    if variant.cards < DECK_SIZE:
+    if has_columns(variant) and games_a_second(variant) < _QUICK:
+        raise InputError(
+            f"{purpose} needs a judge, and there is no value network for {variant}. The exact one "
+            'takes seconds for a game: to use it, give judge="optimal"'
+        )
+    if variant.cards < DECK_SIZE or has_columns(variant):
         return "optimal"
     raise InputError(
         f"{purpose} needs a value network, and there is none for {variant}; there is for "
@@ -202,6 +242,8 @@ def _as_judge(given: Any, variant: Variant) -> Judge:
         raise InputError(f"judge {name} was trained for {agent.trained}, not {agent.variant}")
     if isinstance(agent, SearchAgent):
         return _SearchJudge(agent, "search" if name == "SearchAgent" else name)
+    if isinstance(agent, ColumnsAgent):
+        return _ColumnsJudge(agent, "optimal")
     if isinstance(agent, OptimalAgent):
-        return _ExactJudge(agent, "optimal")
+        return _TableJudge(agent, "optimal")
     return Judge(agent, name)

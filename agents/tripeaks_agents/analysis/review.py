@@ -16,7 +16,6 @@ from tripeaks_env.envs.observer import observe
 from tripeaks_env.replay import Replay
 
 REVIEW_NODES = 10_000
-_DEALS_FOR_AN_AVERAGE = 1_000
 _NOTABLE_LUCK = 0.05
 
 
@@ -44,6 +43,7 @@ class Review:
         game: The game.
         average: The probability of winning an average deal.
         opening_luck: How much better than that this deal's opening looked.
+        knows_the_average: If not, `average` is this opening's probability, and its luck is 0.
         moves: For each move: its `number`, from 1; its `action`; its Q-value, `chance`; the `best`
             action; and its `cost`, which is how much higher the best action's Q-value was.
         cards: For each card that was shown: the `move` that showed it, the `card`, and its `luck`,
@@ -55,6 +55,7 @@ class Review:
     game: Game
     average: float
     opening_luck: float
+    knows_the_average: bool
     moves: tuple[ReviewedMove, ...]
     cards: tuple[ShownCard, ...]
     judge: str
@@ -119,11 +120,15 @@ class Review:
         return {"won": self.game.won, "judge": self.judge, **totals, **parts}
 
     def __repr__(self) -> str:
+        opening = f"This opening: {self.average:.1%}."
+        if self.knows_the_average:
+            luck = f"{100 * self.opening_luck:+z.1f}"
+            opening = f"An average deal: {self.average:.1%}. This opening: {luck}."
         lines = [
             f"Chances of winning as known at the time, judged by {self.judge}.",
             "Costs and luck are in percentage points.",
             "Tc (23) is the ten of clubs, at position 23.",
-            f"An average deal: {self.average:.1%}. This opening: {100 * self.opening_luck:+z.1f}.",
+            opening,
             "",
             f"move  {'':13} chance   cost  {'better':13}  cards shown, and their luck",
         ]
@@ -139,8 +144,9 @@ class Review:
         """Luck is measured one card deep, and moves by a deeper search, so a little is left."""
         end = list(self.curve.values())[-1] if self.moves else self.average + self.luck
         rest = end - (self.average - self.cost + self.luck)
+        start = "average deal" if self.knows_the_average else "opening"
         return (
-            f"In points: average deal {100 * self.average:.1f}, moves {-100 * self.cost:+z.1f}, "
+            f"In points: {start} {100 * self.average:.1f}, moves {-100 * self.cost:+z.1f}, "
             f"cards {100 * self.luck:+z.1f}, and {100 * rest:+z.1f} by which the judge revised "
             f"its estimates as it saw further, make {100 * end:.1f} at the end."
         )
@@ -169,8 +175,8 @@ def review(replay: Any, *, nodes: int = REVIEW_NODES, judge: Any = None) -> Revi
     judge = judge_for(game.variant, "a review", judge)
     nodes = whole_number(nodes, "nodes", 0, MAX_NODES)
     _ = game.state  # checks every move
-    ranks = [ranks_of(game.deck)]
-    luck = judge.luck(ranks, [[*game.actions, -1]], 1, _DEALS_FOR_AN_AVERAGE)[0].tolist()
+    (luck,) = judge.luck_by_place([ranks_of(game.deck)], [[*game.actions, -1]], 1).tolist()
+    average = judge.average_opening()
     moves = []
     cards = []
     ratings = []
@@ -185,8 +191,9 @@ def review(replay: Any, *, nodes: int = REVIEW_NODES, judge: Any = None) -> Revi
             cards.append(ShownCard(number, card_name(game.deck[place]), luck[place]))
     return Review(
         game,
-        average=judge.average_opening([0], _DEALS_FOR_AN_AVERAGE).item(),
-        opening_luck=luck[game.draw],
+        average=luck[game.draw] if average is None else average,
+        opening_luck=0.0 if average is None else luck[game.draw] - average,
+        knows_the_average=average is not None,
         moves=tuple(moves),
         cards=tuple(cards),
         judge=judge.name,

@@ -15,7 +15,7 @@ AGENT_HELP = (
 )
 
 # Choices are listed and not enforced here: a user's module may register another layout.
-_GAMES = "[tripeaks|golf|tiny|small|medium]"
+_GAMES = "[tripeaks|golf|tiny|small|medium|golf-small|golf-medium]"
 _GAME_HELP = "By default that of the agents or the file, or else tripeaks."
 GameName = Annotated[str | None, Option("--game", metavar=_GAMES, help=_GAME_HELP)]
 _WRAP_HELP = "Whether Ace and King are neighbours: by default in TriPeaks only."
@@ -39,7 +39,7 @@ OwnObservation = Annotated[
     str | None, Option(metavar=_OBSERVATIONS, help="What your own act gets.")
 ]
 OwnChoices = Annotated[bool, Option("--choices", help="Your own act plays TriPeaksChoices-v0.")]
-_JUDGE_HELP = "What rates the moves; by default search, or optimal for a small game."
+_JUDGE_HELP = "What rates the moves; by default search, or optimal for a smaller game."
 Judge = Annotated[str | None, Option(metavar="AGENT", help=_JUDGE_HELP)]
 OwnFlatten = Annotated[bool, Option("--flatten", help="Give your own act one flat Box.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]

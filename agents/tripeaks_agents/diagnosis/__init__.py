@@ -17,7 +17,6 @@ from tripeaks_env.progress import progress_bar
 __all__ = ["Diagnosis", "diagnose"]
 
 DEFAULT_DEALS = 1_000
-_GAMES_A_TASK = 250
 
 
 def diagnose(agent: Any, deals: Any = None, *, judge: Any = None, **keywords: Any) -> Diagnosis:
@@ -28,7 +27,7 @@ def diagnose(agent: Any, deals: Any = None, *, judge: Any = None, **keywords: An
             `{name: [run, run]}` for several training runs of one method.
         deals: How many deals to play, 1,000 by default; or which, as a list or a range.
         judge: What rates the moves: an agent whose `preferences` are probabilities of winning, or
-            its name or folder. By default it is `search`, or for a small game `optimal`.
+            its name or folder. By default it is `search`, or `optimal` in the smaller games.
         **keywords: Other arguments of `evaluate`, such as `first_deal`, `wrap`, `observation`,
             `choices`, `workers` and `progress`.
 
@@ -58,7 +57,7 @@ def diagnose(agent: Any, deals: Any = None, *, judge: Any = None, **keywords: An
             decisions_in, judge, results.deals.part(rows), games["actions"][rows], run, rows.start
         )
         for run, games in enumerate(results.outcomes.values())
-        for rows in results.deals.slices(_GAMES_A_TASK)
+        for rows in results.deals.slices(judge.games_a_task)
     ]
     decisions = []
     with progress_bar("rating moves", len(tasks), keywords.get("progress")) as show:

@@ -27,6 +27,7 @@ def decisions_in(
     """`played` has each game's actions, padded with -1."""
     games, moves, positions = _positions_with_a_choice(judge.variant, deals, played)
     actions = played[games, moves]
+    judge.agent.begin(len(deals))
     rated = _rated_twice(judge, positions, actions)
     draw = judge.variant.layout.size
 
@@ -74,6 +75,8 @@ def _rated_twice(judge: Judge, positions: Observations, actions: np.ndarray) -> 
     Each move that seems a mistake therefore gets a second, deeper look, and only that one counts.
     """
     rated = judge.rate(positions, actions, nodes=0)
+    if judge.is_exact:
+        return rated
     doubted = rated.cost > 0
     closer = judge.rate(positions.rows(doubted), actions[doubted], NODES)
     for first, second in zip(rated, closer, strict=True):

@@ -89,8 +89,7 @@ def play(
     if judge:
         ranks = [ranks_of(deals.deck(row, agent.variant)) for row in range(len(deals))]
         depth = AS_GREEDY if type(agent) is GreedyAgent else 0
-        luck = judge.luck(ranks, outcomes["actions"], depth, numbers=deals.numbers)
-        outcomes["luck"] = luck.sum(1).round(5)
+        outcomes["luck"] = judge.luck(ranks, outcomes["actions"], depth, deals.numbers).round(5)
     return outcomes, seconds
 
 

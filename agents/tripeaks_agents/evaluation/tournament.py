@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import SeedSequence
 
-from tripeaks_agents.analysis.judge import judge_for
+from tripeaks_agents.analysis.judge import USUAL_GAMES_A_TASK, judge_for
 from tripeaks_agents.evaluation import games
 from tripeaks_agents.evaluation.choosing import choose_deals, deals_met
 from tripeaks_agents.evaluation.games import OUTCOME, run_names
@@ -142,7 +142,10 @@ def evaluate(
     # The work is cut into batches, each with its own seed, whatever the number of workers.
     tasks: list[tuple[str, slice, Any]] = []
     for run, agent in everyone.items():
-        for rows in chosen.slices(agent.batch_size):
+        size = agent.batch_size
+        if judge and judge.games_a_task < USUAL_GAMES_A_TASK:  # so that progress shows
+            size = min(size, judge.games_a_task)
+        for rows in chosen.slices(size):
             own_seed = int(SeedSequence([seeds.get(run, 0), rows.start]).generate_state(1)[0])
             task = partial(games.play, run, agent, chosen.part(rows), own_seed, judge)
             tasks.append((run, rows, task))

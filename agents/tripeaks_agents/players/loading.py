@@ -41,8 +41,9 @@ def load(
     for, and refuses a position from another game.
 
     Args:
-        name_or_folder: `"random"`, `"greedy"`, `"ppo"`, `"search"`, or for a small game
-            `"optimal"`; a folder that `train` or `save` wrote; or an SB3 zip, with `trust_pickle`.
+        name_or_folder: `"random"`, `"greedy"`, `"ppo"` or `"search"`; `"optimal"`, for a small game
+            or for face-up columns; a folder that `train` or `save` wrote; or an SB3 zip, with
+            `trust_pickle`.
         wrap: Whether Ace and King are neighbours.
         game: A name such as `"golf"`, an id, a `Layout`, a `Variant` or an environment.
         play_on_king: Whether a card may be played on a King.

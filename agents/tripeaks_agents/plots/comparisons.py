@@ -12,6 +12,7 @@ from tripeaks_agents.analysis.judge import judge_if_any
 from tripeaks_agents.evaluation.games import Deals, play
 from tripeaks_agents.evaluation.intervals import Estimate, over_seeds
 from tripeaks_agents.evaluation.results import Results
+from tripeaks_agents.players.optimal import MEASURED_OPTIMA
 from tripeaks_agents.plots.charts import MARKERS, chart, legend, legend_label, plain
 from tripeaks_agents.store import bundled
 from tripeaks_env.checks import InputError
@@ -197,11 +198,21 @@ def _references(
 
 def _best_fair_player(variant: Variant, deals: Deals | None) -> tuple[str, float] | None:
     """A name, and a win rate: over all deals, or if it is quick to find then on these."""
-    if variant in bundled.WEIGHTS:
+    if variant in bundled.WEIGHTS and variant not in MEASURED_OPTIMA:
         return "search", bundled.trained_for("search", variant).description["win_rate"]
     if (judge := judge_if_any(variant)) is None:
         return None
-    if deals is None:
-        return "optimum", judge.agent.table.optimum
-    parts = (play("optimal", judge.agent, deals.part(rows), 0)[0] for rows in deals.slices(10_000))
+    has_a_table = judge.is_exact and judge.mean_opening is not None
+    is_quick = judge.is_exact and deals and (has_a_table or len(deals) <= 10 * judge.games_a_task)
+    if deals is None or not is_quick:
+        optimum = MEASURED_OPTIMA.get(variant) or judge.average_opening()
+        return (
+            None
+            if optimum is None
+            else ("optimum" if deals is None else "optimum of all deals", optimum)
+        )
+    parts = (
+        play("optimal", judge.agent, deals.part(rows), 0)[0]
+        for rows in deals.slices(judge.agent.batch_size)
+    )
     return "optimal on these deals", sum(games["won"].sum() for games in parts) / len(deals)

@@ -47,8 +47,8 @@ class HeldOutCallback(BaseCallback):
         folder: Where to keep `best_model.zip`, and `vecnormalize.pkl` if there are statistics.
         deals: How many validation deals to play: the first from number 1,000,000 up that are clear
             of the model's `deal_pool`. Or which, as a list or a range.
-        regret_deals: On how many of those to measure regret, as `diagnose` does. 0 turns that off,
-            and so do rules that have no judge.
+        regret_deals: On how many of those to measure regret, as `diagnose` does: 500, or fewer if
+            the judge has to solve each. 0 turns that off, and so do rules that have no judge.
         judge: What rates the moves for that, as for `diagnose`.
         every: The number of steps between evaluations; by default a twentieth of the run.
         wrappers: As for `from_sb3`.
@@ -75,7 +75,7 @@ class HeldOutCallback(BaseCallback):
         folder: PathLike | None = None,
         *,
         deals: Any = 5_000,
-        regret_deals: int = 500,
+        regret_deals: int | None = None,
         judge: Any = None,
         every: int | None = None,
         wrappers: Wrap = None,
@@ -89,7 +89,7 @@ class HeldOutCallback(BaseCallback):
             self._deals = whole_number(deals, "deals", 1, MAX_DEALS)
         else:
             self._deals = deal_numbers(deals, "deals")
-        self._regret_deals = whole_number(regret_deals, "regret_deals", 0, 2**62)
+        self._regret_deals = regret_deals and whole_number(regret_deals, "regret_deals", 0, 2**62)
         self._every = None if every is None else whole_number(every, "every", 1, 2**62)
         self._folder = None if folder is None else Path(folder).expanduser()
         if self._folder:
@@ -107,7 +107,7 @@ class HeldOutCallback(BaseCallback):
         self._gap = self._every or max(planned // _EVALUATIONS, 1)
         variant = from_sb3(self.model, **self._wrappers).variant
         self.curve.variant = variant
-        self._judge = judge_if_any(variant, self._given_judge) if self._regret_deals else None
+        self._judge = judge_if_any(variant, self._given_judge) if self._regret_deals != 0 else None
         self._evaluate()  # so that a fine-tune that only does harm keeps what it started with
 
     def _on_step(self) -> bool:
@@ -139,7 +139,8 @@ class HeldOutCallback(BaseCallback):
         self.logger.record("held_out/win_rate", win_rate)
         self.logger.record("held_out/greedy_win_rate", self.greedy)
         if self._judge:
-            found = diagnose(agent, deals[: self._regret_deals], judge=self._judge, progress=False)
+            rated = deals[: self._regret_deals or 2 * self._judge.games_a_task]
+            found = diagnose(agent, rated, judge=self._judge, progress=False)
             self.regrets.append(found.regret.value)
             self.logger.record("held_out/regret", found.regret.value)
         self.logger.dump(steps)

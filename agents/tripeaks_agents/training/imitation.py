@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tripeaks_agents.analysis.judge import judge_for
+from tripeaks_agents.analysis.judge import USUAL_GAMES_A_TASK, judge_for
 from tripeaks_agents.training.recipes import PpoRecipe
 from tripeaks_env.engine.batch import Batch
 from tripeaks_env.engine.settings import Settings
@@ -22,8 +22,11 @@ class Imitation:
         self._policy = policy
         self._settings = settings.imitation or {}
         self._teacher = judge_for(settings.variant, "imitation", judge)
-        self._batch = Batch(_GAMES, Settings(settings.variant, deal_pool=settings.deal_pool))
-        self._batch.deal(seeds=range(seed, seed + _GAMES))
+        self._teacher.agent.begin(0)
+        is_slow = self._teacher.games_a_task < USUAL_GAMES_A_TASK  # Ctrl-C waits for an update
+        games = self._teacher.games_a_task if is_slow else _GAMES
+        self._batch = Batch(games, Settings(settings.variant, deal_pool=settings.deal_pool))
+        self._batch.deal(seeds=range(seed, seed + games))
 
     def learn_a_little(self, done: float) -> tuple[int, float, dict[str, float]]:
         (rows, masks, chances), win_rate = self._play()
@@ -36,6 +39,7 @@ class Imitation:
         # Little is at stake in a position that is nearly lost, so most of those are left out.
         order = torch.randperm(len(rows))
         order = order[chances.amax(1).cpu()[order] >= _SLIM_HOPE * torch.rand(len(order))]
+        order = order if len(order) else torch.arange(len(rows))  # an empty batch gives NaN
         for part in order.tensor_split(max(len(order) // settings["batch_size"], 1)):
             logits, summary = policy.mlp_extractor(rows[part])
             loss = torch.nn.functional.cross_entropy(logits.where(masks[part], -1e4), targets[part])
@@ -43,7 +47,7 @@ class Imitation:
             policy.optimizer.zero_grad()
             loss.backward()
             policy.optimizer.step()
-        return _GAMES * _MOVES, win_rate, {"train/imitation_loss": loss.item()}
+        return self._batch.size * _MOVES, win_rate, {"train/imitation_loss": loss.item()}
 
     def _play(self) -> tuple[list[torch.Tensor], float]:
         """Positions with a choice in them, as features, masks and chances; and the win rate."""

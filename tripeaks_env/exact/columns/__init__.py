@@ -11,6 +11,15 @@ from tripeaks_env.exact.columns.solver import (
     bytes_needed,
     cell_counts,
     q_values,
+    with_ties,
 )
 
-__all__ = ["ColumnSolver", "best_moves", "bytes_needed", "cell_counts", "has_columns", "q_values"]
+__all__ = [
+    "ColumnSolver",
+    "best_moves",
+    "bytes_needed",
+    "cell_counts",
+    "has_columns",
+    "q_values",
+    "with_ties",
+]

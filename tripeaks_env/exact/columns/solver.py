@@ -37,10 +37,16 @@ def bytes_needed(variant: Variant, observed: Observations) -> list[int]:
     return [Deal(variant, *each).bytes_needed for each in zip(columns, held, strict=True)]
 
 
+def with_ties(chances: np.ndarray) -> np.ndarray:
+    """Q* with 0 for NaN, in which moves that are the best but for rounding are exactly equal."""
+    chances = np.nan_to_num(chances)
+    best = chances.max(1, keepdims=True)
+    return np.where(chances >= best * (1 - _ROUNDING), best, chances)
+
+
 def best_moves(chances: np.ndarray) -> np.ndarray:
     """For each row of Q*, the first of the best actions, so that rounding does not decide a tie."""
-    chances = np.nan_to_num(chances, nan=-1)
-    return (chances >= chances.max(1, keepdims=True) * (1 - _ROUNDING)).argmax(1)
+    return np.where(np.isnan(chances), -1, with_ties(chances)).argmax(1)
 
 
 class ColumnSolver:
