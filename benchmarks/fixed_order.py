@@ -1,4 +1,9 @@
-"""Players who see no card: they rank the positions once, and take the best that is legal."""
+"""Players who see no card: they rank the positions once, and take the best that is legal.
+
+The best order that an evolution strategy found is 23 24 20 22 21 25 19 26 18 27 13 10 16 17 14 9 15
+11 12 5 7 3 6 8 4 1 0 2, and then the draw. Its mean return is 1.490 (1.485 to 1.494), and the
+registered `reward_threshold` is just above that.
+"""
 
 from typing import Any
 

@@ -6,8 +6,12 @@ point lists what it refuses, so that refusing everything does not pass.
 
 import importlib
 import inspect
+import os
+import pickle
 import re
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -24,8 +28,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 import tripeaks_agents as agents
 from helpers import ROOT, assert_same, loop
 from intervals import every_deal_of_tiny
-from tripeaks_agents import plots
+from tripeaks_agents import datasets, plots
 from tripeaks_agents.datasets import write_dataset
+from tripeaks_agents.training.environments import vec_env_for
 from tripeaks_env import Layout, Variant
 from tripeaks_env.envs.single import TriPeaksEnv
 from tripeaks_env.envs.vector import TriPeaksVectorEnv
@@ -504,13 +509,25 @@ def _(agent, choose, setup):
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    monkeypatch.setattr("tripeaks_agents.datasets._REFERENCE_DEALS", 2)
+
+
+@pytest.fixture(autouse=True)
+def quickly(monkeypatch):
+    """A learner makes few games for itself, and a dataset is written by this process."""
+
+    @contextmanager
+    def in_this_process(*_):
+        with ThreadPoolExecutor(1) as pool:
+            yield lambda task: pool.submit(pickle.loads(task)), 1
+        os.environ["MINARI_DATASETS_PATH"] = os.getcwd()
+
+    monkeypatch.setattr(datasets, "processes", in_this_process)
+    monkeypatch.setattr(datasets, "_REFERENCE_DEALS", 2)
+    monkeypatch.setattr(vec_env_for, "__defaults__", (2,))
 
 
 def pairs(takers, setups):
-    """Each dataset is written by a new process."""
-    marks = {"write_dataset": pytest.mark.slow}
-    return [pytest.param(a, b, marks=marks.get(a, ())) for a in takers for b in setups]
+    return [(entry, setup) for entry in takers for setup in setups]
 
 
 def conforms(check, refuses, name, *arguments):
@@ -523,7 +540,7 @@ def conforms(check, refuses, name, *arguments):
 
 @pytest.mark.parametrize(("entry", "name"), pairs(GAME_TAKERS, SETUPS))
 def test_a_game_is_used_as_it_is_or_refused_by_name(entry, name):
-    for game in SETUPS[name].games()[: 1 if entry == "write_dataset" else None]:
+    for game in SETUPS[name].games():
         conforms(*GAME_TAKERS[entry], name, game, SETUPS[name])
 
 

@@ -75,6 +75,7 @@ def test_links_lead_somewhere(page):
         ("rollout_planner", [120, 48], "planner", 0),
         ("torch_ppo", [400_000, 0, 2000], "mine", -8),
         ("own_network", [400_000, 0, 4000], "mine", 0),
+        ("uncoverer", [], "mine", 0),
         ("imitation", [300_000, 0, 4000], "mine", 6),
         ("expectimax", ["tiny", 5, 60], "planner", 8),
     ],

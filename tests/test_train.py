@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from operator import attrgetter
@@ -15,7 +16,7 @@ from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tripeaks_agents
-from helpers import COMMAND, SAMPLES, played, posix_only, tripeaks
+from helpers import SAMPLES, played, posix_only, tripeaks
 from tripeaks_agents import evaluate, load, load_sb3
 from tripeaks_agents.soap import Soap
 from tripeaks_agents.store import files
@@ -72,7 +73,10 @@ def wait_for_steps(folder, process, saved):
 @pytest.mark.parametrize("how", ["SIGINT", "SIGHUP", "SIGKILL"])
 @pytest.mark.slow
 def test_a_stopped_run_resumes(how, tmp_path):
-    with subprocess.Popen([*COMMAND, "train", "--out", tmp_path, "--minutes", "9"]) as process:
+    code = "from tripeaks_agents import cli; from tripeaks_agents.training import runs\n"
+    code += f"runs.CHECKPOINT_SECONDS = {1 if how == 'SIGKILL' else 99}; cli.main()"
+    command = sys.executable, "-c", code, "train", "--out", tmp_path, "--minutes", "9"
+    with subprocess.Popen(command) as process:
         # After a kill only a periodic checkpoint is left; other signals save one.
         steps = lambda: files.read_checkpoint(tmp_path).description["steps"]  # noqa: E731
         wait_for_steps(

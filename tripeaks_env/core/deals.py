@@ -1,4 +1,14 @@
-"""Numbered deals and a seed's stream of them, both by SplitMix64; and pools to draw from."""
+"""Numbered deals and a seed's stream of them, both by SplitMix64; and pools to draw from.
+
+To rebuild a deal in another program:
+
+1. Start from the deck Ac … Kc Ad … Kd Ah … Kh As … Ks, and seed SplitMix64 with the deal's number.
+2. For i from 51 down to 1, swap card i with card `next() % (i + 1)`.
+3. The result is in deal order: positions 0 to 27, then the waste card, then the stock as drawn.
+
+A seed's deals are the outputs of SplitMix64 when it is seeded with that seed, modulo 2⁶⁴. Outputs
+below 2³² are skipped.
+"""
 
 import re
 import secrets

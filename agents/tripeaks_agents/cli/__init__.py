@@ -1,4 +1,9 @@
-"""The `tripeaks` command. Each subcommand imports what it needs when it runs, to start quickly."""
+"""The `tripeaks` command. Each subcommand imports what it needs when it runs, to start quickly.
+
+Results go to standard output, and progress to standard error. The exit status is 2 for bad input, 1
+for any other failure, 141 if the output pipe was closed (files are still saved), and 143 after
+SIGTERM (which leaves no worker or unfinished file behind).
+"""
 
 import atexit
 import gc

@@ -97,6 +97,38 @@ def feature_rows(obs: Any, info: Mapping[str, Any] | None = None, **keywords: An
 def feature_names(choices: bool = False, **keywords: Any) -> list[str]:
     """Name the columns of `features`.
 
+    - `action_plus_1`: the row's action plus 1, or 0 in an empty row.
+    - `is_draw`: 1 in row 0.
+    - `stock`, `cards_left`, `exposed`: the number of cards in the stock, on the board, and
+      exposed.
+    - `turning`: how many face-down cards the move turns up.
+    - `frees`: how many cards it exposes.
+    - `loosens`: how many cards it was lying on that stay covered by another card.
+    - `blocked`: how many cards could not be played until this one was gone.
+    - `hits`: the probability that a drawn card would make some card playable, in sixteenths.
+    - `stranded`: how hard the exposed cards are to play. It is high when few cards of their
+      neighbouring ranks are unseen.
+    - `edge_ahead`, `edge_behind`: without wrap: how close the card is to the King or the Ace,
+      in the direction of play and against it. 4 is at the end, and 0 is four or more ranks
+      away.
+    - `run_longest`: the length of the longest run that the face-up cards then allow.
+    - `run_length`, `run_frees`, `run_blocked`, `run_hits`, `run_stranded`: the length of the
+      run that a heuristic likes best, and the measures above for that whole run.
+    - `run_onward`: the probability that a card which that run turns up would continue it, in
+      sixteenths.
+    - `exposed_K`, `unseen_K`: the exposed and the unseen cards whose rank is K steps from the
+      row's `rank`, in its `direction`. K is 0 to 12.
+    - `frees_K`, `blocked_K`: the sums of `frees` and `blocked` over the exposed cards of that
+      rank.
+    - `later_K`: the covered but face-up cards of that rank, as in Golf. One directly under an
+      exposed card counts twice.
+    - `position_N`: 0 if the card at position N is gone, 1 if it is covered, and 2 if it is
+      exposed.
+
+    Among the choices, `now_…` describes the present board and `choice_0_…` the board after action
+    0, both scaled down. `choice_N_less_0_…` is the value for action N less that for action 0,
+    scaled up.
+
     Args:
         choices: Name the numbers in the observation of `TriPeaksChoices-v0` instead.
         **keywords: The rules: `game`, `wrap` and `play_on_king`.
