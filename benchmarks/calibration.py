@@ -46,7 +46,7 @@ def main(results: Results) -> None:
     found, ranges = [], []
     for index, deal in enumerate(results.deals.numbers):
         game = results.replay(results.agents[0], deal)
-        luck = judge.luck([ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0]
+        luck = judge.luck_by_place([ranks_of(game.deck)], [[*game.actions, -1]], depth=1)[0]
         for move in rng.choice(len(game.actions), POSITIONS, replace=False).tolist():
             then = game.rewound(move)
             outcome = game.won - luck[[*then.face_down, *then.in_stock]].sum()

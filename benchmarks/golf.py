@@ -31,7 +31,7 @@ from tripeaks_agents import load
 from tripeaks_agents.analysis.judge import judge_for
 from tripeaks_agents.evaluation.intervals import Estimate, rate
 from tripeaks_agents.players.search.player import SearchAgent
-from tripeaks_env import Layout, Variant
+from tripeaks_env import Variant
 from tripeaks_env.core.cards import ranks_of
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL
 from tripeaks_env.engine.batch import Batch
@@ -40,11 +40,7 @@ from tripeaks_env.engine.settings import Settings
 from tripeaks_env.exact.columns import q_values
 
 GOLF = Variant("golf")
-GAMES = {
-    "golf-small": Variant(Layout.columns(5, 4), ranks=8),
-    "golf-medium": Variant(Layout.columns(6, 5), ranks=11),
-    "golf": GOLF,
-}
+GAMES = {name: Variant(name) for name in ("golf-small", "golf-medium", "golf")}
 #: The deals that are solved are apart from those that `search` plays, so their errors are too.
 FIRST_SOLVED = 50_000
 CONTROL_DEALS = range(2 * FIRST_TUNING_DEAL, 2 * FIRST_TUNING_DEAL + 100_000)
@@ -102,7 +98,8 @@ def steady_game(deal: int) -> Figures:
         moves.append(search().choose(seen)[0])
         batch.step(moves[-1:])
     worth = search().value(*seen.as_shown(GOLF))[0]
-    luck = judge_for(GOLF, "luck", search()).luck([ranks_of(GOLF.deck_of(deal))], [[*moves, -1]], 1)
+    judge = judge_for(GOLF, "luck", search())
+    luck = judge.luck([ranks_of(GOLF.deck_of(deal))], [[*moves, -1]], 1, [deal])
     while not batch.over[0]:
         batch.step(search().choose(batch.observations()))
     return {"won": float(not batch.observations().ranks.any()), "steady": worth - luck.sum()}

@@ -43,7 +43,8 @@ def estimates_and_outcomes(search: SearchAgent, results: Results) -> np.ndarray:
 
     play_out(search.variant, results.deals, follow)
     decks = [ranks_of(results.deals.deck(index, results.variant)) for index in range(len(games))]
-    luck = judge_for(search.variant, "the fit", network).luck(decks, games["actions"], depth=1)
+    judge = judge_for(search.variant, "the fit", network)
+    luck = judge.luck_by_place(decks, games["actions"], depth=1)
     for stock in range(EXACT_STOCK + 1, STOCK + 1):
         drew_again = games["draws"] > STOCK - stock + 1
         outcomes[stock] = np.where(drew_again, outcomes[stock - 1], games["won"]) - luck[:, -stock]

@@ -3,8 +3,8 @@
 `learners` gives each learner's gap to the optimum against steps, and the bias of its values.
 `search` trains value networks on the medium game, and checks the estimates that are made with them.
 
-Bias is a learner's mean value of an opening, less the exact win rate of its best actions. DQN and PPO
-have SB3's defaults, which are slow, so they stop early.
+Bias is a learner's mean value of an opening, less the exact win rate of its best actions. DQN and
+PPO have SB3's defaults, which are slow, so they stop early.
 """
 
 import sys

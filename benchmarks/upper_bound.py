@@ -5,8 +5,8 @@ pays for the luck of every card that it shows. Luck costs a fair player nothing 
 mean of the most that this player can make is at least the best fair win rate. Each deck's maximum
 is exact: every line is tried, with a memo.
 
-A deck takes about half a minute. The bound is loose, because the value network that sets the charges
-is not perfectly consistent from one card to the next.
+A deck takes about half a minute. The bound is loose, because the value network that sets the
+charges is not perfectly consistent from one card to the next.
 """
 
 import sys

@@ -26,7 +26,7 @@ from tripeaks_env.exact.columns.deal import Deal
 
 TUNING = {"first_deal": 10**6, "ceiling": False}
 #: Too many cards to be given a table by default, but few enough to have one.
-BOTH_WAYS = Variant(Layout.columns(2, 2), ranks=4, suits=4, play_on_king=False)
+BOTH_WAYS = Variant(Layout.columns(1, 4), ranks=4, suits=4, play_on_king=False)
 
 
 @pytest.fixture
@@ -134,10 +134,10 @@ def test_golf_under_other_rules_is_judged_exactly_on_request():
 @pytest.mark.slow
 def test_learning_from_it_and_beside_it(tmp_path, monkeypatch):
     run = train(tmp_path / "run", game="golf-small", imitate=True, steps=1)
-    assert run.steps == 250 * 48 and load(run).variant == Variant("golf-small")
+    assert run.steps == 100 * 48 and load(run).variant == Variant("golf-small")
     callback = HeldOutCallback(deals=20)
     TriPeaksQ(game="golf-medium", n_steps=1).learn(0, callback)
     assert 0.1 < callback.regrets[0] < 0.5
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     monkeypatch.setattr("tripeaks_agents.datasets._REFERENCE_DEALS", 50)
-    assert write_dataset("optimal", 2, game="golf-small").id == "golf_small/optimal-v0"
+    assert write_dataset("optimal", 2, game="golf-small").id == "golf-small/optimal-v0"

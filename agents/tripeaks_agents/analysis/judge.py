@@ -30,6 +30,7 @@ from tripeaks_env.exact.columns import has_columns
 USUAL_GAMES_A_TASK = 250
 #: With so many games a second, solving each is quick enough to be the default.
 _QUICK = 10
+_MOST_SOLVED_IN_A_TASK = 100
 _DEALS_FOR_AN_AVERAGE = 1_000
 
 
@@ -163,11 +164,11 @@ class _TableJudge(_ExactJudge):
 class _ColumnsJudge(_ExactJudge):
     def __init__(self, agent: ColumnsAgent, name: str) -> None:
         super().__init__(agent, name)
-        self.games_a_task = min(games_a_second(self.variant), USUAL_GAMES_A_TASK)
+        self.games_a_task = min(games_a_second(self.variant), _MOST_SOLVED_IN_A_TASK)
         self._other_deals = 4 if self.games_a_task >= _QUICK else 0  # each costs a solve
 
     def average_opening(self) -> float | None:
-        if self.variant in MEASURED_OPTIMA or self.games_a_task < USUAL_GAMES_A_TASK:
+        if self.variant in MEASURED_OPTIMA or self.games_a_task < _MOST_SOLVED_IN_A_TASK:
             return MEASURED_OPTIMA.get(self.variant)
         return super().average_opening()
 

@@ -17,7 +17,7 @@ from tripeaks_env.exact.columns import ColumnSolver, cell_counts, has_columns, w
 MEASURED_OPTIMA = {
     Variant("golf-small"): 0.7278,
     Variant("golf-medium"): 0.2664,
-    Variant("golf"): 0.247,
+    Variant("golf"): 0.2449,
 }
 
 _DECIMALS = 12  # moves that are equally good differ by less, after rounding errors
