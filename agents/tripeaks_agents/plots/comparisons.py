@@ -28,7 +28,8 @@ def win_rates(results: Results, *, ax: Any = None) -> Figure:
     """Plot each agent's win rate with its confidence interval, and each run of a method.
 
     Two lines mark greedy on the same deals, and the best known player that sees no hidden card:
-    in a small game `optimal` on the same deals too, and otherwise `search` over many deals.
+    `optimal` on the same deals too, where that is quick, or else the optimum of all deals. At
+    TriPeaks, where that is not known, it is `search`.
 
     Args:
         results: What `evaluate` returned.
@@ -202,17 +203,11 @@ def _best_fair_player(variant: Variant, deals: Deals | None) -> tuple[str, float
         return "search", bundled.trained_for("search", variant).description["win_rate"]
     if (judge := judge_if_any(variant)) is None:
         return None
-    has_a_table = judge.is_exact and judge.mean_opening is not None
-    is_quick = judge.is_exact and deals and (has_a_table or len(deals) <= 10 * judge.games_a_task)
-    if deals is None or not is_quick:
-        optimum = MEASURED_OPTIMA.get(variant) or judge.average_opening()
-        return (
-            None
-            if optimum is None
-            else ("optimum" if deals is None else "optimum of all deals", optimum)
-        )
-    parts = (
-        play("optimal", judge.agent, deals.part(rows), 0)[0]
-        for rows in deals.slices(judge.agent.batch_size)
-    )
-    return "optimal on these deals", sum(games["won"].sum() for games in parts) / len(deals)
+    has_a_table = judge.mean_opening is not None
+    if deals and judge.is_exact and (has_a_table or len(deals) <= 10 * judge.games_a_task):
+        parts = map(deals.part, deals.slices(judge.agent.batch_size))
+        wins = sum(play("optimal", judge.agent, part, 0)[0]["won"].sum() for part in parts)
+        return "optimal on these deals", wins / len(deals)
+    optimum = MEASURED_OPTIMA.get(variant) or judge.average_opening()
+    name = "optimum of all deals" if deals else "optimum"
+    return None if optimum is None else (name, optimum)
