@@ -10,6 +10,7 @@ import subprocess
 import threading
 import time
 import traceback
+from contextlib import nullcontext
 from pathlib import Path
 
 import gymnasium as gym
@@ -294,6 +295,22 @@ def test_training_goes_on_past_a_file_in_use_on_a_drive_without_chmod(name, tmp_
         run = train(tmp_path / "run", steps=2000, **TINY)
     assert_same(load(run).model.tensors, load(expected).model.tensors)
     assert sorted(os.listdir(run)) == sorted(os.listdir(expected))
+
+
+@pytest.mark.parametrize("name", [files.CHECKPOINT_FILE, files.WEIGHTS_FILE])
+@pytest.mark.filterwarnings("ignore:.*is in use")
+def test_a_file_that_is_in_use_to_the_end_loses_no_step(name, tmp_path, monkeypatch):
+    def in_use(source, target, replace=os.replace):
+        if Path(target).name == name:
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    train(tmp_path, steps=1, **TINY)
+    refusal = pytest.raises(PermissionError, match="pass resume=True")
+    with monkeypatch.context() as patch, refusal if name == files.WEIGHTS_FILE else nullcontext():
+        patch.setattr(os, "replace", in_use)
+        train(tmp_path, steps=2000, resume=True)
+    assert train(tmp_path, resume=True).steps == load(tmp_path).model.description["steps"] == 2048
 
 
 def test_training_goes_on_while_its_curve_is_open_in_excel(tmp_path, monkeypatch):

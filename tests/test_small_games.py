@@ -183,7 +183,7 @@ def test_copies_of_p_are_independent_and_edits_last(monkeypatch):
     monkeypatch.setattr(tabular, "_STATES_KEPT", 4)
     model = indexed().unwrapped.P
     original = copy.deepcopy(model[0])
-    for twin in (copy.deepcopy(model), pickle.loads(pickle.dumps(model))):
+    for twin in (copy.deepcopy(model), model.copy(), pickle.loads(pickle.dumps(model))):
         twin[0][5] = "edited"
         assert [twin[state] for state in range(1, 20)] == [model[state] for state in range(1, 20)]
         assert (twin[0][5], model[0]) == ("edited", original)

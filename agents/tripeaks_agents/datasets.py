@@ -25,7 +25,7 @@ from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_agents.evaluation.workers import processes
 from tripeaks_agents.store import bundled
 from tripeaks_agents.support.signals import result_of
-from tripeaks_env.checks import InputError, needs_extra, whole_number
+from tripeaks_env.checks import InputError, check_choice, needs_extra, whole_number
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL, deal_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.scoring import SCORE_SCALE
@@ -105,6 +105,8 @@ def write_dataset(
     if not isinstance(random_share, Real) or not 0 <= float(random_share) <= 1:
         raise InputError(f"random_share must be a number from 0 to 1, not {random_share!r}")
     rules = {key: keywords.pop(key) for key in Variant.of().keywords if key in keywords}
+    for name in keywords:
+        check_choice("a keyword of write_dataset", name, [*HARMLESS, *Variant.of().keywords])
     keywords = Settings.given(rules.get("game"), honoured=HARMLESS).unusual | keywords
     form = {key: keywords[key] for key in _OWN_FORM if key in keywords}
     recorder = Recorder(agent, trust_pickle, **rules, **form)

@@ -1,5 +1,6 @@
 """The model of an environment whose observation is "index", in the form that FrozenLake gives."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -46,6 +47,9 @@ class Transitions(Mapping[int, dict[int, list[Transition]]]):
     def __setitem__(self, state: int, row: dict[int, list[Transition]]) -> None:
         self._recent.pop(state, None)
         self._edited[state] = row
+
+    def copy(self) -> "Transitions":
+        return copy.deepcopy(self)
 
     @cached_property
     def _table(self) -> Any:

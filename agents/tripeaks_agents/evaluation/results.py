@@ -121,7 +121,9 @@ class Results:
                 "paired: compare the two win rates and their intervals"
             )
         if not self.deals.same_as(other.deals):
-            raise InputError("a paired difference needs results on the same deals")
+            raise InputError(
+                "a paired difference needs results on the same deals, in the same order"
+            )
         if other.variant != self.variant:
             warn(
                 f"these results are of {self.variant} and those of {other.variant}: "

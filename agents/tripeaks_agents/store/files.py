@@ -112,16 +112,24 @@ def save_checkpoint(
 
 
 def read_checkpoint(folder: Path) -> Model:
+    """The latest. If the usual file was in use when a run ended, that is the one beside it."""
     path = folder / CHECKPOINT_FILE
-    if not path.is_file():
+    beside = folder.glob(f"{path.stem}-{'[0-9a-f]' * 8}{path.suffix}")
+    found = [_checkpoint_in(each) for each in (path, *beside) if each.is_file()]
+    if not found:
         raise InputError(f"nothing to resume: {path} does not exist")
+    return max(found, key=lambda checkpoint: checkpoint.description["steps"])
+
+
+def _checkpoint_in(path: Path) -> Model:
     tensors, metadata = _read_tensors(path)
     text = metadata.get("description", "{}")
     description = parse_document(text, path, {CHECKPOINT: VERSIONS[CHECKPOINT]})
     descriptions.check(description, path)
     variant = Variant.stored(description.get("rules"), path)
     _require_checksum(description, metadata, path)
-    return Model(*migration.upgraded_checkpoint(tensors, description, variant), variant, folder)
+    upgraded = migration.upgraded_checkpoint(tensors, description, variant)
+    return Model(*upgraded, variant, path.parent)
 
 
 def _packed(tensors: Tensors, metadata: dict[str, str], key: str = "sha256") -> bytes:

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -113,7 +113,7 @@ class Run:
             raise KeyboardInterrupt
 
     def _save(self, network: Module, optimizer: Optimizer, is_last: bool = False) -> None:
-        """A file that is in use waits for the next time. The last is kept beside it."""
+        """A file that is in use waits for the next time. The last checkpoint is kept beside it."""
         weights = weights_of(network)
         moments = {
             f"optimizer.{name}.{key}": tensor.cpu().numpy()
@@ -140,9 +140,14 @@ class Run:
         with unless_in_use("curve.csv"):  # the checkpoint has the whole curve
             write_bytes(self.folder / "curve.csv", table.encode(), overwrite=True, precious=False)
         facts = self._facts() | self.measured
-        # A run must not seem to end well while its folder holds an earlier agent.
-        with nullcontext() if is_last else unless_in_use("the agent"):
-            files.save_model(self.folder, self.settings.kind, weights, facts, precious=is_last)
+        with unless_in_use("the agent"):
+            files.save_model(self.folder, self.settings.kind, weights, facts, precious=False)
+            return
+        if is_last:  # a run must not seem to end well while its folder holds an earlier agent
+            raise PermissionError(
+                f"the agent in {self.folder} is in use. The run is safe in its checkpoint: close "
+                "the program that has the file open, and pass resume=True"
+            )
 
     def _restore(self, network: Module, optimizer: Optimizer) -> None:
         if self.restored is None:
