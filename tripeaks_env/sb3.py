@@ -11,7 +11,7 @@ from tripeaks_env.checks import InputError, check_choice, needs_extra
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.engine.batch import Batch, row_seeds
 from tripeaks_env.engine.fields import Info, rows_of
-from tripeaks_env.engine.options import opening, openings
+from tripeaks_env.engine.options import opening, openings, views_as_arrays
 from tripeaks_env.engine.outputs import Step
 from tripeaks_env.engine.settings import RENDER_FPS, Settings
 from tripeaks_env.envs.attributes import HasSettings
@@ -115,6 +115,18 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         self._seeds = row_seeds(first, self.num_envs, self._spread).tolist()
         return self._seeds
 
+    def set_options(self, options: Any = None) -> None:
+        """Choose how the next `reset` starts.
+
+        Args:
+            options: As for `TriPeaksVectorEnv.reset`, or a list with those of each
+                sub-environment. `"views"` takes `(obs, infos)`. After a step that ended a game,
+                the info that goes with that row's observation is in `reset_infos`.
+        """
+        if isinstance(options, dict) and (arrays := views_as_arrays(options.get("views"))):
+            options = options | {"views": arrays}  # SB3 would be slow to copy a list of infos
+        super().set_options(options)
+
     def reset(self) -> Any:
         variant = self.settings.variant
         first = self._options[0]
@@ -172,6 +184,8 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         if method_name == "set_deal_pool":  # once, since a long list is slow to check
             self.set_deal_pool(*args, **kwargs | {"indices": indices})
             return [None for _ in self._get_indices(indices)]
+        if method_name == "get_state":
+            return self.batch.snapshots(list(self._get_indices(indices)))
         if method_name != "action_masks":
             return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
         masks = self.action_masks()

@@ -18,7 +18,17 @@ from numba.extending import register_jitable
 from tripeaks_env.compiled.caching import keep_on_disk
 from tripeaks_env.compiled.interpreted import interpreted, with_python_numbers
 from tripeaks_env.compiled.primitives import borrowed
-from tripeaks_env.core import cards, choices, deals, episode, features, information, rules, scoring
+from tripeaks_env.core import (
+    cards,
+    choices,
+    deals,
+    episode,
+    features,
+    information,
+    rules,
+    scoring,
+    views,
+)
 from tripeaks_env.core.bits import count, highest, u64
 
 __all__ = ["Struct", "borrowed", "count", "helper", "highest", "kernel", "pack_rules", "u64"]
@@ -80,7 +90,7 @@ def struct_of(kind: type, **types: type) -> np.dtype:
     return np.dtype(ordered, align=True)
 
 
-for _module in (cards, choices, deals, episode, features, information, rules, scoring):
+for _module in (cards, choices, deals, episode, features, information, rules, scoring, views):
     for _, _function in inspect.getmembers(_module, inspect.isfunction):
         if _function.__module__ == _module.__name__:
             helper(_function)

@@ -37,6 +37,9 @@ __all__ = [
 ]
 
 Before = tuple[int, int, int, int]
+#: What is wrong: a message, and a number for its braces. Compiled code cannot format one itself.
+Fault = tuple[str, int]
+NO_FAULT = "", 0
 
 
 @dataclass(slots=True)
@@ -149,10 +152,23 @@ def cross_off(state: State, unseen: bytearray, places: int) -> None:
 
 def check_board(rules: Rules, state: InfoState) -> None:
     """Refuse a board that play could not have left."""
-    if wrong := face_up(rules, state) & ~state.known:
-        cause = "nothing covers it" if rules.hides else "this game hides no card"
-        raise InputError(f"position {highest(wrong)} is face down, but {cause}")
+    message, position = board_fault(rules, state)
+    if message:
+        raise InputError(message.format(position))
+
+
+def board_fault(rules: Rules, state: InfoState) -> Fault:
+    up = face_up(rules, state)
+    unturned = up & ~state.known
+    if unturned and rules.hides:
+        return "position {} is face down, but nothing covers it", highest(unturned)
+    if unturned:
+        return "position {} is face down, but this game hides no card", highest(unturned)
     covered = full_board(rules) & ~uncovered(rules, state.board, full_board(rules))
-    for word, cards in (("face up", state.known & ~face_up(rules, state)), ("gone", ~state.board)):
-        if wrong := cards & covered:
-            raise InputError(f"position {highest(wrong)} is {word}, but a card still covers it")
+    turned_early = covered & state.known & ~up
+    if turned_early:
+        return "position {} is face up, but a card still covers it", highest(turned_early)
+    gone_early = covered & ~state.board
+    if gone_early:
+        return "position {} is gone, but a card still covers it", highest(gone_early)
+    return NO_FAULT

@@ -1,17 +1,16 @@
 """Episodes that start part-way: at a snapshot, or at what a player sees."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core import episode, rules
-from tripeaks_env.core.bits import count, members
 from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, checked_deck, make_card, rank_of
 from tripeaks_env.core.deals import deal_number, shuffle_places
 from tripeaks_env.core.game import Game, Start
-from tripeaks_env.core.information import InfoState, check_board, hidden_places
+from tripeaks_env.core.information import InfoState, hidden_places, learn
 from tripeaks_env.core.variants import Variant
+from tripeaks_env.core.views import View, lay_out, streak_fault, view_fault
 
 
 @dataclass(frozen=True)
@@ -40,41 +39,34 @@ class Snapshot:
 
 
 class Undealt(NamedTuple):
-    """A game whose hidden cards are still to be shuffled."""
+    """A game whose hidden cards are still to be shuffled; or many, with a row for each."""
 
-    game: Game
+    variant: Variant
+    deck: Any
+    start: Any  # the fields of a `Start`
 
     @classmethod
-    def of(cls, variant: Variant, state: InfoState, streaks: tuple[int, int]) -> "Undealt":
-        """A deck without suits that agrees with what a player knows."""
+    def of(cls, variant: Variant, view: View) -> "Undealt":
+        """A deck without suits that agrees with one view."""
         tables = variant.rules
-        hidden = members(hidden_places(variant.rules, state))
-        check_board(tables, state)
-        if not state.top:
-            raise InputError("the waste has no top card")
-        if state.unseen_total != len(hidden):
-            raise InputError(
-                f"unseen counts {state.unseen_total} cards, but {len(hidden)} are hidden"
-            )
-        unseen = Counter(dict(enumerate(state.unseen)))
-        ranks = {place: state.ranks[place] for place in members(state.known)}
-        ranks[rules.next_in_stock(tables, state.stock) - 1] = state.top
-        ranks |= dict(zip(hidden, unseen.elements(), strict=True))
-        buried = Counter(tables.unshuffled)
-        buried.subtract(ranks.values())
-        if too_many := -buried:
-            name = card_name(make_card(min(too_many)))
-            raise InputError(f"in sight and unseen, there are over {tables.suits} of rank {name}")
-        rest = buried.elements()
-        deck = tuple(make_card(ranks.get(place) or next(rest)) for place in range(variant.cards))
-        game = Game(variant, deck, start=Start(state.board, state.top, state.stock, *streaks))
-        _check_start(game)
-        return cls(game)
+        state = InfoState()
+        arrays = view.ranks, view.face_down, view.unseen
+        learn(tables, state, arrays, view.waste_top, view.stock_count)
+        message, number = view_fault(tables, view, state)
+        if message:
+            rank = card_name(make_card(number))
+            raise InputError(message.format(number, rank=rank, state=state, variant=variant))
+        deck = [0] * variant.cards
+        lay_out(tables, state, deck)
+        start = Start(state.board, state.top, state.stock, view.streak, view.longest_streak)
+        return cls(variant, tuple(deck), start)
 
     def dealt(self, number: int) -> Snapshot:
-        deck = list(self.game.deck)
-        shuffle_places(deck, hidden_places(self.game.variant.rules, self.game.state), number)
-        return Snapshot(replace(self.game, deck=tuple(deck)))
+        """For one game. A batch has `shuffle_hidden`."""
+        game = Game(self.variant, self.deck, start=self.start)
+        deck = list(self.deck)
+        shuffle_places(deck, hidden_places(self.variant.rules, game.state), number)
+        return Snapshot(replace(game, deck=tuple(deck)))
 
 
 def checked(snapshot: Any, variant: Variant) -> Snapshot:
@@ -109,9 +101,13 @@ def _numbers(given: Any) -> tuple[int, ...]:
 def _check_start(game: Game) -> None:
     tables = game.variant.rules
     board, top, stock, streak, longest = game.start or Start(0, 0, 0)
-    gone = tables.size - count(whole_number(board, "its board", 0, rules.full_board(tables)))
+    board = whole_number(board, "its board", 0, rules.full_board(tables))
     whole_number(stock, "its stock", 0, tables.stock_size)
-    whole_number(streak, "streak", 0, whole_number(longest, "longest_streak", 0, gone))
+    whole_number(streak, "streak", 0, tables.size)
+    whole_number(longest, "longest_streak", 0, tables.size)
+    message, number = streak_fault(tables, board, streak, longest)
+    if message:
+        raise InputError(message.format(number))
     if top != rank_of(game.deck[rules.next_in_stock(tables, stock) - 1]):
         raise InputError("the waste's top is not the card that its deck has there")
     missing = rules.full_board(tables) & ~board

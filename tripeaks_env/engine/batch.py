@@ -122,7 +122,7 @@ class Batch:
             for row in np.flatnonzero(which).tolist():
                 sources[row] = self._prepare(row, openings[row])
         if Undealt in map(type, openings):
-            kernels.shuffle_hidden(self._rules, self._games, self._decks, sources)
+            kernels.shuffle_hidden(self._rules, self._games, self._decks, self._starts, sources)
         self.started = True
         return self._advance(kernels.DEAL, sources)
 
@@ -172,24 +172,31 @@ class Batch:
         numbered = self._games["source"][row] in (kernels.FROM_STREAM, kernels.FROM_NUMBER)
         return int(self._games["deal"][row]) if numbered else None
 
-    def snapshot(self, row: int) -> Snapshot:
+    def snapshots(self, rows: Any = slice(None)) -> list[Snapshot]:
         if not self.started:
             raise ResetNeededError
-        now = self._games.view(np.recarray)[row]
-        start = Start(*self._starts[row].tolist()) if now.source == kernels.FROM_VIEW else None
-        deal = self.deal_of(row)
-        deck = (
-            tuple(self._decks[row].tolist())
-            if deal is None
-            else self.settings.variant.deck_of(deal)
-        )
-        return Snapshot.of(now, Game(self.settings.variant, deck, (), deal, start))
+        variant = self.settings.variant
+        games = self._games[rows]
+        decks = self._decks[rows].copy()
+        kernels.write_decks(games, np.array(variant.new_deck, np.int8), decks)
+        # Whole columns become Python's values at once, since NumPy is slow to read one by one.
+        columns = games[["source", "deal", "moves", "illegal_actions"]].tolist()
+        stops = (games["over"] & (games["legal"] != 0)).tolist()
+        starts = self._starts[rows].tolist()
+        found = []
+        for row, (source, number, moves, illegal_actions) in enumerate(columns):
+            deal = number if source < kernels.FROM_DECK else None
+            start = Start(*starts[row]) if source == kernels.FROM_VIEW else None
+            actions = games["actions"][row].tobytes()[:moves]
+            game = Game(variant, tuple(decks[row].tobytes()), tuple(actions), deal, start)
+            found.append(Snapshot(game, illegal_actions, stops[row]))
+        return found
 
-    def restore(self, rows: Any, snapshot: Snapshot, settle: bool = True) -> None:
-        """Put these rows at a sound snapshot; with `settle`, at the first choice from there."""
+    def restore(self, rows: Any, snapshot: Snapshot) -> None:
+        """Put these rows at a sound snapshot; with `skip_forced`, at its first choice."""
         game = snapshot.game
         now = snapshot.resume()
-        if settle and self.settings.skip_forced:
+        if self.settings.skip_forced:
             go_to_first_choice(game.variant.rules, now, self.settings.reward_kind)
         source = kernels.FROM_DECK if game.deal is None else kernels.FROM_NUMBER
         if game.start:
@@ -205,8 +212,9 @@ class Batch:
     def render(self) -> list[Any]:
         """A frame for each row."""
         mode = self.settings.render_mode
-        rows = range(self.size)
-        return [render_game(self.snapshot(row).game, mode) if mode else None for row in rows]
+        if not mode:
+            return [None] * self.size
+        return [render_game(snapshot.game, mode) for snapshot in self.snapshots()]
 
     def _seed(self, which: np.ndarray, seeds: Sequence[int | None] | np.ndarray) -> None:
         if isinstance(seeds, np.ndarray) and seeds.dtype == np.uint64 and seeds.ndim == 1:
@@ -221,7 +229,8 @@ class Batch:
         if opening is None:
             return kernels.FROM_STREAM
         if isinstance(opening, Undealt):
-            self.restore(rows, Snapshot(opening.game), settle=False)
+            self._decks[rows] = np.broadcast_to(opening.deck, self._decks.shape)[rows]
+            self._starts[rows] = np.broadcast_to(opening.start, self._starts.shape)[rows]
             return kernels.FROM_VIEW
         if isinstance(opening, Snapshot):
             self.restore(rows, opening)

@@ -53,6 +53,8 @@ def fields_of(variant: Variant) -> dict[str, Field]:
         "unseen": Field((variant.ranks,), variant.suits, ("counts",)),
         "waste_top": Field((), variant.ranks),
         "action_mask": Field((size + 1,), 1, (), binary=True),
+        "streak": Field((), size, ()),
+        "longest_streak": Field((), size, ()),
     }
 
 
@@ -97,7 +99,9 @@ def variant_shown(info: Mapping[str, Any], usual: Variant) -> Variant:
     """The game that an info is from, or `usual` if it does not say."""
     codes = set(np.ravel(info.get("variant", 0)).tolist()) - {0}
     if len(codes) > 1:
-        raise InputError("the rows of this info are from different games")
+        each = np.ravel(info["variant"])
+        differs = (each != 0) & (each != each[each != 0][0])
+        raise InputError(f"the rows of this info are from different games{naming_row(differs)}")
     return usual.with_code(int(codes.pop())) if codes else usual
 
 
@@ -129,11 +133,43 @@ def checked_field(variant: Variant, key: str, source: Any, rows: int) -> np.ndar
     field = fields_of(variant)[key]
     values = np.asarray(source[key])
     shape = rows, *field.shape
+    where = ""
     if values.size == math.prod(shape) and values.dtype.kind in "biuf":
         small = np.array(values.reshape(shape), np.uint8, order="C")
         if small.max(initial=0) <= field.most and (small.ravel() == values.ravel()).all():
             return small.view(np.bool_ if field.binary else np.int8)
-    raise InputError(f"{key} must have shape {shape}, with whole numbers from 0 to {field.most}")
+        wrong = (small > field.most) | (small != values.reshape(shape))
+        where = naming_row(wrong.reshape(rows, -1).any(1))
+    raise InputError(
+        f"{key} must have shape {shape}, with whole numbers from 0 to {field.most}{where}"
+    )
+
+
+def checked_streaks(variant: Variant, info: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The streak and the longest streak, which a user may leave out."""
+    streak = np.zeros(rows, np.int8)
+    if "streak" in info:
+        streak = checked_field(variant, "streak", info, rows)
+    if "longest_streak" in info:
+        return streak, checked_field(variant, "longest_streak", info, rows)
+    return streak, streak
+
+
+def naming_row(wrong: np.ndarray) -> str:
+    """For the end of an error: the first row that is marked, unless there is only one game."""
+    return f" (row {wrong.argmax()})" if len(wrong) > 1 else ""
+
+
+def stacked(info: Any) -> Any:
+    """SB3's list of infos as one info of arrays. Anything else stays as it is."""
+    listed = isinstance(info, list | tuple) and all(isinstance(each, dict) for each in info)
+    if not listed:
+        return info
+    keys = set(INFO_KEYS).intersection(*info) if info else ()
+    try:
+        return {key: np.array([each[key] for each in info]) for key in keys}
+    except ValueError:
+        raise InputError("the arrays of these infos have different shapes") from None
 
 
 def flattened(variant: Variant, observation: dict[str, Any]) -> np.ndarray:

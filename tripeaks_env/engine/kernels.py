@@ -47,19 +47,40 @@ _AHEAD = 8  # how many rows early one is fetched
 
 @kernel
 def shuffle_hidden(
-    packed_rules: np.ndarray, games: np.ndarray, decks: np.ndarray, sources: np.ndarray
+    packed_rules: np.ndarray,
+    games: np.ndarray,
+    decks: np.ndarray,
+    starts: np.ndarray,
+    sources: np.ndarray,
 ) -> None:
-    """Finish the decks of the rows that are to start from a view."""
+    """Set up the rows that are to start from a view, and finish their decks."""
     for row in range(len(games)):
         tables = packed_rules[0]
         game = games[row]
         deck = decks[row]
         if sources[row] == FROM_VIEW:
+            board, top, stock, streak, longest = starts[row]
+            rules.start_at(tables, game, board, top, stock)
+            game.streak = streak
+            game.longest_streak = longest
             game.stream, number = next_deal(game.stream)
             shuffle_places(deck, hidden_places(tables, game), number)
             for place in range(tables.deck_size):
                 game.ranks[place] = rank_of(deck[place])
-            rules.index_ranks(tables, game)
+            rules.index_ranks(tables, game)  # `start_at` saw those of the last game
+
+
+@kernel
+def write_decks(games: np.ndarray, new_deck: np.ndarray, decks: np.ndarray) -> None:
+    """Give each numbered game its cards with their suits, which it does not keep."""
+    size = len(new_deck)
+    partners: Any = np.empty(size, np.uint8)
+    for row in range(len(games)):
+        if games[row].source < FROM_DECK:
+            for place in range(size):
+                decks[row, place] = new_deck[place]
+                partners[place] = partner(games[row].deal, place, size)
+            shuffle(decks[row], partners, size)
 
 
 @helper

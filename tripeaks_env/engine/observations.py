@@ -14,7 +14,14 @@ from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.rules import legal_actions
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.choices import choices_names
-from tripeaks_env.engine.fields import Info, Observation, blank_rows, checked_field, visible_of
+from tripeaks_env.engine.fields import (
+    Info,
+    Observation,
+    blank_rows,
+    checked_field,
+    naming_row,
+    visible_of,
+)
 
 __all__ = ["INFO_STATE", "Observations", "choices_names", "feature_shape", "unpacked"]
 
@@ -68,8 +75,10 @@ class Observations(NamedTuple):
     def check_counts(self) -> None:
         """For code that shows the hidden cards one by one."""
         hidden = self.face_down.sum(1) + self.stock_count
-        if (self.unseen.sum(1) != hidden).any() or not self.waste_top.all():
-            raise InputError("info['unseen'] does not belong to this observation")
+        wrong = (self.unseen.sum(1) != hidden) | (self.waste_top == 0)
+        if wrong.any():
+            where = naming_row(wrong)
+            raise InputError(f"info['unseen'] does not belong to this observation{where}")
 
     def info_states(self, variant: Variant) -> np.ndarray:
         """An `InfoState` for each row, as a struct for compiled code."""

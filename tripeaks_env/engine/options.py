@@ -11,10 +11,10 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.core import snapshots
 from tripeaks_env.core.cards import Deck
 from tripeaks_env.core.deals import deal_number
-from tripeaks_env.core.information import InfoState, learn
 from tripeaks_env.core.snapshots import Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.engine.fields import checked_field, variant_shown
+from tripeaks_env.core.views import View
+from tripeaks_env.engine.fields import checked_field, checked_streaks, stacked, variant_shown
 
 #: A deal's number, a deck, a position, or None for the next deal of the stream.
 Opening = int | Deck | Snapshot | Undealt | None
@@ -43,7 +43,7 @@ def _check_key(key: object) -> None:
 
 
 def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> list[Opening]:
-    """One opening for all the rows, or one for each."""
+    """One opening for all the rows, or one for each. An `Undealt` may itself have the rows."""
     if not options:
         return [None]
     for key in options.keys() - {*_FOR_ALL, *_FOR_EACH}:
@@ -57,9 +57,17 @@ def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> 
     values = options[given[0]]
     if key in _FOR_ALL:
         return [_opening(key, values, variant)]
+    if key == "views" and (arrays := views_as_arrays(values)):
+        return [_undealt(arrays, variant, rows)]
     if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != rows:
         raise InputError(f"{key!r} must be a list with one for each of the {rows} rows")
-    return [None if value is None else _opening(key[:-1], value, variant) for value in values]
+    found: list[Opening] = []
+    for row, value in enumerate(values):
+        try:
+            found.append(None if value is None else _opening(key[:-1], value, variant))
+        except InputError as error:
+            raise InputError(f"{error} (row {row})") from None
+    return found
 
 
 def opening(options: Mapping[str, Any] | None, variant: Variant) -> Opening:
@@ -72,6 +80,13 @@ def opening(options: Mapping[str, Any] | None, variant: Variant) -> Opening:
                 "vectorization_mode, or TriPeaksVecEnv"
             )
     return openings(options, variant, 1)[0]
+
+
+def views_as_arrays(views: Any) -> tuple[Any, Any] | None:
+    """A vector environment's `(obs, info)`, with one info. None for a list of views."""
+    if _is_a_pair(views) and isinstance(views[0], Mapping | np.ndarray):
+        return views[0], stacked(views[1])
+    return None
 
 
 def _holds_one(values: Any) -> bool:
@@ -90,34 +105,35 @@ def _opening(key: str, value: Any, variant: Variant) -> Opening:
     return parse_deck(value, layout=layout_for_decks(variant))
 
 
-def _undealt(view: Any, variant: Variant) -> Undealt:
-    pair = isinstance(view, tuple | list) and len(view) == 2
-    if not pair or not all(isinstance(part, Mapping) for part in view):
-        raise InputError("a view is (obs, info) for one game, with the observation as a dictionary")
-    tables = variant.rules
-    given = {**view[0], **view[1]}
-    state = InfoState()
+def _is_a_pair(value: Any) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2
 
-    def read(key: str) -> Any:
-        return checked_field(variant, key, given, 1)[0].tolist()
 
+def _undealt(view: Any, variant: Variant, rows: int | None = None) -> Undealt:
+    """From the view of one game, or from a batch's arrays, which have so many `rows`."""
+    if not _is_a_pair(view) or not all(isinstance(part, Mapping) for part in view):
+        raise InputError("a view is (obs, info), with the observation as a dictionary")
     try:
-        if (source := variant_shown(given, variant)) != variant:
-            raise InputError(f"it is from {source}, not {variant}")
-        shown = read("ranks")
-        face_down = read("face_down")
-        if "stock" in given:  # the full observation: forget what a player cannot see
-            shown = [rank * (not down) for rank, down in zip(shown, face_down, strict=True)]
-        if both := np.flatnonzero(np.multiply(shown, face_down)).tolist():
-            raise InputError(f"position {both[0]} is both face up and face down")
-        arrays = shown, face_down, read("unseen")
-        learn(tables, state, arrays, read("waste_top"), read("stock_count"))
-        streak = np.asarray(given.get("streak", 0)).item()
-        longest = np.asarray(given.get("longest_streak", streak)).item()
-        undealt = Undealt.of(variant, state, (streak, longest))
-        legal = undealt.game.legal_actions
-        if "action_mask" in given and np.flatnonzero(read("action_mask")).tolist() != legal:
-            raise InputError(f"its action_mask is not that of {variant}")
+        views = _checked_views({**view[0], **view[1]}, variant, rows or 1)
+        if rows is None:
+            return Undealt.of(variant, View(*(values[0].tolist() for values in views)))
+        from tripeaks_env.engine.views import undealt_rows  # it needs the compiler
+
+        return undealt_rows(variant, views)
     except InputError as error:
         raise InputError(f"that view is impossible: {error}") from None
-    return undealt
+
+
+def _checked_views(given: Mapping[str, Any], variant: Variant, rows: int) -> View:
+    def read(key: str) -> np.ndarray:
+        return checked_field(variant, key, given, rows)
+
+    if (source := variant_shown(given, variant)) != variant:
+        raise InputError(f"it is from {source}, not {variant}")
+    ranks = read("ranks")
+    face_down = read("face_down")
+    if "stock" in given:  # the full observation: forget what a player cannot see
+        ranks[face_down] = 0
+    counts = read("unseen"), read("waste_top"), read("stock_count")
+    masks = read("action_mask") if "action_mask" in given else np.empty((rows, 0), np.bool_)
+    return View(ranks, face_down, *counts, *checked_streaks(variant, given, rows), masks)

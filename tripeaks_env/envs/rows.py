@@ -63,7 +63,7 @@ class Rows:
             self._batch.deal()
             self._batch.streams[:] = streams
         env = self._env(row)
-        before = self._batch.snapshot(row)
+        (before,) = self._batch.snapshots([row])
         env._resume(before)
         env.settings.pool = pool_of(self._batch.deal_pool_of(row))
         env._stream = int(self._batch.streams[row])

@@ -106,6 +106,10 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
             seed: One seed for all sub-environments, or a list with one for each.
             options: An option of `TriPeaksEnv.reset`, for all of them; or its plural, such as
                 `"deals"`, with a list. `"reset_mask"` resets only the ones that it marks.
+                `"views"` also takes the `(obs, info)` of a vector environment of this size, which
+                is much faster than a list. A row whose game is over stays so, with a mask of
+                zeros, and no step reports its end. In next-step mode the next step gives it a new
+                deal; in the other modes it waits for a reset.
 
         Returns:
             The observations and the info.
@@ -174,6 +178,8 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         if name == "set_deal_pool":  # once, since a long list is slow to check
             self.set_deal_pool(*arguments, **keywords)
             return (None,) * self.num_envs
+        if name == "get_state":  # at once, since a row is slow to lend
+            return tuple(self.batch.snapshots())
         found = (self._rows.get(row, name) for row in range(self.num_envs))
         return tuple(each(*arguments, **keywords) if callable(each) else each for each in found)
 
