@@ -9,35 +9,29 @@ from tripeaks_agents import evaluate
 from tripeaks_env.exact import outcomes
 
 
-def value(obs: Any, info: Any, depth: int) -> float:
-    """The expected reward of the best play, until `depth` moves have shown cards."""
-    legal = np.flatnonzero(info["action_mask"]) if depth else []
-    return max((q_value(obs, info, action, depth) for action in legal), default=0.0)
-
-
-def q_value(obs: Any, info: Any, action: int, depth: int) -> float:
-    following = outcomes(obs, info, action, reward="progress")
-    deeper = depth - (following[0].info["unseen"].sum() < info["unseen"].sum())
-    return sum(
-        each.probability * (each.reward + value(each.obs, each.info, deeper)) for each in following
-    )
+def q_values(obs: Any, info: Any, depths: np.ndarray) -> np.ndarray:
+    """Each move's expected reward with the best play, until `depths` moves have shown cards."""
+    values = np.zeros(info["action_mask"].shape)
+    moves = np.argwhere(info["action_mask"] * depths[:, None])
+    for first in range(0, len(moves), 1_000):  # a whole level of the tree may not fit in memory
+        rows, actions = moves[first : first + 1_000].T
+        before = [{key: each[key][rows] for key in each} for each in (obs, info)]
+        after = outcomes(*before, actions, reward="progress")
+        parents = rows[after.parent]
+        showed = after.info["unseen"].sum(1) < info["unseen"][parents].sum(1)
+        later = q_values(after.obs, after.info, depths[parents] - showed).max(1)
+        worth = after.probability * (after.reward + later)
+        values[rows, actions] = np.bincount(after.parent, worth)
+    return values
 
 
 class Expectimax:
     def __init__(self, depth: int) -> None:
         self.depth = depth
 
-    def act(self, obs: Any, info: Any) -> list[int]:
-        """`evaluate` gives it many games at once, and `outcomes` takes one."""
-        games = range(len(info["action_mask"]))
-        return [
-            self.move(*({key: each[key][game] for key in each} for each in (obs, info)))
-            for game in games
-        ]
-
-    def move(self, obs: Any, info: Any) -> int:
-        legal = np.flatnonzero(info["action_mask"]).tolist()
-        return max(legal, key=lambda action: q_value(obs, info, action, self.depth))
+    def act(self, obs: Any, info: Any) -> np.ndarray:
+        values = q_values(obs, info, np.full(len(obs["ranks"]), self.depth))
+        return np.where(info["action_mask"], values, -np.inf).argmax(1)
 
 
 if __name__ == "__main__":

@@ -15,43 +15,35 @@ from tripeaks_agents import evaluate, load
 
 class RolloutPlanner:
     def __init__(self, rollouts: int) -> None:
-        self.rollouts, self.greedy = rollouts, load("greedy")
-        self.batches: dict[int, Any] = {}
+        self.rollouts = rollouts
+        self.greedy = load("greedy")
         self.reseed(0)
 
     def reseed(self, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
 
     def act(self, obs: dict[str, Any], info: dict[str, Any]) -> np.ndarray:
-        # `evaluate` fills a finished game's row with a copy of a live one, so each is planned once.
-        plans: dict[bytes, int] = {}
-        actions = []
-        for row in range(len(obs["ranks"])):
-            view = tuple({key: values[row] for key, values in part.items()} for part in (obs, info))
-            key = b"".join(values.tobytes() for part in view for values in part.values())
-            if key not in plans:
-                plans[key] = self.plan(*view)
-            actions.append(plans[key])
-        return np.array(actions)
+        masks = info["action_mask"]
+        totals = np.where(masks, 0.0, -np.inf)
+        games, moves = np.nonzero(masks * (masks.sum(1, keepdims=True) > 1))
+        if len(moves):
+            envs = gym.make_vec("TriPeaks-v0", len(moves))
+            views = [{key: each[key][games] for key in each} for each in (obs, info)]
+            for seeds in self.rng.integers(2**64, size=(self.rollouts, len(masks)), dtype="u8"):
+                # A game's moves all meet the same deck, so that luck cancels between them.
+                envs.reset(seed=seeds[games], options={"views": views})
+                totals[games, moves] += self.play_out(envs, moves)
+        return totals.argmax(1)
 
-    def plan(self, obs: dict[str, Any], info: dict[str, Any]) -> int:
-        moves = np.flatnonzero(info["action_mask"])
-        if len(moves) == 1:
-            return moves[0]
-        rows = len(moves) * self.rollouts
-        if rows not in self.batches:
-            self.batches[rows] = gym.make_vec("TriPeaks-v0", rows)
-        envs = self.batches[rows]
-        # Every move meets the same decks, so that luck cancels between them.
-        seeds = self.rng.integers(2**63, size=self.rollouts).tolist() * len(moves)
-        envs.reset(seed=seeds, options={"view": (obs, info)})
-        actions, returns, over = moves.repeat(self.rollouts), np.zeros(rows), np.zeros(rows, bool)
+    def play_out(self, envs: Any, actions: np.ndarray) -> np.ndarray:
+        returns = np.zeros(envs.num_envs)
+        over = np.zeros(envs.num_envs, bool)
         while not over.all():
             obs, rewards, terminated, _, info = envs.step(actions)
             returns += rewards * ~over  # a finished row starts a new game, which does not count
             over |= terminated
             actions = self.greedy.act(obs, info)
-        return moves[returns.reshape(len(moves), -1).sum(1).argmax()]
+        return returns
 
 
 def main(deals: int = 500, rollouts: int = 256) -> None:
