@@ -177,18 +177,21 @@ def _following(
     parent = after.move // len(every_action)
     rewards = np.zeros(len(states))
     _take_actions(pack_rules(variant.rules), states, actions, kind, rewards)
-    obs, shown = after.positions.as_shown(variant)
+    # Not `as_shown`, which would count the cards again for each outcome, and copy every array.
+    masks = after.positions.action_mask
+    cards_left = np.bitwise_count(states["board"]).astype(np.int64)[parent]
     info = info_of(
-        mask=shown["action_mask"],
-        unseen=shown["unseen"],
+        mask=masks.view(np.int8),
+        unseen=after.positions.unseen,
         streak=states["streak"][parent],
         longest=states["longest_streak"][parent],
-        left=shown["cards_left"],
-        won=shown["is_success"],
+        left=cards_left,
+        won=cards_left == 0,
         refused=np.zeros(len(parent), np.bool_),
-        code=shown["variant"],
+        code=np.full(len(parent), variant.code),
     )
-    terminated = np.logical_not(after.positions.action_mask.any(1))
+    obs = after.positions.visible()
+    terminated = np.logical_not(masks.any(1))
     return Outcomes(after.probability, obs, info, rewards[parent], terminated, parent)
 
 
