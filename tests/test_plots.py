@@ -60,6 +60,26 @@ def test_differences_curves_and_moves(results):
     assert [axes.get_title() for axes in figure.axes] == ["greedy, move 1: draw", "greedy, the end"]
 
 
+def test_figures_stand_clear_of_lines_and_a_short_interval_shows(results):
+    short = {"long": (0.147, 0.122, 0.172), "short": (0.007, 0.0065, 0.0075)}
+    for axes in map(axes_of, (plots.win_rates(results), plots.differences(short))):
+        boxes = [text.get_window_extent() for text in axes.texts]
+        assert len(boxes) == 4
+        assert all(axes.bbox.x1 < box.x0 < box.x1 <= axes.figure.bbox.x1 for box in boxes)
+    assert [text.get_text() for text in axes.texts][:2] == ["+14.7", "+12.2 to +17.2"]
+    size = {line.get_marker(): line.get_markersize() for line in axes.lines}
+    assert size["|"] > 2 * size["o"]
+
+
+@pytest.mark.parametrize("name", plots.__all__)
+def test_a_plot_says_what_it_needs(name, results):
+    takes_results = name in ("win_rates", "differences", "streaks", "wins_by_difficulty")
+    wrong = results.replay("greedy", 0) if takes_results else results
+    others = {"learning_curves": [0.5], "moves": [[0]]}.get(name, [])
+    with pytest.raises(ValueError, match=f"this plot needs .*, not {type(wrong).__name__}"):
+        getattr(plots, name)(wrong, *others)
+
+
 def test_every_plot_takes_axes_and_names_stay_text():
     names = ["_baseline", "$a$ or $b", "50% \\ $^$"]
     results = evaluate({names[0]: ["greedy", "ppo"], names[1]: "greedy", names[2]: "random"}, 50)

@@ -1,6 +1,6 @@
 """Plots that split an agent's results by kind of mistake, difficulty or streak."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tripeaks_agents.diagnosis import Diagnosis
 from tripeaks_agents.evaluation.intervals import Sample, estimate
 from tripeaks_agents.evaluation.results import Results
-from tripeaks_agents.plots.charts import MARKERS, chart, finish, legend, legend_label
+from tripeaks_agents.plots.charts import MARKERS, chart, check_type, finish, legend, legend_label
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.game import Game
 from tripeaks_env.solver import solve
@@ -21,7 +21,8 @@ def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
     """Plot regret, in all and by kind of mistake and stage of the game.
 
     Args:
-        diagnoses: A `Diagnosis`, or a list or a dictionary of them to set side by side.
+        diagnoses: A `Diagnosis`, or a list or a dictionary of them to set side by side. Those
+            with the same name are numbered; a dictionary's keys replace the names.
         ax: The Matplotlib axes to draw on; by default those of a new figure.
 
     Returns:
@@ -31,17 +32,9 @@ def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
         >>> from tripeaks_agents import diagnose, plots
         >>> figure = plots.regret([diagnose("greedy", 100), diagnose("ppo", 100)])
     """
-    if isinstance(diagnoses, Diagnosis):
-        diagnoses = [diagnoses]
-    if not isinstance(diagnoses, Mapping):
-        diagnoses = list(diagnoses)
-        named = [(each.label, each) for each in diagnoses]
-    else:
-        named = [(each.label.replace(each.name, name, 1), each) for name, each in diagnoses.items()]
-    if not named:
-        raise InputError("give at least one diagnosis")
+    named = _labelled(diagnoses)
     figure, axes = chart("Regret, with 95% intervals", ax, 2.8 + 0.7 * len(named))
-    rows = np.array([0, 1.5, 2.5, 3.5, 5, 6, 7])  # in three groups
+    rows = np.array([0, 1.5, 2.5, 3.5, 5, 6, 7])  # the total, the kinds and the stages, with gaps
     height = 0.8 / len(named)
     for index, (name, found) in enumerate(named):
         parts = {"in all": found.regret} | found.by_kind | found.by_stage
@@ -55,6 +48,26 @@ def regret(diagnoses: Any, *, ax: Any = None) -> Figure:
     axes.margins(x=0.08)
     legend(axes)
     return figure
+
+
+def _labelled(given: Any) -> list[tuple[str, Diagnosis]]:
+    """Each diagnosis, with a label that tells it from the others."""
+    is_named = isinstance(given, Mapping)
+    if is_named:
+        diagnoses = list(given.values())
+    else:
+        diagnoses = list(given) if isinstance(given, Iterable) else [given]
+    if not diagnoses:
+        raise InputError("give at least one diagnosis")
+    for each in diagnoses:
+        check_type(each, Diagnosis, "what diagnose(agent) returns")
+    names = list(map(str, given)) if is_named else [each.name for each in diagnoses]
+    labelled = []
+    for index, (name, each) in enumerate(zip(names, diagnoses, strict=True)):
+        if names.count(name) > 1:
+            name += f" ({names[:index].count(name) + 1})"
+        labelled.append((each.label.replace(each.name, name, 1), each))
+    return labelled
 
 
 def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
@@ -75,6 +88,7 @@ def wins_by_difficulty(results: Results, *, ax: Any = None) -> Figure:
         >>> results = evaluate(["ppo", "greedy"], 200)
         >>> figure = plots.wins_by_difficulty(results)
     """
+    check_type(results, Results, "what evaluate returns")
     games = (
         Game(results.variant, results.deals.deck(i, results.variant))
         for i in range(len(results.deals))
@@ -114,6 +128,7 @@ def streaks(results: Results, *, ax: Any = None) -> Figure:
         >>> results = evaluate(["ppo", "greedy"], 200)
         >>> figure = plots.streaks(results)
     """
+    check_type(results, Results, "what evaluate returns")
     figure, axes = chart(f"Longest streak in a game, over {len(results.deals):,} deals", ax)
     for index, name in enumerate(results.agents):
         longest = results.games(name)["longest_streak"].ravel()

@@ -1,4 +1,4 @@
-"""What the plots share: axes, legends, and names that stay text."""
+"""What the plots share: checks of their input, axes, legends, and names that stay text."""
 
 from typing import Any
 
@@ -8,10 +8,18 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from tripeaks_agents.support.names import printable
+from tripeaks_env.checks import InputError
 
-_KEEP = "\u200b"  # Matplotlib leaves a label that starts with an underscore out of a legend
+# Matplotlib leaves a label out of a legend if it starts with an underscore. So such a label starts
+# with this invisible space until the legend has been made.
+_KEEP = "\u200b"
 MARKERS = "osD^vP*X"
 _PAGE = 7.5  # inches
+
+
+def check_type(given: object, kind: Any, wanted: str) -> None:
+    if not isinstance(given, kind):
+        raise InputError(f"this plot needs {wanted}, not {type(given).__name__}")
 
 
 def chart(title: str, axes: Any, height: float = 3.8, width: float = _PAGE) -> tuple[Figure, Any]:

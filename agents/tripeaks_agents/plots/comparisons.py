@@ -12,13 +12,13 @@ from tripeaks_agents.analysis.judge import judge_if_any
 from tripeaks_agents.evaluation.games import Deals, play
 from tripeaks_agents.evaluation.intervals import Estimate, over_seeds
 from tripeaks_agents.evaluation.results import Results
-from tripeaks_agents.plots.charts import MARKERS, chart, legend, legend_label, plain
+from tripeaks_agents.plots.charts import MARKERS, chart, check_type, legend, legend_label, plain
 from tripeaks_agents.store import bundled
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import GameLike, Variant
 
 _BLUE = "#1f5fa8"
-_COLUMN = 4.2  # its text is still legible when it is shrunk to a paper's column
+_COLUMN = 4.2  # inches; a wider figure's text is too small once it is shrunk to a paper's column
 #: For each label, an estimate and the value of each of its runs, if it has several.
 _Rows = dict[str, tuple[Estimate, list[float]]]
 
@@ -41,13 +41,14 @@ def win_rates(results: Results, *, ax: Any = None) -> Figure:
         >>> results = evaluate(["ppo", "greedy"], 200)
         >>> figure = plots.win_rates(results)
     """
+    check_type(results, Results, "what evaluate returns")
     figure, axes = chart(
         f"{len(results.deals):,} deals, 95% intervals", ax, _height(results.agents), _COLUMN
     )
     _points(axes, _rows_of(results, results.agents, results.win_rate), "{:.1%}")
     _references(axes.axvline, float(results.greedy_won.mean()), results.variant, results.deals)
     axes.set_xlabel("win rate")
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     legend(axes, below=True)
     return figure
@@ -76,6 +77,7 @@ def differences(
         >>> results = evaluate(["ppo", "greedy"], 200)
         >>> figure = plots.differences(results)
     """
+    check_type(estimates, Results | Mapping, "what evaluate returns, or a dictionary of estimates")
     if isinstance(estimates, Results):
         results = estimates
         names = [name for name in results.agents if name != (other or "greedy")]
@@ -117,6 +119,7 @@ def learning_curves(
         >>> curve = {"steps": [0, 1_000_000], "win_rate": [0.3, 0.6]}
         >>> figure = plots.learning_curves({"mine": curve}, greedy=0.51)
     """
+    check_type(curves, Mapping, "a dictionary from labels to curves")
     seeds = {name: c if isinstance(c, list | tuple) else [c] for name, c in curves.items()}
     has_bands = any(len(runs) > 1 for runs in seeds.values())
     title = "Mean of seeds, 95% bands" if has_bands else "Win rate while training"
@@ -140,7 +143,8 @@ def learning_curves(
     deals = played[0] if played and played.count(played[0]) == len(played) else None
     variant = None if game is None else Variant.of(game)
     heights += _references(axes.axhline, greedy, variant, deals and Deals(deals))
-    room = 0.15 * np.ptp(heights) + 0.01  # two seeds can give a band that would hide all else
+    # The limits ignore the bands: that of two seeds can be so wide that the curves would look flat.
+    room = 0.15 * np.ptp(heights) + 0.01
     axes.set(xlabel="steps", ylabel="win rate")
     axes.set_ylim(max(min(heights) - room, 0), min(max(heights) + room, 1))
     axes.grid(alpha=0.25)
@@ -168,18 +172,24 @@ def _points(axes: Any, rows: _Rows, form: str, scale: float = 1) -> None:
     run_label: str | None = "one run"
     for row, (estimate_of_row, runs) in enumerate(rows.values()):
         value, low, high = scale * np.array(estimate_of_row)
-        axes.plot([low, high], [row, row], color=_BLUE, marker="|")
-        axes.plot(value, row, "o", color=_BLUE, markersize=5)
-        above = {"xytext": (0, 5), "textcoords": "offset points", "ha": "center", "fontsize": 9}
-        backing = {"color": "white", "alpha": 0.8, "pad": 0}
-        axes.annotate(form.format(value), (value, row), bbox=backing, **above)
+        # The ends are taller than the dot, so that a short interval still shows.
+        axes.plot([low, high], [row, row], color=_BLUE, marker="|", markersize=11)
+        axes.plot(value, row, "o", color=_BLUE, markersize=3.5)
+        _write_beside(axes, row, *map(form.format, (value, low, high)))
         if runs:
-            below = [row + 0.22] * len(runs)
+            below = [row + 0.3] * len(runs)
             axes.plot(scale * np.array(runs), below, "x", color="0.3", ms=4, label=run_label)
             run_label = None
     axes.set_yticks(range(len(rows)), [fill(plain(label), 18) for label in rows])
-    axes.set_ylim(len(rows) - 0.5, -0.7)
-    axes.margins(x=0.12)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.margins(x=0.08)
+
+
+def _write_beside(axes: Any, row: int, value: str, low: str, high: str) -> None:
+    """Write a row's figures to the right of the plot, where no line can run through them."""
+    place = {"xy": (1, row), "xycoords": axes.get_yaxis_transform(), "textcoords": "offset points"}
+    axes.annotate(value, xytext=(4, 1), fontsize=9, **place)
+    axes.annotate(f"{low} to {high}", xytext=(4, -9), fontsize=7.5, color="0.3", **place)
 
 
 def _references(

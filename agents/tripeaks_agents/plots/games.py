@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from tripeaks_agents.plots.charts import chart, finish, plain
+from tripeaks_agents.analysis.review import Review
+from tripeaks_agents.plots.charts import chart, check_type, finish, plain
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.game import Game
 from tripeaks_env.render import frame_of, render_game
@@ -19,7 +20,7 @@ _RED = "#c4202b"
 _PLAYED: dict[str, Any] = {"fill": False, "color": "#ff2fd0", "linewidth": 3.5}
 
 
-def review(reviewed: Any, *, ax: Any = None) -> Figure:
+def review(reviewed: Review, *, ax: Any = None) -> Figure:
     """Plot the probability of winning along a game, with its mistakes and its notable cards.
 
     Args:
@@ -33,6 +34,7 @@ def review(reviewed: Any, *, ax: Any = None) -> Figure:
         >>> from tripeaks_agents import evaluate, plots, review
         >>> figure = plots.review(review(evaluate("greedy", 1).replay("greedy", 0)))
     """
+    check_type(reviewed, Review, "what review(game) returns")
     figure, axes = chart("Chance of winning along the game, as known at the time", ax)
     line = reviewed.curve
     axes.plot(list(line), list(line.values()), color="#40607c")
@@ -66,6 +68,9 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
         >>> results = evaluate(["ppo", "greedy"], 200)
         >>> figure = plots.moves({name: results.replay(name, 3) for name in results.agents}, [0])
     """
+    check_type(replays, Mapping, "a dictionary from labels to games")
+    for game in replays.values():
+        check_type(game, Game, "a game for each label, such as results.replay(agent, deal)")
     shape = len(numbers), len(replays)
     if 0 in shape:
         raise InputError("give at least one game and one move")
