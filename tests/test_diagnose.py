@@ -143,6 +143,10 @@ def test_a_wrapped_model_the_runs_of_a_method_and_typed_decks():
     both = diagnose({"mine": [agent, "ppo"]}, 20)
     assert runs[0] > runs[1] and both.regret.value == pytest.approx(np.mean(runs))
     assert set(both.to_dataframe().agent) == {"mine #1", "mine #2"}
+    for name, found in (("mine #1", both), ("mine #2", diagnose({"mine": ["ppo", agent]}, 20))):
+        (worst,) = found.worst(1)
+        assert worst.run == name == found.to_dict()["worst"][0]["run"]
+        assert f"move {worst.move + 1}, by {name}: " in str(found)
     assert "1 decks" in str(diagnose("random", deal_file=ROOT / "examples/deck.txt"))
 
 
@@ -161,6 +165,22 @@ def test_the_plot_and_the_html_show_the_figures_and_names_stay_text(greedy):
     parts = [[d.regret, *d.by_kind.values(), *d.by_stage.values()] for d in (greedy, odd)]
     widths = [bar.get_width() for bar in figure.axes[0].patches]
     assert widths == pytest.approx([100 * part.value for each in parts for part in each])
+
+
+def test_the_plot_tells_two_diagnoses_of_one_name_apart(greedy):
+    def labels(diagnoses):
+        return [text.get_text() for text in plots.regret(diagnoses).axes[0].get_legend().texts]
+
+    other = diagnose("ppo", 5)
+    assert labels([greedy, other, greedy]) == ["greedy (1)", "ppo", "greedy (2)"]
+    assert labels({"before": greedy, "after": greedy}) == ["before", "after"]
+
+
+def test_an_estimate_prints_in_percent_and_unpacks_as_fractions(greedy):
+    value, low, high = greedy.regret
+    assert str(greedy.regret) == f"{100 * value:.2f}% ({100 * low:.2f} to {100 * high:.2f})"
+    without_an_interval = diagnose("greedy", 5).regret
+    assert repr(without_an_interval) == f"{100 * without_an_interval.value:.2f}%"
 
 
 def test_the_callback_logs_regret_where_there_is_a_network(tmp_path):

@@ -17,8 +17,8 @@ from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 
 _FAULTS = "plays a card where a draw is better", "draws too soon", "plays the wrong card"
-# A few games hold most of the regret, and with fewer deals than these they are too often missed
-# for an interval to be true.
+# Most of the regret comes from a few costly games. A sample with fewer deals than these often has
+# none of them, and its interval would then lie below the true regret.
 _FEWEST_DEALS = 30
 _FEWEST_DEALS_FOR_A_PART = 200
 
@@ -35,6 +35,7 @@ class Decision:
         cost: The difference between their Q-values.
         ratings: The Q-value, or probability of winning, of each legal action.
         replay: The whole game.
+        run: The name of the run that made it, such as `"mine #2"`; `None` if there is only one.
     """
 
     deal: int
@@ -44,6 +45,7 @@ class Decision:
     cost: float
     ratings: dict[int, float]
     replay: Game
+    run: str | None = None
 
     @property
     def position(self) -> Game:
@@ -55,7 +57,10 @@ class Decision:
             f"{self.replay.describe(action)} ({self.ratings[action]:.1%})"
             for action in (self.action, self.best)
         )
-        return f"Deal {self.deal}, move {self.move + 1}: {made}, where {best} was best"
+        where = f"Deal {self.deal}, move {self.move + 1}"
+        if self.run:
+            where += f", by {self.run}"
+        return f"{where}: {made}, where {best} was best"
 
 
 class Diagnosis:
@@ -212,7 +217,7 @@ class Diagnosis:
         return lost
 
     def _worst_stage(self, kind: str) -> str:
-        """Some words, if this kind of mistake clearly costs most in one stage."""
+        """A clause that names the stage in which this kind clearly costs most; or nothing."""
         lost = {key: self._lost(self._parts[key] & self._parts[kind]) for key in STAGES}
         first, *others = sorted(STAGES, key=lambda key: -lost[key].mean())
         clear = all(over_runs_and_deals(lost[first] - lost[other]).low > 0 for other in others)
@@ -227,10 +232,14 @@ class Diagnosis:
     def _decision(self, row: np.void) -> Decision:
         deal = self.results.deals.numbers[row["game"]]
         move = row["move"].item()
-        replay = self.results.replay(list(self.results.outcomes)[row["run"]], deal)
+        runs = list(self.results.outcomes)
+        run = runs[row["run"]]
+        replay = self.results.replay(run, deal)
         ratings = self._judge.ratings(replay.rewound(move), NODES)
         action, best, cost = row[["action", "best", "cost"]].item()
-        return Decision(deal, move, action, best, cost, ratings, replay)
+        return Decision(
+            deal, move, action, best, cost, ratings, replay, run if len(runs) > 1 else None
+        )
 
     def _cautions(self) -> Iterator[str]:
         is_the_best_search = self.judge == "search" and self.results.variant == Variant.of()

@@ -21,6 +21,8 @@ _FEWEST_OF_EACH = 10
 class Estimate(NamedTuple):
     """A number with its 95% confidence interval. It unpacks as `value, low, high`.
 
+    It prints in percent, as "49.93% (48.95 to 50.91)".
+
     Attributes:
         value: The estimate, as a fraction.
         low: The lower end of the interval.
@@ -42,6 +44,8 @@ class Estimate(NamedTuple):
 
     def as_rate(self) -> str:
         """Format it as a percentage: "49.93% (48.95 to 50.91)"."""
+        if self.interval is None:
+            return f"{self.value:.2%}"
         return f"{self.value:.2%} ({100 * self.low:.2f} to {100 * self.high:.2f})"
 
     def as_points(self) -> str:
@@ -49,6 +53,9 @@ class Estimate(NamedTuple):
         if self.interval is None:
             return f"{100 * self.value:+.2f}"
         return f"{100 * self.value:+.2f} ({100 * self.low:+.2f} to {100 * self.high:+.2f})"
+
+    def __repr__(self) -> str:
+        return self.as_rate()
 
 
 def rate(outcomes: np.ndarray) -> Estimate:
