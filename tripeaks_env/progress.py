@@ -1,4 +1,4 @@
-"""A progress bar: on standard error, or in a notebook, which shows that in red, on the output."""
+"""A progress bar. It goes to standard error, except in a notebook, which would show that in red."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -15,12 +15,13 @@ _COUNT = "{desc}: {elapsed}{postfix}"
 def progress_bar(
     title: str, total: float | None, enabled: bool | None = True
 ) -> Iterator[Callable[[float, str], None]]:
-    """Yields a function that takes how much is done, and a note. None means only in a notebook.
+    """Yields a function that takes how much is done, and a note to show beside the bar.
 
-    Quick work shows nothing, and a log gets a line every ten seconds.
+    With `enabled=None` there is a bar only in a notebook. Quick work shows nothing, and a log file
+    gets a line every ten seconds.
     """
-    in_notebook = "ipykernel" in type(_own(sys.stdout)).__module__
-    stream = _own(sys.stdout if in_notebook else sys.stderr)
+    in_notebook = "ipykernel" in type(_unredirected(sys.stdout)).__module__
+    stream = _unredirected(sys.stdout if in_notebook else sys.stderr)
     if not (in_notebook if enabled is None else enabled):
         yield lambda done, note: None
         return
@@ -28,11 +29,22 @@ def progress_bar(
 
     in_log = not (in_notebook or stream.isatty())
     form = (_BAR if total else _COUNT) + "\n" * in_log
-    if in_notebook:  # it does not say how wide it is
+    if in_notebook:  # tqdm cannot ask a notebook for its width
         form = form.replace("{bar}", "{bar:15}")
     pause = 10 if in_log else 0.5
-    times = {"delay": pause, "mininterval": pause, "miniters": 0}
-    with tqdm(desc=title, total=total, bar_format=form, leave=in_log, file=stream, **times) as bar:
+    with tqdm(
+        desc=title,
+        total=total,
+        bar_format=form,
+        leave=in_log,
+        file=stream,
+        delay=pause,
+        mininterval=pause,
+        miniters=0,
+        # tqdm would draw below any bar that is still open, as SB3's is after Ctrl-C. A notebook
+        # cannot move its cursor back up, so every update would add a line.
+        position=0,
+    ) as bar:
 
         def show(done: float, note: str) -> None:
             bar.set_postfix_str(note, refresh=False)
@@ -41,6 +53,6 @@ def progress_bar(
         yield show
 
 
-def _own(stream: Any) -> Any:
-    """After Ctrl-C, SB3's bar goes on holding both streams, and shows nothing sent to them."""
+def _unredirected(stream: Any) -> Any:
+    """After Ctrl-C, SB3's bar leaves stdout and stderr redirected to `rich`, which hides a bar."""
     return getattr(stream, "rich_proxied_file", stream)
