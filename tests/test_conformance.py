@@ -476,20 +476,16 @@ def starred(widget):
     return [target["action"] for target in widget._view["targets"] if target["best"]]
 
 
-def for_a_widget(agent):
-    return agents.from_sb3(agent) if isinstance(agent, MaskablePPO) else agent
-
-
 @checks("Board", {"full", "action wrapper"}, AGENT_TAKERS)
 def _(agent, choose, setup):
     for game in games_of(setup, choose)[:3]:
-        assert starred(Board(game.deal, agent=for_a_widget(agent))) == [game.actions[0]]
+        assert starred(Board(game.deal, agent=agent)) == [game.actions[0]]
 
 
 @checks("ReplayViewer", {"full", "action wrapper"}, AGENT_TAKERS)
 def _(agent, choose, setup):
     game = games_of(setup, choose)[1]
-    viewer = ReplayViewer(game, agent=for_a_widget(agent))
+    viewer = ReplayViewer(game, agent=agent)
     for viewer.move, action in enumerate(game.actions):
         assert starred(viewer) == [action]
 

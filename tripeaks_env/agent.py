@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, illegal_move
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import GameLike, Variant
 from tripeaks_env.engine.fields import variant_shown
@@ -133,10 +133,14 @@ class Agent(ABC):
         """What its environment would give it at these positions."""
         return self.form.with_info(positions)
 
-    def ratings(self, game: Game) -> dict[int, float]:
-        """Its preference for each legal move at the position that this game has reached."""
+    def check_that_it_rates(self) -> None:
+        """InputError if it cannot give `ratings`, whatever the position."""
         if self.sees_hidden_cards:
             raise InputError('this agent needs observation="full", and so it can only be evaluated')
+
+    def ratings(self, game: Game) -> dict[int, float]:
+        """Its preference for each legal move at the position that this game has reached."""
+        self.check_that_it_rates()
         return self._ratings(game) if game.legal_actions else {}
 
     def _ratings(self, game: Game) -> dict[int, float]:
@@ -247,9 +251,12 @@ class OwnAgent(Agent):
         if self.can_judge:
             return self._own.preferences(obs, info)
         action = self.act(_as_a_batch(obs), _as_a_batch(info))[0]
+        mask = info["action_mask"]
+        if action not in np.flatnonzero(mask):
+            raise illegal_move("the agent", "this position", action, mask)
         if self.form.choices and not obs[action]:  # a choice that is not in use means the first
             action = 0
-        return np.eye(len(info["action_mask"]))[action]
+        return np.eye(len(mask))[action]
 
 
 def as_agent(source: Any, usual: Mapping[str, Any] | None = None, judging: bool = False) -> Agent:

@@ -1,6 +1,9 @@
 """The board in a Jupyter cell: to play on, or to step through a replay."""
 
 import base64
+import math
+import os
+import pkgutil
 import traceback
 from pathlib import Path
 from typing import Any
@@ -22,8 +25,12 @@ __all__ = ["Board", "ReplayViewer"]
 
 _LEAST_RATING = 0.005  # less is shown as 0%, so it counts as 0 and earns no star
 
-# A saved widget is only an error once its kernel has gone. So its picture is an output of its own,
-# which hides the next output until that comes alive.
+# The function that makes an agent of a name, a folder or an SB3 model. It is given by name, as
+# Gymnasium's entry points are, so that this package needs `tripeaks_agents` only for such an agent.
+_RESOLVER = "tripeaks_agents.players.loading:resolve"
+
+# Once its kernel has gone, a saved widget shows only "model not found". So a picture of the board
+# is saved as the output before it. This style hides that error, or the picture if the widget works.
 _STILL = """<div class="tripeaks-still tripeaks-still-{id}"><p><b>This is only a picture. Run the
 cell to use the board.</b></p><img alt="The board" src="{image}" style="opacity: 0.7"></div><style>
 .jp-OutputArea-child:has(.tripeaks-still) + :not(:has(.tripeaks)),
@@ -36,26 +43,39 @@ class _Table(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("table.js").read_text("utf-8")
     _css = Path(__file__).with_name("table.css").read_text("utf-8")
     _view = traitlets.Dict().tag(sync=True)
-    #: The browser waits for this to change: it then knows that Python is there, and has finished.
+    #: How many of the browser's messages have been dealt with. It tells a live kernel by this.
     _answers = traitlets.Int(0).tag(sync=True)
 
     def __init__(self, game: Game, agent: Agent | None) -> None:
         super().__init__()
         self._agent = agent and agent.playing(game.variant)
-        self._draw(game, self._ratings(game))
-        self.on_msg(lambda *_: self.set_trait("_answers", self._answers + 1))
+        if self._agent:
+            self._agent.check_that_it_rates()
+        self._show(game)
+        self.on_msg(self._receive)
 
     @property
     def replay(self) -> Replay:
         """The game up to the position shown."""
         return Replay.of(self._game)
 
+    def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
+        try:
+            self._obey(message.get("command"))
+        finally:  # even after an interrupt, since the browser takes no click until it is answered
+            self._answers += 1
+
+    def _obey(self, command: Any) -> None:
+        """Carry out a click or a key."""
+
     def _show(self, game: Game) -> None:
         try:
             ratings = self._ratings(game)
+        except KeyboardInterrupt:
+            self._draw(game, {}, "The agent was interrupted, so this position has no ratings.")
+            raise
         except Exception as error:  # after a click, no cell is running that could show it
-            where = "".join(traceback.format_exception(error, limit=-1)[1:])
-            self._draw(game, {}, f"The agent failed at this position:\n{where}")
+            self._draw(game, {}, f"The agent failed at this position:\n{_account_of(error)}")
         else:
             self._draw(game, ratings)
 
@@ -96,7 +116,10 @@ class _Table(anywidget.AnyWidget):
         return bool(self._game.actions)
 
     def _ratings(self, game: Game) -> dict[int, float]:
-        return self._agent.ratings(game) if self._agent else {}
+        ratings = self._agent.ratings(game) if self._agent else {}
+        if not all(map(math.isfinite, ratings.values())):
+            raise InputError(f"its preferences for the legal moves must be numbers, not {ratings}")
+        return ratings
 
     def _meaning(self) -> str | None:
         return self._agent.preference if self._agent else None
@@ -117,8 +140,9 @@ class Board(_Table):
 
     Args:
         deal: The deal's number; by default a random one.
-        agent: An agent whose preferences are shown on the legal moves: chances of winning for
-            `search`, and action probabilities for a policy.
+        agent: An agent as for `evaluate`: a name, a folder, an SB3 model or an object with `act`.
+            Its preferences are shown on the legal moves: chances of winning for `"search"`, and
+            action probabilities for a policy.
         game: A name, a `Layout` or a `Variant`; by default the agent's game, or TriPeaks.
         wrap: Whether Ace and King are neighbours; by default only in TriPeaks.
         play_on_king: Whether a card may be played on a King.
@@ -127,9 +151,8 @@ class Board(_Table):
         replay (Replay): The game so far.
 
     Examples:
-        >>> from tripeaks_agents import load
         >>> from tripeaks_env.widget import Board
-        >>> board = Board(deal=3, agent=load("ppo"))
+        >>> board = Board(deal=3, agent="ppo")
         >>> board.replay.deal
         3
     """
@@ -143,14 +166,12 @@ class Board(_Table):
         wrap: bool | None = None,
         play_on_king: bool | None = None,
     ) -> None:
-        agent = None if agent is None else as_agent(agent)
+        agent = _agent_from(agent)
         variant = variant_for([agent] if agent else [], game, wrap, play_on_king)
         self._earlier: list[Game] = []
-        self.on_msg(self._receive)  # first, so that the answer comes after the move
         super().__init__(Game.dealt(variant, deal), agent)
 
-    def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
-        command = message.get("command")
+    def _obey(self, command: Any) -> None:
         game = self._game
         if command == "undo" and self._earlier:
             self._show(self._earlier.pop())
@@ -168,8 +189,8 @@ class ReplayViewer(_Table):
     Args:
         replay: A `Replay`, its file, or a `Board`. A `review` adds its ratings, chart and verdict,
             and marks each mistake. A decision from `Diagnosis.worst` opens at that position.
-        agent: An agent whose preferences are shown at each position. Where a review or a decision
-            has ratings of its own, those are shown, so that they agree with its marks.
+        agent: An agent, as for `Board`, whose preferences are shown at each position. Where a
+            review or a decision has ratings of its own, those are shown, to agree with its marks.
 
     Attributes:
         move (int): How many moves have been made in the position shown. Set it to go there; a
@@ -194,12 +215,11 @@ class ReplayViewer(_Table):
     def __init__(self, replay: Any, *, agent: Any = None) -> None:
         review = replay if hasattr(replay, "notable_cards") else None
         decision = replay if hasattr(replay, "ratings") and not review else None
-        replay = review.game if review else getattr(replay, "replay", replay)
-        self._whole = replay if isinstance(replay, Game) else Replay.load(replay)
-        agent = None if agent is None else as_agent(agent)
+        self._whole = review.game if review else _game_in(replay)
+        agent = _agent_from(agent)
         if agent and not agent.follows and agent.variant != self._whole.variant:
             raise InputError(f"this agent is for {agent.variant}, not {self._whole.variant}")
-        #: By the number of moves made.
+        #: The ratings of a review or a decision, by the number of moves made before them.
         self._own_ratings: dict[int, dict[int, float]] = {}
         self._last_move = len(self._whole.actions)
         if review:
@@ -233,6 +253,35 @@ class ReplayViewer(_Table):
             now = f"Move {made + 1} of {len(actions)}: {game.describe(actions[made])}"
         notes = [mark["text"] for mark in self._marks if mark["move"] == made]
         return ". ".join(filter(None, [now, *notes, outcome(game)]))
+
+
+def _agent_from(source: Any) -> Agent | None:
+    if source is None:
+        return None
+    if hasattr(source, "act"):
+        return as_agent(source)
+    resolve = pkgutil.resolve_name(_RESOLVER)
+    return resolve(type(source).__name__, source, usual={}, trust_pickle=False)
+
+
+def _game_in(source: Any) -> Game:
+    game = getattr(source, "replay", source)
+    if isinstance(game, Game):
+        return game
+    if isinstance(game, str | os.PathLike):
+        return Replay.load(game)
+    raise InputError(
+        f"ReplayViewer shows one game, and cannot take {type(source).__name__}. Pass "
+        "results.replay(agent, deal), one decision such as diagnosis.worst()[0], a review, "
+        "a Board, or a replay or its file"
+    )
+
+
+def _account_of(error: Exception) -> str:
+    """An error's message; and unless it is a refusal of ours, the line that raised it."""
+    if isinstance(error, InputError):
+        return str(error)
+    return "".join(traceback.format_exception(error, limit=-1, chain=False)[1:])
 
 
 def _mistake(game: Game, move: int, better: int, cost: float) -> dict[str, Any]:

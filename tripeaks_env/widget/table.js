@@ -1,8 +1,7 @@
 const SYMBOLS = { mistake: "✖", lucky: "▲", unlucky: "▼" };
 const COMMAND_KEYS = { u: "undo", r: "restart" };
-const NOTATION =
-  "A card is its rank and suit: Tc (23) is the ten of clubs, at position 23. " +
-  "A point is one percentage point of the chance of winning.";
+const NOTATION = "A card is its rank (T is ten) and its suit, with its position in brackets.";
+const POINTS = "A point is one percentage point of the chance of winning.";
 const NO_ANSWER =
   "No answer from Python. Wait if another cell is running or the agent is thinking. " +
   "Otherwise this board is not connected: run the cell again to use it.";
@@ -14,14 +13,33 @@ function element(tag, parent, properties = {}) {
 
 const percent = (share) => `${100 * share}%`;
 
+/** The move numbers to write under the chart: every one in a short game, and fewer in a long one. */
+function ticks(moves) {
+  const step = [1, 2, 5].find((step) => moves / step <= 10) ?? 10;
+  const numbers = Array.from({ length: moves }, (_, index) => index + 1);
+  return numbers.filter((number) => number % step === 0 || (number === 1 && step > 2));
+}
+
+/** The mark that was clicked, if any. Where marks of one kind overlap, it is the nearest of them. */
+function markAt(chart, { target, clientX, clientY }) {
+  if (target.dataset.move === undefined) return undefined;
+  const distance = (mark) => {
+    const { left, top, width, height } = mark.getBoundingClientRect();
+    return Math.hypot(left + width / 2 - clientX, top + height / 2 - clientY);
+  };
+  const alike = [...chart.getElementsByClassName(target.className)];
+  return alike.sort((one, other) => distance(one) - distance(other))[0];
+}
+
 /** The review's chart and verdict. Returns a function that puts its cursor at a position. */
 function drawChart(parent, { curve, verdict }, marks, moves, goTo) {
   const box = element("div", parent, { className: "tripeaks-review" });
   element("b", box, { textContent: "Chance of winning, as known at the time" });
   const chart = element("div", box, { className: "tripeaks-chart", role: "img" });
   chart.ariaLabel = "The chance of winning along the game";
-  // The curve has move n's rating at n, and the position that it leads to at n + 0.5.
-  const across = (x) => x / (moves + 1);
+  // Each position has a column, centred on the number of the move that is made in it. The curve has
+  // the best that could be had there at the column's left edge, and the move's rating in its middle.
+  const across = (x) => (x - 0.5) / (moves + 1);
   const points = curve.map(([x, chance]) => `${across(x)},${1 - chance}`).join(" ");
   chart.innerHTML = `<svg viewBox="0 0 1 1" preserveAspectRatio="none">
     <path d="M0 0H1M0 .5H1M0 1H1M0 0V1"/><polyline points="${points}"/></svg>`;
@@ -29,8 +47,7 @@ function drawChart(parent, { curve, verdict }, marks, moves, goTo) {
     const label = element("small", chart, { className: "tripeaks-y", textContent: percent(chance) });
     label.style.top = percent(1 - chance);
   }
-  for (let move = 0; move <= moves; move += 10) {
-    const number = move || 1;
+  for (const number of ticks(moves)) {
     const label = element("small", chart, { className: "tripeaks-x", textContent: number });
     label.style.left = percent(across(number));
   }
@@ -45,9 +62,10 @@ function drawChart(parent, { curve, verdict }, marks, moves, goTo) {
     mark.style.left = percent(across(x));
     mark.style.top = percent(1 - (heights.get(x) ?? heights.get(move)));
   }
-  chart.onclick = ({ clientX, target }) => {
+  chart.onclick = (click) => {
     const { left, width } = chart.getBoundingClientRect();
-    goTo(Number(target.dataset.move ?? Math.floor(((clientX - left) / width) * (moves + 1))));
+    const column = Math.floor(((click.clientX - left) / width) * (moves + 1));
+    goTo(Number(markAt(chart, click)?.dataset.move ?? column));
   };
   const key = element("p", box, { textContent: "Click a mark to see its position:" });
   for (const [kind, symbol] of Object.entries(SYMBOLS)) {
@@ -55,7 +73,7 @@ function drawChart(parent, { curve, verdict }, marks, moves, goTo) {
     element("span", key, { className: `tripeaks-${kind}`, textContent: ` ${symbol}\u00a0${name}` });
   }
   for (const textContent of verdict.split("\n")) element("p", box, { textContent });
-  return (move) => (cursor.style.left = percent(across(move + 0.5)));
+  return (move) => (cursor.style.left = percent(across(move + 1)));
 }
 
 /** Lay an element over the card whose corner is at (x, y) in the picture. */
@@ -112,9 +130,10 @@ function render({ model, el }) {
     root.ariaBusy = true;
     silence = setTimeout(() => showConnected(false), PATIENCE_MS);
   }
-  // A click made before Python has answered the last one was meant for a position that has gone.
-  function send(command) {
-    if (unanswered === 0) ask(command);
+  // A card that is clicked before Python has answered was chosen in a position that has gone, and a
+  // double click would draw twice. Keys and the other buttons are never dropped: Python queues them.
+  function clickCard(action) {
+    if (unanswered === 0) ask(action);
   }
   const button = (textContent, onclick, title = "") =>
     element("button", controls, { textContent, onclick, title });
@@ -123,12 +142,18 @@ function render({ model, el }) {
     model.save_changes();
     ask("answer");
   }
-  // JupyterLab would take plain keys as commands for the cell. It keeps those that leave or run it.
+  // JupyterLab takes plain keys as commands for the cell, so it gets only those that leave or run it.
   root.onkeydown = (event) => {
     const { key, shiftKey, ctrlKey, metaKey, altKey } = event;
     if (ctrlKey || metaKey || altKey || key === "Escape" || (shiftKey && key === "Enter")) return;
     event.stopPropagation();
-    if (!isReplay && key in COMMAND_KEYS) send(COMMAND_KEYS[key]);
+    const { action } = event.target.dataset;
+    const pressesACard = action !== undefined && (key === "Enter" || key === " ");
+    const command = pressesACard ? Number(action) : COMMAND_KEYS[key];
+    if (isReplay || command === undefined) return;
+    event.preventDefault();
+    // A key that is held down would queue moves faster than a slow agent rates them.
+    if (!(event.repeat && unanswered)) ask(command);
   };
 
   let slider, next, backs;
@@ -139,8 +164,8 @@ function render({ model, el }) {
     next = button("Next", () => goTo(model.get("move") + 1));
   } else {
     backs = [
-      button("Undo", () => send("undo"), "Key: u"),
-      button("Restart", () => send("restart"), "Key: r"),
+      button("Undo", () => ask("undo"), "Key: u"),
+      button("Restart", () => ask("restart"), "Key: r"),
     ];
   }
   const advice = element("label", controls);
@@ -151,11 +176,12 @@ function render({ model, el }) {
   const meaning = element("p", root);
   const chart = model.get("_chart");
   const moveCursor = chart?.curve && drawChart(root, chart, marks, moves, goTo);
-  if (isReplay) element("p", root, { className: "tripeaks-note", textContent: NOTATION });
+  const note = marks.length || moveCursor ? `${NOTATION} ${POINTS}` : NOTATION;
+  if (isReplay) element("p", root, { className: "tripeaks-note", textContent: note });
 
   function draw() {
     const view = model.get("_view");
-    root.style.maxWidth = `${view.sizes[0]}px`;
+    root.style.width = `${view.sizes[0]}px`;
     root.dataset.moves = view.moves;
     image.src = view.image;
     title.textContent = `${view.deal}: ${view.counts}`;
@@ -186,7 +212,7 @@ function render({ model, el }) {
     for (const target of view.targets) {
       const card = drawTarget(targets, target, showAdvice.checked, mistake);
       place(card, target.at, view.sizes);
-      Object.assign(card, { disabled: isReplay, onclick: () => send(target.action) });
+      Object.assign(card, { disabled: isReplay, onclick: () => clickCard(target.action) });
     }
     if (focused) {
       const same = targets.querySelector(`[data-action="${focused}"]`);
@@ -217,7 +243,7 @@ function render({ model, el }) {
   model.on("change:_view", draw);
   model.on("change:_answers", noticeAnswers);
   draw();
-  send("answer");
+  ask("answer");
   return () => {
     signals.forEach((signal) => signal?.disconnect(noticeTheEnd));
     model.off("change:_view", draw);

@@ -122,7 +122,7 @@ class Review:
         lines = [
             f"Chances of winning as known at the time, judged by {self.judge}.",
             "Costs and luck are in percentage points.",
-            "Tc (23) is the ten of clubs, at position 23.",
+            "A card is its rank (T is ten) and its suit, with its position in brackets.",
             f"An average deal: {self.average:.1%}. This opening: {100 * self.opening_luck:+z.1f}.",
             "",
             f"move  {'':13} chance   cost  {'better':13}  cards shown, and their luck",

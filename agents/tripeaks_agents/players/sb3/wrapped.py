@@ -75,11 +75,14 @@ class WrappedAgent(Agent):
                 group.step(actions)
         raise InputError(f"inside its wrappers, a game is not over after {_MOST_STEPS:,} steps")
 
+    def check_that_it_rates(self) -> None:
+        super().check_that_it_rates()
+        self._require_plain_actions("a widget")
+
     def _ratings(self, game: Game) -> dict[int, float]:
         legal = game.legal_actions
         if len(legal) < 2:
             return dict.fromkeys(legal, 1.0)
-        self._require_plain_actions("a widget")
         settings = self._settings
         group = self._start([game.rewound(0)])
         env = group.envs[0]
