@@ -1,7 +1,12 @@
 """Sphinx's settings for the manual: `make docs`."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parent))  # for file_pages.py
+
 project = html_title = "tripeaks-env"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "file_pages"]
 html_theme = "furo"
 html_show_copyright = False
 html_copy_source = False
