@@ -18,6 +18,7 @@ from sphinx.application import Sphinx
 
 ROOT = Path(__file__).resolve().parent.parent
 LIVE_WIDGET = "application/vnd.jupyter.widget-view+json"
+TABLE_STYLE = "<style>.cell table { font-size: 85% } .cell :is(td, th) { padding: 0 8px }</style>"
 
 
 def shown_files(app: Sphinx) -> dict[str, Path]:
@@ -47,7 +48,7 @@ def write_pages(app: Sphinx) -> Iterator[tuple[str, dict[str, Any], str]]:
         name = html.escape(path.relative_to(ROOT).as_posix())
         download = f'<p><a download href="{top}_downloads/{copy}">Download {name}</a></p>'
         if path.suffix == ".ipynb":
-            body = download + notebook_as_html(path, top)
+            body = TABLE_STYLE + download + notebook_as_html(path, top)
         else:
             code = app.builder.highlighter.highlight_block(path.read_text("utf-8"), "python")
             body = f"<h1>{html.escape(path.name)}</h1>{download}{code}"
@@ -58,7 +59,9 @@ def notebook_as_html(path: Path, top: str) -> str:
     """`top` is the way from the notebook's page to the top of the manual."""
     notebook = nbformat.read(path, 4)
     for cell in notebook.cells:
-        if cell.cell_type == "code":  # a widget needs a kernel, and its picture is another output
+        if cell.cell_type == "code":
+            cell.metadata["alt"] = "The picture that the code above draws"
+            # A live widget needs a kernel. Its picture is a separate output, which stays.
             cell.outputs = [out for out in cell.outputs if LIVE_WIDGET not in out.get("data", {})]
         else:
             cell.source = re.sub(r"\]\(\.\./docs/(.+?)\.md", rf"]({top}\1.html", cell.source)
