@@ -51,6 +51,8 @@ class Replay(Game):
     def given(cls, source: Any) -> "Replay":
         """From a game, a file, or a widget or a decision that has one as its `replay`."""
         source = getattr(source, "replay", source)
+        if callable(source):
+            raise InputError("results hold many games: give one, as results.replay(agent, deal)")
         return cls.of(source) if isinstance(source, Game) else cls.load(source)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
