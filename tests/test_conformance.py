@@ -523,7 +523,9 @@ def quickly(monkeypatch):
 
 
 def pairs(takers, setups):
-    return [(entry, setup) for entry in takers for setup in setups]
+    """Two entry points are checked by playing all 2,520 games."""
+    marks = dict.fromkeys(["tabulate", "exact_win_rate"], pytest.mark.slow)
+    return [pytest.param(a, b, marks=marks.get(a, ())) for a in takers for b in setups]
 
 
 def conforms(check, refuses, name, *arguments):

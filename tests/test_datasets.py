@@ -15,6 +15,7 @@ from tripeaks_agents.datasets import write_dataset
 
 
 @pytest.mark.parametrize(("agent", "game"), [("greedy", "golf"), ("solver", "tripeaks")])
+@pytest.mark.slow
 def test_minari_loads_it_and_recovers_the_environment(agent, game, tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     arguments = "dataset", agent, "--deals", 6, "--game", game, "--no-wrap"

@@ -201,6 +201,7 @@ def test_regret_has_no_interval_where_it_could_not_be_true(deals, in_all, parts)
     assert plots.regret(found)
 
 
+@pytest.mark.slow
 def test_a_hint_without_the_seen_cards_is_a_range_that_holds_the_true_figure():
     agent, inside = load("search", nodes=0), []
     for deal in range(10**6, 10**6 + 30):

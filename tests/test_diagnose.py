@@ -130,7 +130,7 @@ def test_other_rules_get_a_caution_or_a_refusal(greedy):
     for rules in ({"game": "golf"}, {"wrap": False}):
         found = diagnose("greedy", 10, **rules)
         assert "lower estimate" in str(found) and "lower estimate" in found.to_dict()["notes"][0]
-    with pytest.raises(ValueError, match="none for golf with wrap"):
+    with pytest.raises(ValueError, match="no value network for golf with wrap"):
         diagnose("greedy", game="golf", wrap=True)
     with pytest.raises(ValueError, match="one agent"):
         diagnose(["greedy", "ppo"])
@@ -150,6 +150,7 @@ def test_a_wrapped_model_the_runs_of_a_method_and_typed_decks():
     assert "1 decks" in str(diagnose("random", deal_file=ROOT / "examples/deck.txt"))
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_same_with_workers(greedy):
     done = tripeaks("diagnose", "greedy", "--deals", 600, "--first-deal", FIRST, "--workers", 2)
     assert done.stdout == f"{greedy}\n"

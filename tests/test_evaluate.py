@@ -85,6 +85,7 @@ def test_a_dead_worker_is_an_error():
         evaluate({"dies": Dies()}, 5, workers=2)
 
 
+@pytest.mark.slow
 def test_json_is_the_same_whatever_the_workers():
     arguments = "evaluate", "--deals", 2500, "--first-deal", 98_000, "--json", "--seed", 3
     one, two = (json.loads(tripeaks(*arguments, "--workers", n).stdout) for n in (1, 2))
@@ -180,6 +181,7 @@ agent = Broken()
 
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("kind", ["ValueError", "FileNotFoundError"])
+@pytest.mark.slow
 def test_an_agents_exception_keeps_its_traceback(kind, workers, tmp_path):
     (tmp_path / "mine.py").write_text(BROKEN.format(kind))
     command = [*COMMAND, "evaluate", "mine:agent", "--deals=3", f"--workers={workers}"]
@@ -189,6 +191,7 @@ def test_an_agents_exception_keeps_its_traceback(kind, workers, tmp_path):
         assert part in done.stderr
 
 
+@pytest.mark.slow
 def test_workers_play_a_layout_that_only_the_parent_knows_on_one_thread(monkeypatch):
     class Counts(Lowest):
         def act(self, obs, info):

@@ -65,6 +65,7 @@ def test_the_ladder(env_id, name, columns, rows, ranks, greedy):
             needs_a_table()
 
 
+@pytest.mark.slow
 def test_the_solver_and_the_table_agree():
     table, agent = tabulate(BOTH_WAYS), load("optimal", game=BOTH_WAYS)
     states = np.random.default_rng(0).integers(len(table), size=300)
@@ -90,6 +91,12 @@ def test_a_game_in_ones_own_loop_solves_its_opening_once(solves):
     game = loop(env, lambda _, obs, info: agent.act(obs, info), 10**6)[0]
     assert len(solves) <= 4 and len(set(solves)) == len(solves)
     assert game == evaluate("optimal", 4, game=env, **TUNING).replay("optimal", 10**6)
+
+
+def test_it_follows_a_board_of_ones_own():
+    game = Variant(Layout.columns(4, 3), ranks=5)
+    position = gym.make("Golf-v0", game=game).reset(seed=0)
+    assert load("optimal").value(*position) == load("optimal", game=game).value(*position)
 
 
 def test_the_order_of_the_stock_changes_nothing():

@@ -252,6 +252,7 @@ def test_a_long_file_takes_little_more_memory_than_its_text(tmp_path):
 
 
 @needs_shared
+@pytest.mark.slow
 def test_the_outside_samples():
     def read(pattern, **keywords):
         found = {
@@ -366,6 +367,7 @@ def structured(deck, layout, random):
 
 
 @pytest.mark.parametrize("layout", [TRIPEAKS, GOLF], ids=["tripeaks", "golf"])
+@pytest.mark.slow
 def test_random_forms_and_orders_read_as_the_same_game_or_are_refused(layout):
     rng, faults = random.Random(0), []
     for deal in range(600):

@@ -42,6 +42,7 @@ def test_a_won_game_is_remembered(home):
     assert "28 cards" in play(deal=1)[0]
 
 
+@pytest.mark.slow
 def test_undo_restart_hint_and_slips(home):
     screens = play("", "", "", "u", "zz", "k", "h", "r", "u")
     assert "[10♦]" in screens[3] and "Stock 21" in screens[4]
@@ -71,6 +72,7 @@ def test_frozen_damaged_and_newer_personal_bests(home):
     assert sorted(path.read_text() for path in home.parent.iterdir()) == ["[]", "{"]
 
 
+@pytest.mark.slow
 def test_watch_an_agent_and_a_replay(tmp_path):
     shown = tripeaks("watch", "greedy", "--deal", 3).stdout
     assert shown == tripeaks("watch", SAMPLES / "replay-v1.json").stdout

@@ -112,6 +112,7 @@ def test_rollouts_without_luck_come_close_to_the_exact_chances():
         np.testing.assert_allclose(results.mean(1), list(chances.values()), atol=0.005)
 
 
+@pytest.mark.slow
 def test_the_bound_is_exact_on_tiny_boards():
     """With exact values each deck gives the best fair chance; with the network's, at least that on
     average."""
@@ -143,6 +144,7 @@ def test_golf_is_played_hinted_and_reviewed():
     assert [h.chance for h in hints] == sorted(expected[info["action_mask"] == 1], reverse=True)
 
 
+@pytest.mark.slow
 def test_hints_without_the_seen_cards_do_not_run_low():
     agent, errors = load("search", nodes=0), []
     for deal in range(10**6, 10**6 + 60):
@@ -226,6 +228,7 @@ def test_impossible_positions_are_refused(board, waste, stock, seen, message):
 
 
 @pytest.mark.parametrize(("wrap", "floor"), [(True, 0.125), (False, 0.105)])
+@pytest.mark.slow
 def test_both_networks_lead_greedy(wrap, floor):
     agent = load("search", wrap=wrap, nodes=0)
     results = evaluate({"search": agent}, 6000, first_deal=10**6, wrap=wrap, ceiling=False)

@@ -48,6 +48,7 @@ def exhaustive(judge, memo):
 @given(
     st.integers(0, 2**64 - 1), st.sampled_from(["tripeaks", "golf"]), st.booleans(), st.booleans()
 )
+@pytest.mark.slow
 def test_agrees_with_exhaustive_search_from_mid_game(deal, game, wrap, play_on_king):
     rules = {"game": game, "wrap": wrap, "play_on_king": play_on_king}
     env, judge = played(deal, 22, **rules)[0], referee.Referee(referee.deck_of(deal), **rules)
@@ -62,6 +63,7 @@ def test_agrees_with_exhaustive_search_from_mid_game(deal, game, wrap, play_on_k
 
 @needs_shared
 @pytest.mark.parametrize("fewest", [True, False])
+@pytest.mark.slow
 def test_the_public_decks(fewest):
     flags = ["--fewest-draws"] * fewest
     output = tripeaks("solve", SHARED / "public-decks.txt", "--json", *flags).stdout

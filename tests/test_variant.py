@@ -62,7 +62,7 @@ def test_a_file_cannot_name_a_module_to_import():
 
 
 @pytest.mark.parametrize("layout", ["tripeaks", "golf", OWN])
-@pytest.mark.parametrize("deck", [{}, {"ranks": 12, "suits": 3}])
+@pytest.mark.parametrize("deck", [{}, {"ranks": 13, "suits": 3}])
 def test_a_variant_comes_back_from_its_keywords_its_code_and_a_pickle(layout, deck):
     variants = [
         Variant(layout, wrap=wrap, play_on_king=king, **deck)

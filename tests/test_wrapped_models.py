@@ -343,6 +343,7 @@ def test_statistics_are_taken_from_a_path_that_names_the_zip_or_that_is_named(al
     assert_same(results.outcomes["found"], results.outcomes["live"])
 
 
+@pytest.mark.slow
 def test_two_zips_each_get_their_own_module_and_leave_the_path_alone(tmp_path):
     code = """
 from network import Mine
@@ -361,6 +362,7 @@ PPO("MlpPolicy", "tripeaks_env:TriPeaksChoices-v0", policy_kwargs=network, seed=
     assert results.replay("a", 0) != results.replay("b", 0) and sys.path == before
 
 
+@pytest.mark.slow
 def test_zips_of_every_algorithm_open_only_when_trusted(tmp_path):
     env = gym.make("TriPeaks-v0", flatten=True)
     models = {kind.__name__: kind("MlpPolicy", env) for kind in (A2C, ARS, MaskablePPO)}

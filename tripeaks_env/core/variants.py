@@ -15,6 +15,9 @@ from tripeaks_env.unwrapping import environment_of, settings_in
 
 __all__ = ["LAYOUTS", "SMALL_GAMES", "GameLike", "Variant", "environment_named"]
 
+#: Every layout whose code this process has given out, in order.
+_played: dict[Layout, None] = {}
+
 
 @dataclass(frozen=True, init=False, repr=False)
 class Variant:
@@ -128,14 +131,15 @@ class Variant:
     def code(self) -> int:
         """The number that stands for this game in `info["variant"]`."""
         deck = self.ranks << 2 | self.suits - 1
+        _played[self.layout] = None
         return _digest(self.layout) << 8 | deck << 2 | self.wrap << 1 | self.play_on_king
 
     def with_code(self, code: int) -> "Variant":
-        """The game that has this code. Its layout must be this one's, or have a name."""
+        """The game that has this code. Its layout must be known in this process."""
         if code == self.code:
             return self
         of_small_games = (each.layout for each in SMALL_GAMES.values())
-        for layout in (self.layout, *LAYOUTS.values(), *of_small_games):
+        for layout in (self.layout, *LAYOUTS.values(), *of_small_games, *_played):
             if _digest(layout) == code >> 8:
                 return Variant(
                     layout,
@@ -145,8 +149,8 @@ class Variant:
                     play_on_king=bool(code & 1),
                 )
         raise InputError(
-            f"this position is not from {self.layout.name}, but from a layout of your own: "
-            "name that with game="
+            "this position is from a layout of your own that is not known in this process: name "
+            "it with game=, as in load(agent, game=…)"
         )
 
     @property
