@@ -10,6 +10,7 @@ _Z = NormalDist().inv_cdf(0.975)
 _FOLDS = 10
 #: A sample can miss an event that would turn about so many of its games, on average.
 _UNSEEN_EVENTS = 4
+_LEAST_GAMES_ABOVE = 2
 #: With up to so many wins or losses, Wilson's interval is too short on that side.
 _VERY_FEW = 3
 #: With fewer deals than this on which two agents differ, so is Agresti and Min's.
@@ -117,8 +118,9 @@ def estimate(first: Sample, second: Sample | None = None) -> Estimate:
     if not steadied or all(map(np.array_equal, steadied, won)):
         return raw
     # A good judge leaves only an agent's rare mistakes, and those make its win rate lower.
-    above = _UNSEEN_EVENTS if second else _UNSEEN_EVENTS / 2
-    better = _allowing_for_rare_events(steadied, _UNSEEN_EVENTS, above)
+    better = _allowing_for_rare_events(steadied, _UNSEEN_EVENTS, _UNSEEN_EVENTS if second else 0)
+    least_high = min(better.value + _LEAST_GAMES_ABOVE / first.won.shape[1], 1)
+    better = better._replace(high=max(better.high, least_high))
     # Where runs differ much, either interval is the narrower by chance, which must not choose.
     return better if better.width < (raw.width if one_run else math.inf) else raw
 
