@@ -15,3 +15,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that no worker is left to wait for it at the end."""
+    items.sort(key=lambda item: "in_a_browser" not in item.name)

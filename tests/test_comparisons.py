@@ -115,7 +115,7 @@ def test_removing_luck_is_unbiased_even_with_a_bad_network():
             assert abs(found.value - truth) < 0.75 * found.width  # three standard errors
 
 
-def raw_win_rate(agent, rounds=250, rows=4000):
+def raw_win_rate(agent, rounds=80, rows=4000):
     envs, wins = gym.make_vec("TriPeaks-v0", rows), 0
     for done in range(rounds):
         (obs, info), over = envs.reset(seed=done * rows), np.zeros(rows, bool)

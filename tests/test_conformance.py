@@ -39,6 +39,8 @@ from tripeaks_env.sb3 import TriPeaksVecEnv
 from tripeaks_env.solver import solve
 from tripeaks_env.widget import Board, ReplayViewer
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:minari")
+
 TINY = "TriPeaksTiny-v0"
 DEALS = range(12)
 NUMBERS = count()  # for names that are not taken

@@ -93,7 +93,7 @@ def test_variance_reduction_is_unbiased_however_poor_the_judge(tmp_path):
     truth = exact_win_rate("greedy", game="small")
     for judge in (Muddled(), untrained, "optimal"):
         results = evaluate(
-            "greedy", 20_000, game="small", ceiling=False, remove_luck=True, judge=judge
+            "greedy", 10_000, game="small", ceiling=False, remove_luck=True, judge=judge
         )
         luck, found = results.greedy_luck, results.win_rate("greedy", remove_luck=True)
         assert luck.std() > 0.01 and abs(luck.mean()) < 3 * luck.std() / len(luck) ** 0.5

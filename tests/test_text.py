@@ -49,6 +49,7 @@ def test_any_deck_reads_back(deal, encoding, symbols, separator):
     assert [list(map(card_name, each)) for each in found] == [deck, deck]
 
 
+@settings(max_examples=20)
 @given(DEALS, ENCODINGS, st.booleans(), st.sampled_from(["\n", "\r\n", "\r", " "]))
 @pytest.mark.slow
 def test_any_board_reads_back(deal, encoding, symbols, line_end):

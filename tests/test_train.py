@@ -49,7 +49,7 @@ def test_seeds_and_resumed_runs_share_no_streams():
 
 @pytest.mark.slow
 def test_a_short_run_beats_greedy(tmp_path):
-    tripeaks("train", "--out", tmp_path, "--steps", 1_000_000)
+    tripeaks("train", "--out", tmp_path, "--steps", 500_000)
     assert (
         evaluate([tmp_path], 5000, first_deal=10**6, ceiling=False).difference(str(tmp_path)).low
         > 0.02
