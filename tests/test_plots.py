@@ -110,6 +110,12 @@ def test_a_band_is_a_confidence_interval_over_the_seeds():
     assert edges == {0.275, 0.325, 0.475, 0.525}  # 4.303 × 0.01 / √3 either way
 
 
+@pytest.mark.parametrize("number", [-1, 1.5])
+def test_a_move_to_show_is_counted_from_the_start(results, number):
+    with pytest.raises(ValueError, match="each move must be a whole number from 0"):
+        plots.moves({"greedy": results.replay("greedy", 0)}, [number])
+
+
 def test_boards_before_different_moves_frame_different_cards():
     start = evaluate("greedy", 1, first_deal=3).replay("greedy", 3).rewound(0)
     figure = plots.moves({"card": start.after(21), "draw": start.after(28), "end": start}, [0])

@@ -392,7 +392,22 @@ class Raises:
 
 class RatesWithNaN(Raises):
     def preferences(self, obs, info):
-        return np.full(29, np.nan)
+        return np.full((1, 29), np.nan)
+
+
+class RatesOneGame(Raises):
+    def preferences(self, obs, info):
+        return np.ones(29)
+
+
+class RatesEvenly(Raises):
+    def preferences(self, obs, info):
+        return info["action_mask"] / info["action_mask"].sum(axis=1, keepdims=True)
+
+
+def test_an_agents_own_preferences_get_a_batch_as_its_act_does():
+    view = Board(21, agent=RatesEvenly(), game="tiny")._view
+    assert [target["liking"] for target in view["targets"]] == [0.25] * 4
 
 
 @pytest.mark.parametrize(
@@ -400,6 +415,7 @@ class RatesWithNaN(Raises):
     [
         (Raises(), "KeyError: 'my own bug'"),
         (RatesWithNaN(), "must be numbers"),
+        (RatesOneGame(), "shape (1, 29), not (29,)"),
         *((Picks(n), f"illegal move in this position: action {n}.") for n in (0, -1, 29)),
     ],
 )

@@ -253,11 +253,19 @@ class OwnAgent(Agent):
         return self._own.act(obs, info)
 
     def preferences(self, obs: Observation, info: Mapping[str, Any]) -> np.ndarray:
-        """If it has none of its own, for one game."""
-        if self.can_judge:
-            return self._own.preferences(obs, info)
-        action = self.act(_as_a_batch(obs), _as_a_batch(info))[0]
+        """The user's methods always get a batch. If it has only `act`, this is for one game."""
         mask = info["action_mask"]
+        if self.can_judge and np.ndim(mask) > 1:
+            return self._own.preferences(obs, info)
+        if self.can_judge:
+            liking = np.asarray(self._own.preferences(_as_a_batch(obs), _as_a_batch(info)))
+            if liking.shape != (1, len(mask)):
+                raise InputError(
+                    "preferences must give a row for each game of the batch: "
+                    f"shape {(1, len(mask))}, not {liking.shape}"
+                )
+            return liking[0]
+        action = self.act(_as_a_batch(obs), _as_a_batch(info))[0]
         if action not in np.flatnonzero(mask):
             raise illegal_move("the agent", "this position", action, mask)
         if self.form.choices and not obs[action]:  # a choice that is not in use means the first

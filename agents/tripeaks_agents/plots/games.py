@@ -11,11 +11,13 @@ from matplotlib.patches import Rectangle
 
 from tripeaks_agents.analysis.review import Review
 from tripeaks_agents.plots.charts import chart, check_type, finish, plain
-from tripeaks_env.checks import InputError
+from tripeaks_env.checks import InputError, whole_number
 from tripeaks_env.core.game import Game
 from tripeaks_env.render import frame_of, render_game
 
 _CARD_MARKS = {"lucky card": (1, "^", "#1b8a4a"), "unlucky card": (-1, "v", "#d9822b")}
+#: Past the end of any game. A move that a game does not reach shows its end.
+_LAST_MOVE = 1_000
 _RED = "#c4202b"
 _PLAYED: dict[str, Any] = {"fill": False, "color": "#ff2fd0", "linewidth": 3.5}
 
@@ -71,6 +73,7 @@ def moves(replays: Mapping[str, Game], numbers: Sequence[int], *, ax: Any = None
     check_type(replays, Mapping, "a dictionary from labels to games")
     for game in replays.values():
         check_type(game, Game, "a game for each label, such as results.replay(agent, deal)")
+    numbers = [whole_number(number, "each move", 0, _LAST_MOVE) for number in numbers]
     shape = len(numbers), len(replays)
     if 0 in shape:
         raise InputError("give at least one game and one move")
