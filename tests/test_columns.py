@@ -7,12 +7,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 
 import numpy as np
 import pytest
 
 from helpers import SHARED, make, needs_shared, posix_only
+from plain_columns import plain_expectimax
 from tripeaks_env import Layout, Variant
 from tripeaks_env.checks import InputError
 from tripeaks_env.engine.chance import successors
@@ -44,34 +44,13 @@ UNEVEN = board([[1], [4], [6], [], [5], [], [7], []])
 
 
 def recursion(variant):
-    """A function from a position to the chance of each legal action. It shares no code."""
-    draw, king = variant.layout.size, variant.ranks
-
-    def fits(card, waste):
-        gaps = (1, king - 1) if variant.wrap else (1,)
-        return abs(card - waste) in gaps and (variant.play_on_king or waste != king)
-
-    @cache
-    def drawing(ranks, stock):
-        rests = ((card, stock[:i] + stock[i + 1 :]) for i, card in enumerate(stock))
-        return sum(best(ranks, *each) for each in rests) / len(stock)
-
-    def by_action(ranks, waste, stock):
-        chances = {draw: drawing(ranks, stock)} if stock else {}
-        for at, card in enumerate(ranks):
-            is_free = not any(ranks[other] for other in variant.layout.covered_by[at])
-            if card and is_free and fits(card, waste):
-                chances[at] = best((*ranks[:at], 0, *ranks[at + 1 :]), card, stock)
-        return chances
-
-    @cache
-    def best(ranks, waste, stock):
-        return max(by_action(ranks, waste, stock).values(), default=0) if any(ranks) else 1
+    """A function from positions to the chance of each legal action."""
+    by_action = plain_expectimax(variant)
 
     def solve(seen):
         chances = np.full(seen.action_mask.shape, np.nan)
         for row in np.flatnonzero(seen.ranks.any(1)):
-            stock = tuple(np.repeat(range(1, king + 1), seen.unseen[row]).tolist())
+            stock = tuple(np.repeat(range(1, variant.ranks + 1), seen.unseen[row]).tolist())
             found = by_action(tuple(seen.ranks[row].tolist()), int(seen.waste_top[row]), stock)
             chances[row, list(found)] = list(found.values())
         return chances

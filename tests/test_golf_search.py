@@ -1,12 +1,11 @@
 """The search at Golf, against a plain expectimax over the unseen cards."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 from scipy.special import logit
 
 from helpers import make, played
+from plain_columns import plain_expectimax
 from tripeaks_agents import evaluate, load, train
 from tripeaks_agents.players.search.network import USUAL_ERROR
 from tripeaks_env import Variant
@@ -14,32 +13,12 @@ from tripeaks_env.engine.observations import Observations
 from tripeaks_env.exact.columns import ColumnSolver, q_values
 
 DRAW, FIRST = 35, 1_000_000
-
-
-@cache
-def after_a_draw(columns, stock):
-    rest = ((rank, stock[:i] + stock[i + 1 :]) for i, rank in enumerate(stock))
-    return sum(best(columns, *each) for each in rest) / len(stock)
-
-
-def by_action(columns, top, stock):
-    chances = {DRAW: after_a_draw(columns, stock)} if stock else {}
-    for i, column in enumerate(columns):
-        if column and abs(column[-1] - top) == 1:
-            rest = (*columns[:i], column[:-1], *columns[i + 1 :])
-            chances[7 * (len(column) - 1) + i] = best(rest, column[-1], stock)
-    return chances
-
-
-@cache
-def best(columns, top, stock):
-    return max(by_action(columns, top, stock).values(), default=0) if any(columns) else 1
+by_action = plain_expectimax(Variant("golf"))
 
 
 def exact(obs, info):
-    columns = tuple(tuple(filter(None, each)) for each in obs["ranks"].reshape(5, 7).T.tolist())
     stock = tuple(np.repeat(range(1, 14), info["unseen"]).tolist())
-    return by_action(columns, int(obs["waste_top"]), stock)
+    return by_action(tuple(obs["ranks"].tolist()), int(obs["waste_top"]), stock)
 
 
 def positions(deal, actions):
