@@ -107,6 +107,7 @@ SETUPS = {
     "flatten": Setup("flatten", {"flatten": True}),
     "choices": Setup("choices|skip_forced", {"choices": True}),
     "skip_forced": Setup("skip_forced", {"skip_forced": True}),
+    "show_counts": Setup("show_counts", {"show_counts": False}),
     "deal_pool": Setup("deal_pool", {"deal_pool": [4, 5]}),
     "max_episode_steps": Setup("max_episode_steps", {"max_episode_steps": 3}),
     "a limit that no game reaches": Setup("-", {"max_episode_steps": 7}),
@@ -139,8 +140,9 @@ FORMS = {"index", "full", "flatten", "choices"}
 
 
 def by_checksum(env, obs, info):
-    """A legal action that depends on every number of the observation."""
+    """A legal action that depends on every number of the observation, and on the counts."""
     numbers = [obs[key] for key in sorted(obs)] if isinstance(obs, dict) else [obs]
+    numbers.append(info.get("unseen", ()))
     checksum = zlib.crc32(np.concatenate([np.ravel(each) for each in numbers], dtype=float))
     legal = np.flatnonzero(info["action_mask"])
     return legal[checksum % len(legal)] if len(legal) else 0
@@ -261,6 +263,7 @@ def _(game, setup):
 
 ALL_BUT_THE_RULES = OTHER_GAMES | FORMS | OBSERVERS
 ALL_BUT_THE_RULES |= {"own id", "counts", "reward", "illegal_action", "skip_forced", "max_states"}
+ALL_BUT_THE_RULES |= {"show_counts"}
 
 
 def as_an_environment(make):
@@ -328,7 +331,7 @@ def _(game, setup):
     assert tabulate(game).optimum == pytest.approx(best_return(name_of(setup)))
 
 
-@checks("outcomes", OTHER_GAMES | FORMS | OBSERVERS | {"skip_forced"})
+@checks("outcomes", OTHER_GAMES | FORMS | OBSERVERS | {"skip_forced", "show_counts"})
 def _(game, setup):
     env = setup.make()
     obs, info = env.reset(options={"deal": 1})
@@ -408,7 +411,7 @@ def _(game, setup):
     assert_plays_as(agents.load_sb3("agent", game).env, setup, observations=not setup.spelling)
 
 
-@checks("train", OTHER_GAMES - {"deal_pool"} | FORMS | OBSERVERS)
+@checks("train", OTHER_GAMES - {"deal_pool"} | FORMS | OBSERVERS | {"show_counts"})
 def _(game, setup):
     run = agents.train(f"run{next(NUMBERS)}", game=game, steps=1, num_envs=2, actor=[], critic=[])
     assert_plays_as(agents.load_sb3(run).env, setup, observations=False, skip_forced=False)
@@ -555,6 +558,7 @@ def test_an_agent_plays_as_in_its_owners_loop(entry, name):
         "flatten",
         "choices",
         "skip_forced",
+        "show_counts",
     }:
         own = ByChecksum()
         own.env_kwargs, own.variant = setup.keywords, Variant("tiny")
@@ -588,6 +592,7 @@ def test_every_entry_point_has_a_check():
         importlib.import_module, re.findall(r"^\| `(tripeaks_[\w.]+)` \|", page, re.M)
     ):
         for name in module.__all__:
-            if inspect.signature(getattr(module, name)).parameters.keys() & TAKES_ONE:
+            thing = getattr(module, name)
+            if callable(thing) and inspect.signature(thing).parameters.keys() & TAKES_ONE:
                 found.add(name)
     assert found - NOT_PLAYERS == GAME_TAKERS.keys() | AGENT_TAKERS.keys()

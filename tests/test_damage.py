@@ -98,14 +98,15 @@ def test_the_locks_hold_on_the_oldest_filelock(tmp_path):
     code = """
 import gc, pathlib, filelock, pytest
 from tripeaks_agents import datasets
-from tripeaks_agents.training.train import _alone_in
-with _alone_in(pathlib.Path("run")), datasets._scratch_folder() as scratch:
+from tripeaks_agents.support.folders import alone_in
+alone = lambda: alone_in(pathlib.Path("run"), "training")
+with alone(), datasets._scratch_folder() as scratch:
     gc.collect()
-    with pytest.raises(ValueError, match="another training"), _alone_in(pathlib.Path("run")):
+    with pytest.raises(ValueError, match="another training"), alone():
         pass
     datasets._remove_leftovers()
     assert scratch.is_dir()
-with _alone_in(pathlib.Path("run")):
+with alone():
     print(filelock.__version__)
 """
     version = python(code, cwd=tmp_path, env=with_peers() | {"MINARI_DATASETS_PATH": "data"})

@@ -60,6 +60,12 @@ class Agent(ABC):
     has_wrappers = False
     #: Whether its move may depend on the earlier positions of a game; or on a seed.
     remembers = is_random = False
+    #: Whether it needs the counts of the unseen cards.
+    counts = True
+    #: Whether it reads our features or the choices; None if that cannot be told.
+    uses_features: bool | None = False
+    #: The steps that a user's model or folder says that it was trained for.
+    steps_trained = 0
 
     def __init__(self, variant: Variant, trained: Variant | None = None) -> None:
         self.variant = variant
@@ -164,9 +170,6 @@ class Agent(ABC):
 class PositionAgent(Agent):
     """An agent of ours. Its `prefer` gets checked positions of its own game."""
 
-    #: Whether it needs the counts of the unseen cards.
-    counts = True
-
     def act(self, obs: Mapping[str, Any], info: Mapping[str, Any]) -> Any:
         agent = self._for(info)
         observed = agent.read(obs, info)
@@ -237,6 +240,7 @@ class OwnAgent(Agent):
         Settings.of(**self.env_kwargs)  # checks the values
         self.env_kwargs = {key: each for key, each in self.env_kwargs.items() if each is not None}
         self.has_the_usual_interface = stated is None
+        self.uses_features = self.env_kwargs.get("choices") or None
         self.remembers = callable(getattr(own, "begin", None))
         self.is_random = callable(getattr(own, "reseed", None))
         self.can_judge = callable(getattr(own, "preferences", None))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-__all__ = ["progress_bar"]
+__all__ = ["progress_bar", "progress_line"]
 
 _BAR = "{l_bar}{bar}| {elapsed}, {remaining} left{postfix}"
 _COUNT = "{desc}: {elapsed}{postfix}"
@@ -20,8 +20,7 @@ def progress_bar(
     With `enabled=None` there is a bar only in a notebook. Quick work shows nothing, and a log file
     gets a line every ten seconds.
     """
-    in_notebook = "ipykernel" in type(_unredirected(sys.stdout)).__module__
-    stream = _unredirected(sys.stdout if in_notebook else sys.stderr)
+    stream, in_notebook = _stream()
     if not (in_notebook if enabled is None else enabled):
         yield lambda done, note: None
         return
@@ -51,6 +50,17 @@ def progress_bar(
             bar.update(done - bar.n)
 
         yield show
+
+
+def progress_line(text: str) -> None:
+    """For work whose parts are long, and may have bars of their own."""
+    print(text, file=_stream()[0], flush=True)
+
+
+def _stream() -> tuple[Any, bool]:
+    """And whether this is a notebook."""
+    in_notebook = "ipykernel" in type(_unredirected(sys.stdout)).__module__
+    return _unredirected(sys.stdout if in_notebook else sys.stderr), in_notebook
 
 
 def _unredirected(stream: Any) -> Any:

@@ -151,6 +151,8 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         self._actions = actions
 
     def step_wait(self) -> Any:
+        if self.settings.supervisor:
+            self.settings.supervisor.take_steps(self.num_envs)
         step = self.batch.step(self._actions)
         ended = step.terminated | step.truncated
         rewards = step.reward.astype(np.float32)

@@ -23,6 +23,7 @@ from tripeaks_env.core.bits import count, highest, remainder, u64
 from tripeaks_env.core.cards import DECK_SIZE, Deck, new_deck
 
 __all__ = [
+    "BENCHMARK_DEALS",
     "DEAL_COUNT",
     "FIRST_TUNING_DEAL",
     "deal_number",

@@ -108,6 +108,7 @@ class Batch:
             raise InputError(f"a reset mask is an array of {self.size} booleans")
         if not self.started and not which.all():
             raise ResetNeededError("the first reset() must start every row")
+        self.settings.check_openings(openings)
         if seeds is not None:
             if len(seeds) != self.size:
                 raise InputError(f"{self.size} rows need {self.size} seeds, not {len(seeds)}")
@@ -264,7 +265,8 @@ class Batch:
             return step._replace(observation=settings.showing(self.observations()))
         unseen = step.info["unseen"]
         ranks = self._games["ranks"]
-        return step._replace(observation=settings.in_form(step.observation, unseen, ranks))
+        observation = settings.in_form(step.observation, unseen, ranks)
+        return step._replace(observation=observation, info=settings.info_shown(step.info))
 
 
 def row_seeds(seed: Any, rows: int, spread: bool) -> np.ndarray:

@@ -55,8 +55,8 @@ class Observations(NamedTuple):
         elif "unseen" not in given:
             raise InputError(
                 "this needs the counts of the unseen cards: give the info that came with the "
-                'observation, or make the environment with observation="counts". `features` '
-                "goes without them if you pass counts=False"
+                'observation, or make the environment with observation="counts". There are none '
+                "with show_counts=False. `features` goes without them if you pass counts=False"
             )
         elif blank.any() and "unseen" not in obs:
             raise InputError(

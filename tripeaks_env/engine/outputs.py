@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tripeaks_env.engine import kernels
-from tripeaks_env.engine.fields import INFO_KEYS, Info, Observation, info_of, visible_of
+from tripeaks_env.engine.fields import Info, Observation, info_of, visible_of
 from tripeaks_env.engine.settings import Settings
 
 _GAP = 40
@@ -20,8 +20,11 @@ class Step(NamedTuple):
 
     def infos(self, rows: Any = slice(None)) -> list[Info]:
         """A dictionary for each row, or for some, with arrays of its own."""
-        masks, unseen, *numbers = (self.info[key][rows].copy() for key in INFO_KEYS)
-        return list(map(info_of, masks, unseen, *map(np.ndarray.tolist, numbers)))
+        picked = [values[rows] for values in self.info.values()]
+        columns = [each.copy() if each.ndim > 1 else each.tolist() for each in picked]
+        if "unseen" in self.info:  # twice as fast as the general way
+            return list(map(info_of, *columns))
+        return [dict(zip(self.info, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _on_cache_lines(shape: tuple[int, int], kind: type) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The keywords and spaces that all the environments share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -31,7 +31,7 @@ __all__ = ["HARMLESS", "INTERFACE", "OBSERVATIONS", "Info", "Observation", "Sett
 RENDER_MODES = ("ansi", "rgb_array", "human")
 RENDER_FPS = 4
 #: The keywords that say what an agent is shown, and how it answers.
-INTERFACE = "observation", "flatten", "choices", "skip_forced", "max_states"
+INTERFACE = "observation", "flatten", "choices", "skip_forced", "show_counts", "max_states"
 _ON_THE_LABEL = *INTERFACE, "reward", "deal_pool"
 #: These make no difference to who wins a game of legal moves. Nor do wrappers that only observe.
 HARMLESS = *INTERFACE, "reward", "illegal_action"
@@ -50,6 +50,15 @@ class ResetNeededError(gym.error.ResetNeeded, RuntimeError):
         super().__init__(message)
 
 
+class Supervisor(Protocol):
+    """Is told what an environment is about to do, and raises an error to stop it."""
+
+    def take_steps(self, steps: int) -> None: ...
+
+    def choose_deals(self, deals: Any) -> None:
+        """A pool, where None is any deal; or the deals that a reset names."""
+
+
 @dataclass
 class Settings:
     variant: Variant
@@ -62,6 +71,7 @@ class Settings:
     deal_pool: Any = None
     skip_forced: bool = False
     max_states: int | None = None
+    show_counts: bool = True
 
     def __post_init__(self) -> None:
         check_choice("observation", self.observation, (*OBSERVATIONS, "index"))
@@ -69,7 +79,7 @@ class Settings:
         check_choice("reward", self.reward, REWARDS)
         check_choice("illegal_action", self.illegal_action, ILLEGAL_MODES)
         check_choice("render_mode", self.render_mode, (None, *RENDER_MODES))
-        for flag in ("flatten", "choices", "skip_forced"):
+        for flag in ("flatten", "choices", "skip_forced", "show_counts"):
             check_choice(flag, getattr(self, flag), (False, True))
         self.skip_forced = bool(self.skip_forced or self.choices)
         if self.choices and self.observation == "full":
@@ -79,13 +89,19 @@ class Settings:
                 'observation="index" is one number, and its model has every move: '
                 "leave out flatten, choices and skip_forced"
             )
+        if not self.show_counts and (self.choices or self.observation in ("counts", "index")):
+            form = "choices=True" if self.choices else f'observation="{self.observation}"'
+            raise InputError(f"{form} counts cards, so it cannot have show_counts=False")
+        #: The benchmark suite's, which holds training to a task's budget and deals.
+        self.supervisor: Supervisor | None = None
         #: Every pool so far. The label of a space shares this list, so a saved model has it too.
         self.pools_used: list[Any] = []
         self.set_deal_pool(self.deal_pool)
         self.reward_kind = REWARDS.index(self.reward)
         self.illegal_mode = ILLEGAL_MODES.index(self.illegal_action)
-        #: Whether the observation is the default dictionary.
+        #: Whether the observation and the info are the default ones.
         self.plain = self.observation == "visible" and not (self.choices or self.flatten)
+        self.plain &= bool(self.show_counts)
         self.actions = CHOICES if self.choices else self.variant.layout.size + 1
 
     @classmethod
@@ -154,9 +170,19 @@ class Settings:
         return {name: self.keywords[name] for name in _differences(self, usual)}
 
     def set_deal_pool(self, pool: Any) -> None:
-        self.deal_pool = None if pool is None else deal_numbers(pool, "deal_pool")
+        deals = None if pool is None else deal_numbers(pool, "deal_pool")
+        if self.supervisor:
+            self.supervisor.choose_deals(deals)
+        self.deal_pool = deals
         self.pool = pool_of(self.deal_pool)
         self.pools_used[:] = merged_pools([*self.pools_used, self.deal_pool])
+
+    def check_openings(self, openings: Iterable[Any]) -> None:
+        if self.supervisor and (named := [each for each in openings if isinstance(each, int)]):
+            self.supervisor.choose_deals(named)
+
+    def info_shown(self, info: Info) -> Info:
+        return info if self.show_counts else {key: info[key] for key in info if key != "unseen"}
 
     def in_form(self, visible: Observation, unseen: Any, ranks: Any = None) -> Observation:
         """The default observation, of one game or a batch, as `observation` and `flatten` ask."""
@@ -176,7 +202,7 @@ class Settings:
         info = positions.as_shown(self.variant)[1]
         if self.choices:
             info["action_mask"] = np.ones((len(positions.ranks), CHOICES), np.int8)
-        return self.showing(positions), info
+        return self.showing(positions), self.info_shown(info)
 
     @property
     def states(self) -> Any:

@@ -34,6 +34,7 @@ class HasSettings:
     illegal_action = _fixed("illegal_action")
     deal_pool = _fixed("deal_pool")
     skip_forced = _fixed("skip_forced")
+    show_counts = _fixed("show_counts")
 
     @property
     def variant(self) -> Variant:

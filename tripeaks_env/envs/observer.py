@@ -90,7 +90,8 @@ class Observer:
         if settings.observation == "index":  # a plain int, as FrozenLake gives
             return int(settings.in_form(plain, info["unseen"])), info
         if not settings.choices:
-            return settings.in_form(plain, info["unseen"], self._now.ranks), info
+            observation = settings.in_form(plain, info["unseen"], self._now.ranks)
+            return observation, settings.info_shown(info)
         from tripeaks_env.engine.observations import Observations  # it needs the compiler
 
         described = settings.showing(Observations.of(plain, info, settings.variant))

@@ -54,6 +54,7 @@ class Rows:
         if row not in self._envs:
             self._envs[row] = TriPeaksEnv(**self._batch.settings.keywords)
             self._envs[row].spec = spec_for(self._batch.settings)
+        self._envs[row].settings.supervisor = self._batch.settings.supervisor
         self._envs[row].settings.deal_pool = self._batch.deal_pool_of(row)
         return self._envs[row]
 

@@ -119,6 +119,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         deal_pool: Draw every deal from these training levels: a range, `"A:B"`, or a list or
             an array of deal numbers.
         skip_forced: Whenever only one move is legal, make it and add its reward to the step's.
+        show_counts: With `False` the info has no `unseen`, so an agent must remember the cards.
         max_states: For `observation="index"`, as for `tabulate`.
 
     Attributes:
@@ -156,6 +157,7 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         choices: bool = False,
         deal_pool: Any = None,
         skip_forced: bool = False,
+        show_counts: bool = True,
         max_states: int | None = None,
     ) -> None:
         given = {key: value for key, value in locals().items() if key != "self"}
@@ -189,7 +191,10 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         Returns:
             The first observation and its info.
         """
-        start = opening(options, self.settings.variant) if options else None
+        start = None
+        if options:
+            start = opening(options, self.settings.variant)
+            self.settings.check_openings([start])
         if seed is not None:
             self._stream = stream_for(seed)
             super().reset(seed=int(seed))
@@ -242,6 +247,8 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
             number = move_of(tables, now.legal, number)
         elif settings.illegal_mode == episode.RAISE and now.legal and not now.legal >> number & 1:
             raise settings.refusal(number, now.legal)
+        if settings.supervisor:
+            settings.supervisor.take_steps(1)
         step = go_to_next_choice if settings.skip_forced else episode.step
         reward, terminated, truncated = step(
             tables, now, number, settings.reward_kind, settings.illegal_mode

@@ -20,7 +20,6 @@ from tripeaks_env.envs.rows import Rows
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
 _NEXT_STEP = AutoresetMode.NEXT_STEP  # an enum is slow to look into
-_PRESENT = [f"_{key}" for key in INFO_KEYS]
 
 
 class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
@@ -89,6 +88,7 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         self.single_observation_space = settings.observation_space()
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self._mask_keys = [f"_{key}" for key in settings.info_shown(dict.fromkeys(INFO_KEYS))]
         self._present: tuple[np.ndarray, Info] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -139,6 +139,8 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
         Returns:
             The observations, rewards, terminations, truncations and info.
         """
+        if self.settings.supervisor:
+            self.settings.supervisor.take_steps(self.num_envs)
         if self.autoreset_mode is _NEXT_STEP:
             step = self.batch.step(actions, redeal=True)
         elif self.autoreset_mode is AutoresetMode.DISABLED and self.batch.over.any():
@@ -220,8 +222,8 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
     def _for_all(self, info: Info, which: Any = None) -> Info:
         """Gymnasium pairs each key with a mask of the rows that it is news for."""
         if self.copy or self._present is None:
-            table = np.empty((len(_PRESENT), self.num_envs), np.bool_)
-            self._present = table, {key: table[index] for index, key in enumerate(_PRESENT)}
+            table = np.empty((len(self._mask_keys), self.num_envs), np.bool_)
+            self._present = table, {key: table[row] for row, key in enumerate(self._mask_keys)}
         self._present[0][...] = True if which is None else which
         return info | self._present[1]
 

@@ -51,7 +51,7 @@ def held_out(first: int, count: int, pools: list[Any]) -> range:
     """
     while first + count <= DEAL_COUNT:
         block = range(first, first + count)
-        in_the_way = [_last_to_pass(pool, block) for pool in pools]
+        in_the_way = [last_to_pass(pool, block) for pool in pools]
         first = max(in_the_way, default=-1) + 1
         if first <= block.start:
             return block
@@ -95,7 +95,7 @@ def _ranks_of(deals: Any, variant: Variant) -> np.ndarray:
     return batch.ranks.astype(np.uint64)
 
 
-def _last_to_pass(pool: Any, block: range) -> int:
+def last_to_pass(pool: Any, block: range) -> int:
     """-1 if the pool has no deal in the block."""
     if not isinstance(pool, range):
         return max((deal for deal in pool if block.start <= deal < block.stop), default=-1)

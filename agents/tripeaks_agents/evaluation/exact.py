@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tripeaks_agents.evaluation.choosing import different_games
-from tripeaks_agents.evaluation.games import INFO_FOR_AGENTS, Deals, is_legal, play
-from tripeaks_agents.evaluation.lineup import line_up
+from tripeaks_agents.evaluation.games import Deals, info_for_agents, is_legal, play
+from tripeaks_agents.evaluation.lineup import only_agent
 from tripeaks_agents.players.baselines import RandomAgent
 from tripeaks_agents.support.names import naming_the_agent
 from tripeaks_env.agent import Agent, OwnAgent
@@ -20,6 +20,10 @@ from tripeaks_env.progress import progress_bar
 
 _STATES_A_CALL = 2_000
 MOST_GAMES = 1_000_000
+
+
+class NotExactError(InputError):
+    """This agent's win rate can only be sampled."""
 
 
 def exact_win_rate(
@@ -52,24 +56,23 @@ def exact_win_rate(
         >>> round(exact_win_rate("greedy", game="tiny"), 6)
         0.507937
     """
-    variant, methods = line_up(agent, game=game, max_states=max_states, **keywords)
-    (name, (player, *other_runs)), *others = methods.items()
-    if others or other_runs:
-        raise InputError("exact_win_rate takes one agent")
+    name, player = only_agent(
+        agent, "exact_win_rate takes one agent", game=game, max_states=max_states, **keywords
+    )
     if player.sees_hidden_cards:
         raise InputError(f"agent {name} sees hidden cards, which only evaluate's results can show")
     if player.is_random and not isinstance(player, RandomAgent):
-        raise InputError(
+        raise NotExactError(
             f"agent {name} chooses at random: give its probabilities to Table.evaluate"
         )
     if player.remembers:
         return _over_every_game(name, player, progress)
-    return _over_every_state(name, player, states_of(variant), progress)
+    return _over_every_state(name, player, states_of(player.variant), progress)
 
 
 def _over_every_game(name: str, agent: Agent, progress: bool | None) -> float:
     if (games := different_games(agent.variant)) > MOST_GAMES:
-        raise InputError(
+        raise NotExactError(
             f"agent {name} has a memory, or wrappers that may have one, so it must play every "
             f"game. {agent.variant} has {games:,}, and the limit is {MOST_GAMES:,}: use evaluate"
         )
@@ -82,7 +85,7 @@ def _over_every_game(name: str, agent: Agent, progress: bool | None) -> float:
                 not rows.start
                 and (play(name, agent, deals.part(rows), seed=1)[0] != outcomes).any()
             ):
-                raise InputError(f"agent {name} made different moves in the same game")
+                raise NotExactError(f"agent {name} made different moves in the same game")
             wins += int(outcomes["won"].sum())
             show(min(rows.stop, games), name)
     return wins / games
@@ -132,7 +135,7 @@ def _policy_at(name: str, agent: Agent, states: States, indices: np.ndarray) -> 
         else actions
     )
     if (again != actions).any():
-        raise InputError(f"agent {name} made different moves in the same state")
+        raise NotExactError(f"agent {name} made different moves in the same state")
     if form.choices:
         actions = positions.moves_of_choices(agent.variant)[np.arange(len(actions)), actions]
     shares[asked] = actions[:, None] == np.arange(masks.shape[1])
@@ -145,7 +148,7 @@ def _actions_at(
     obs, info = agent.shown(positions)
     masks = info["action_mask"].copy()
     with naming_the_agent(name):
-        actions = np.asarray(agent.act(obs, {key: info[key] for key in INFO_FOR_AGENTS}))
+        actions = np.asarray(agent.act(obs, info_for_agents(info)))
     if actions.shape != indices.shape or actions.dtype.kind not in "iu":
         raise InputError(f"agent {name} must return a whole number for each game in a batch")
     if not (legal := is_legal(actions, masks)).all():

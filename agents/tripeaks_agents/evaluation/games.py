@@ -27,7 +27,7 @@ from tripeaks_env.engine.settings import Settings
 from tripeaks_env.solver import solve
 
 _VERDICTS = Path(__file__).with_name("verdicts.json")
-INFO_FOR_AGENTS = "action_mask", "unseen", "variant"
+_INFO_FOR_AGENTS = "action_mask", "unseen", "variant"
 _warmed_up: set[type] = set()
 
 #: One game. `actions` is padded with -1, and `luck` is 0 unless it was measured.
@@ -78,6 +78,10 @@ class Deals:
         return f"{'deal' if self.decks is None else 'deck'} {self.numbers[index]}"
 
 
+def info_for_agents(info: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: info[key] for key in _INFO_FOR_AGENTS if key in info}
+
+
 def play(
     name: str, agent: Agent, deals: Deals, seed: int, judge: Judge | None = None
 ) -> tuple[np.ndarray, float]:
@@ -100,7 +104,7 @@ def _play_on_the_batch(
     is_ours = not isinstance(agent, OwnAgent)
 
     def shown(step: Step, rows: Any) -> tuple[Any, dict[str, Any]]:
-        info = {key: step.info[key] for key in INFO_FOR_AGENTS}
+        info = info_for_agents(step.info)
         if rows is None:
             return step.observation, info
         return rows_of(step.observation, rows), rows_of(info, rows)

@@ -62,6 +62,14 @@ def line_up(
     return Lineup(variant, methods)
 
 
+def only_agent(source: Any, refusal: str, **keywords: Any) -> tuple[str, Agent]:
+    """Its name, and the agent. The keywords are those of `line_up`."""
+    (name, (agent, *other_runs)), *others = line_up(source, **keywords).methods.items()
+    if others or other_runs:
+        raise InputError(refusal)
+    return name, agent
+
+
 def _named_runs(agents: Any) -> dict[str, list[Any]]:
     if isinstance(agents, Mapping):
         pairs = list(agents.items())

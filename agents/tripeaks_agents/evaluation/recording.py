@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tripeaks_agents.evaluation.lineup import line_up
+from tripeaks_agents.evaluation.lineup import only_agent
 from tripeaks_agents.evaluation.tournament import evaluate
 from tripeaks_env.agent import Agent, Overrule
-from tripeaks_env.checks import InputError
 from tripeaks_env.core.game import Game
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.engine.settings import Observation, Settings
@@ -25,10 +24,10 @@ class Recorder:
             rules: Any = {key: keywords.get(key) for key in Variant.of().keywords}
             self.variant = Settings.given(**rules).variant
             return
-        self.variant, methods = line_up(source, trust_pickle=trust_pickle, **keywords)
-        (self.name, (self.agent, *other_runs)), *others = methods.items()
-        if others or other_runs:
-            raise InputError("give one agent")
+        self.name, self.agent = only_agent(
+            source, "give one agent", trust_pickle=trust_pickle, **keywords
+        )
+        self.variant = self.agent.variant
 
     @property
     def sees_every_card(self) -> bool:

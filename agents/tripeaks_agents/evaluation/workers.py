@@ -1,4 +1,4 @@
-"""Runs tasks here, in processes or on a Ray cluster, and gives the results in order."""
+"""Runs tasks here, in processes or on a Ray cluster, and gives their results."""
 
 import os
 import signal
@@ -6,9 +6,9 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,13 +36,10 @@ class WorkerError(RuntimeError):
 
 def in_order(tasks: Iterable[Any], workers: int = 1, ray: str | None = None) -> Iterator[Any]:
     """Call each task. Only a few are taken ahead of their results, so memory stays flat."""
-    workers = whole_number(workers, "workers", 1, MAX_WORKERS)
-    if ray is not None and workers > 1:
-        raise InputError("give either workers or ray, not both")
-    if ray is None and workers == 1:
+    if (pool := _pool(workers, ray)) is None:
         yield from (task() for task in tasks)
         return
-    with processes(_run, workers) if ray is None else _cluster(_run, ray) as (submit, cores):
+    with pool as (submit, cores):
         running: deque[Future] = deque()
         try:
             for task in tasks:
@@ -54,6 +51,30 @@ def in_order(tasks: Iterable[Any], workers: int = 1, ray: str | None = None) -> 
             yield from map(_result, running)
             raise
         yield from map(_result, running)
+
+
+def as_they_finish(tasks: Iterable[Any], workers: int, ray: str | None) -> Generator[Any]:
+    """For a few long tasks, so that no result waits behind another."""
+    if (pool := _pool(workers, ray)) is None:
+        yield from (task() for task in tasks)
+        return
+    pickled = list(map(_pickled, tasks))
+    with pool as (submit, _):
+        running = set(map(submit, pickled))
+        while running:
+            # On Windows, Ctrl-C does not reach a wait that has no timeout.
+            done, running = wait(running, 0.1, FIRST_COMPLETED)
+            yield from map(_result, sorted(done, key=lambda each: each.exception() is not None))
+
+
+def _pool(workers: int, ray: str | None) -> AbstractContextManager[Pool] | None:
+    """None is this process."""
+    workers = whole_number(workers, "workers", 1, MAX_WORKERS)
+    if ray is not None and workers > 1:
+        raise InputError("give either workers or ray, not both")
+    if ray is not None:
+        return _cluster(_run, ray)
+    return processes(_run, workers) if workers > 1 else None
 
 
 def _pickled(task: Callable[[], Any]) -> bytes:

@@ -121,7 +121,7 @@ def resolve(
 ) -> Agent:
     """Whatever `evaluate` accepts, as an agent. `usual` is the default for `env_kwargs`."""
     if isinstance(source, str) and _IMPORT_PATH.fullmatch(source) and not Path(source).exists():
-        source = _import(source)
+        source = imported(source)
     if isinstance(source, str | os.PathLike):
         return load(source, trust_pickle=trust_pickle)
     with about_agent(name):
@@ -158,7 +158,9 @@ def _opened(name_or_folder: PathLike, trust_pickle: bool, settings: dict[str, An
             "a folder that `tripeaks train` wrote, or module:attribute"
         )
     model = files.read_model(path)
-    return SearchAgent(model) if model.description["format"] == files.VALUE else PolicyAgent(model)
+    agent = SearchAgent(model) if model.description["format"] == files.VALUE else PolicyAgent(model)
+    agent.steps_trained = model.description.get("steps", 0)
+    return agent
 
 
 def _from_zip(path: Path, trust_pickle: bool, statistics: PathLike | None) -> Agent:
@@ -175,7 +177,9 @@ def _from_zip(path: Path, trust_pickle: bool, statistics: PathLike | None) -> Ag
         return agent_of(model, None, None, {})
 
 
-def _import(path: str) -> Any:
+def imported(path: str) -> Any:
+    if not _IMPORT_PATH.fullmatch(path):
+        raise InputError(f"{path!r} is not module:attribute, as my_script:train is")
     module, attribute = path.split(":")
     try:
         with naming_the_agent(path), importing_from(Path.cwd()):

@@ -20,6 +20,8 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 class PolicyAgent(PositionAgent):
     """Takes the policy's most likely action. Its preferences are the policy's probabilities."""
 
+    uses_features = True
+
     def __init__(self, model: Model, follows: bool = False) -> None:
         super().__init__(model.variant, model.variant)
         self.model = model

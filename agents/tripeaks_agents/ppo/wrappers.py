@@ -26,6 +26,8 @@ def feature_space(settings: Settings, counts: bool) -> GameBox:
         raise InputError('observation="full" shows hidden cards, and the policy does not peek')
     if settings.flatten or settings.choices:
         raise InputError("the features replace the observation: leave out flatten and choices")
+    if counts and not settings.show_counts:
+        raise InputError("this environment has show_counts=False, so pass counts=False too")
     space = GameBox(0, 127, feature_shape(settings.variant), np.int8)
     return space.with_label(settings.label | {"counts": bool(counts)})
 

@@ -45,6 +45,8 @@ def vec_env_for(policy: Any, keywords: dict[str, Any], games: int = GAMES) -> Tr
     # A time limit counts steps, so skipping moves would change it. An index has every move.
     has_every_move = keywords.get("max_episode_steps") or observation == "index"
     keywords = ({} if has_every_move else {"skip_forced": True, "stagger": True}) | keywords
+    if observation is None and not keywords.get("show_counts", True):
+        observation = keywords["observation"] = "visible"
     if is_ours(policy):
         kind = FeatureVecEnv if observation in (None, "counts") else TriPeaksVecEnv
         return kind(games, **keywords)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tripeaks_agents.store import files
+from tripeaks_agents.support.folders import LOCK_FILE
 from tripeaks_agents.support.signals import stop_signals
 from tripeaks_agents.training.models import load_weights, weights_of
 from tripeaks_agents.training.recipes import new_recipe, resumed_recipe
@@ -26,7 +27,6 @@ with needs_extra("train"):
 
 CHECKPOINT_SECONDS = 20
 CURVE_POINTS = 200
-LOCK_FILE = ".lock"
 _SO_FAR = "steps", "seconds", "curve", "measured"
 
 #: Takes an update's steps, win rate and losses, and says whether to go on.

@@ -1,20 +1,18 @@
 """`train`: `tripeaks train` and `tripeaks train-search` from Python."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from tripeaks_agents.analysis.judge import Judge, judge_for
+from tripeaks_agents.support.folders import alone_in
 from tripeaks_agents.training.learner import torch_set_up
 from tripeaks_agents.training.models import check_device
 from tripeaks_agents.training.policy import train_policy
 from tripeaks_agents.training.recipes import Recipe
-from tripeaks_agents.training.runs import LOCK_FILE, Run
+from tripeaks_agents.training.runs import Run
 from tripeaks_agents.training.value import first_weights, train_value
 from tripeaks_env.checks import InputError, check_choice, whole_number
 from tripeaks_env.core.variants import GameLike
@@ -72,7 +70,7 @@ def train(
     if planned.agent == "search" and not resume:
         first_weights(planned)
     teacher = _teacher_for(planned, judge)
-    with _alone_in(folder), torch_set_up(threads):
+    with alone_in(folder, "training"), torch_set_up(threads):
         run = opened(folder, given)
         run.progress = progress
         torch.manual_seed(run.settings.seed)
@@ -104,16 +102,3 @@ def _teacher_for(recipe: Recipe, judge: Any) -> Judge | None:
     if stored == _AN_OBJECT and judge is None:
         raise InputError("this run was started with a judge of your own: give it again")
     return judge_for(recipe.variant, "imitation", stored if judge is None else judge)
-
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK_FILE).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"another training is running in {folder}") from None
-    with lock:
-        for left_by_a_kill in folder.glob(".*.partial"):
-            left_by_a_kill.unlink()
-        yield

@@ -8,7 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from tripeaks_agents.players.sb3.network import Network, probabilities
-from tripeaks_agents.players.sb3.provenance import pools_of, reads_features, rules_learnt
+from tripeaks_agents.players.sb3.provenance import (
+    pools_of,
+    reads_features,
+    rules_learnt,
+    uses_features,
+)
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_env.agent import Agent, PositionAgent
 from tripeaks_env.checks import InputError
@@ -28,6 +33,13 @@ class Sb3Agent(PositionAgent):
     def __init__(self, model: Any, settings: Settings) -> None:
         super().__init__(settings.variant, rules_learnt(model))
         self.deal_pools = pools_of(model)
+        self.steps_trained = model.num_timesteps
+        self.uses_features = uses_features(model, settings)
+        self.counts = settings.choices or settings.observation in ("counts", "index")
+        if reads_features(model.observation_space):
+            self.counts = label_of(model.observation_space).get("counts", True)
+        if isinstance(model.policy, TriPeaksPolicy):
+            self.counts = model.policy.counts
         self._settings = settings
         self._network = Network(model.policy)
         self._normaliser = model.get_vec_normalize_env()
@@ -87,8 +99,6 @@ class Sb3Agent(PositionAgent):
             obs = rows_of(self._full, rows)
             obs = flattened(self.variant, obs) if self._settings.flatten else obs
         elif reads_features(self._space):
-            if not label_of(self._space).get("counts", True):
-                observed = observed.without_counts(self.variant)
             obs = observed.features(self.variant)
         else:
             obs = self._settings.showing(observed)

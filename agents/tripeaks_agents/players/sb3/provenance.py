@@ -6,13 +6,14 @@ from typing import Any
 
 from gymnasium import spaces
 
+from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_env.checks import InputError
 from tripeaks_env.core import features
 from tripeaks_env.core.deals import merged_pools
 from tripeaks_env.core.variants import LAYOUTS, Variant
 from tripeaks_env.engine.settings import OBSERVATIONS, Settings
 from tripeaks_env.engine.spaces import label_of
-from tripeaks_env.unwrapping import settings_in
+from tripeaks_env.unwrapping import layers_of, settings_in
 
 
 def trained_on(model: Any) -> Settings | None:
@@ -68,6 +69,12 @@ def _is_below(space: Any, obs: Any) -> bool:
 
 def reads_features(space: Any) -> bool:
     return (space.shape or ())[:-1] == (features.ROWS,)
+
+
+def uses_features(model: Any, settings: Settings) -> bool:
+    spaces_met = [each.observation_space for each in (layers_of(model.env) if model.env else ())]
+    is_given_them = any(map(reads_features, [model.observation_space, *spaces_met]))
+    return bool(settings.choices or is_given_them or isinstance(model.policy, TriPeaksPolicy))
 
 
 def candidates_for(model: Any, keywords: dict[str, Any]) -> list[Settings]:

@@ -13,7 +13,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.maskable.utils import get_action_masks
 
 from tripeaks_agents.players.sb3.network import Network, probabilities
-from tripeaks_agents.players.sb3.provenance import pools_of, rules_learnt
+from tripeaks_agents.players.sb3.provenance import pools_of, rules_learnt, uses_features
 from tripeaks_agents.players.sb3.wrapping import Wrapping
 from tripeaks_env.agent import Agent, Overrule
 from tripeaks_env.checks import InputError
@@ -37,6 +37,9 @@ class WrappedAgent(Agent):
     def __init__(self, model: Any, settings: Settings, wrapping: Wrapping) -> None:
         super().__init__(settings.variant, rules_learnt(model))
         self.deal_pools = pools_of(model)
+        self.steps_trained = model.num_timesteps
+        self.uses_features = uses_features(model, settings)
+        self.counts = settings.show_counts  # its wrappers may read them in the info
         self.env_kwargs = {"observation": "full"} if settings.observation == "full" else {}
         self.batch_size = max(250, wrapping.rows or 0)
         self._trained_on = settings
