@@ -1,4 +1,6 @@
-"""Players who see no card: they rank the positions once, and take the best that is legal.
+"""The best player who sees no card: python benchmarks/fixed_order.py
+
+Such a player ranks the positions once, and takes the first of them that is legal.
 
 The best order that an evolution strategy found is 23 24 20 22 21 25 19 26 18 27 13 10 16 17 14 9 15
 11 12 5 7 3 6 8 4 1 0 2, and then the draw. Its mean return is 1.490 (1.485 to 1.494), and the
@@ -10,8 +12,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-import tripeaks_env  # noqa: F401
-from tripeaks_env.core.deals import FIRST_TUNING_DEAL
+from tripeaks_agents import evaluate
+
+DEALS = 50_000
 
 
 class FixedOrder:
@@ -20,12 +23,6 @@ class FixedOrder:
 
     def act(self, obs: Any, info: dict[str, Any]) -> np.ndarray:
         return np.where(info["action_mask"], self.scores, -np.inf).argmax(1)
-
-
-def frozen(agent: Any) -> FixedOrder:
-    """The order that an agent has at one opening."""
-    obs, info = gym.make("TriPeaks-v0").reset(options={"deal": FIRST_TUNING_DEAL})
-    return FixedOrder(agent.preferences(obs, info | {"action_mask": np.ones(29, np.int8)}))
 
 
 def best_order(rounds: int = 600, pairs: int = 2_048) -> np.ndarray:
@@ -42,3 +39,12 @@ def best_order(rounds: int = 600, pairs: int = 2_048) -> np.ndarray:
             won, over = won | (info["is_success"] & ~over), over | terminated
         scores += 6 * (1 - done / rounds) * (1.0 * won[:pairs] - won[pairs:]) @ change / pairs
     return scores
+
+
+if __name__ == "__main__":
+    scores = best_order()
+    results = evaluate({"the best order": FixedOrder(scores)}, DEALS, ceiling=False)
+    games = results.games("the best order")
+    returns = games["cards_cleared"] / 28 + games["won"]
+    print(results, f"\nThe order is {np.argsort(-scores).tolist()}.")
+    print(f"Its mean return is {returns.mean():.4f} ± {1.96 * returns.std() / DEALS**0.5:.4f}.")

@@ -45,6 +45,7 @@ GAMES = {name: Variant(name) for name in ("golf-small", "golf-medium", "golf")}
 FIRST_SOLVED = 50_000
 CONTROL_DEALS = range(2 * FIRST_TUNING_DEAL, 2 * FIRST_TUNING_DEAL + 100_000)
 TOLERANCE = 1e-5
+THEIR_SUM = "optimum: their sum"
 
 Figures = dict[str, float]
 
@@ -152,34 +153,42 @@ def controlled_mean(variant: Variant, values: np.ndarray, deals: range) -> Estim
     return estimate(line.intercept, error, len(values))
 
 
-def show_optimum(game: str, count: int, folder: Path, workers: int) -> None:
+def optimum_of(game: str, count: int, folder: Path, workers: int) -> tuple[Estimate, Estimate]:
+    """As a plain mean, and with the control variate."""
     variant = GAMES[game]
     deals = range(FIRST_SOLVED, FIRST_SOLVED + count)
     found = collected(partial(solve_opening, variant), deals, folder / f"{game}.jsonl", workers)
     values = found["optimum"]
-    estimates = mean_of(values), controlled_mean(variant, values, deals)
+    return mean_of(values), controlled_mean(variant, values, deals)
+
+
+def show_optimum(game: str, count: int, folder: Path, workers: int) -> None:
+    estimates = optimum_of(game, count, folder, workers)
     header = ["game", "deals", "mean of V*", "optimum, with the control variate"]
     print_table(header, [[game, f"{count:,}", *(each.as_rate() for each in estimates)]])
 
 
-def show_search(games: int, rated: int, folder: Path, workers: int) -> None:
+def search_and_optimum(
+    games: int, rated: int, folder: Path, workers: int
+) -> dict[str, tuple[int, Estimate]]:
+    """Each figure, with its number of deals."""
     deals = range(FIRST_SOLVED, FIRST_SOLVED + rated)
     exact = collected(rate_game, deals, folder / "regret.jsonl", workers)
     played = collected(steady_game, range(games), folder / "search.jsonl", workers)
     steady, regret = played["steady"], exact["regret"]
     error = math.hypot(stats.sem(steady), stats.sem(regret))
-    rows = [
-        ("games won", games, rate(played["won"])),
-        ("win rate, with variance reduction", games, mean_of(steady)),
-        ("regret", rated, mean_of(regret)),
-        (
-            "optimum: their sum",
-            games + rated,
-            estimate(steady.mean() + regret.mean(), error, rated),
-        ),
-        ("optimum: the openings", rated, controlled_mean(GOLF, exact["optimum"], deals)),
-    ]
-    print_table(["", "deals", ""], ([name, f"{n:,}", each.as_rate()] for name, n, each in rows))
+    return {
+        "games won": (games, rate(played["won"])),
+        "win rate, with variance reduction": (games, mean_of(steady)),
+        "regret": (rated, mean_of(regret)),
+        THEIR_SUM: (games + rated, estimate(steady.mean() + regret.mean(), error, rated)),
+        "optimum: the openings": (rated, controlled_mean(GOLF, exact["optimum"], deals)),
+    }
+
+
+def show_search(games: int, rated: int, folder: Path, workers: int) -> None:
+    rows = search_and_optimum(games, rated, folder, workers).items()
+    print_table(["", "deals", ""], ([name, f"{n:,}", each.as_rate()] for name, (n, each) in rows))
 
 
 def run_measured(command: list[str], given: str = "") -> tuple[list[float], float, float]:

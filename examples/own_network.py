@@ -1,8 +1,8 @@
 """A network of your own for MaskablePPO: python examples/own_network.py [STEPS] [SEED] [DEALS]
 
-It reads the raw observation with counts, and rests on two ideas. Through the cover graph, each card
+It reads the raw observation of any game, and rests on two ideas. Through the cover graph, each card
 learns what lies under it. And each move is scored from the board that it leaves, with ranks counted
-from the new waste card, so that what is learnt about one rank holds for all thirteen.
+from the new waste card, so that what is learnt about one rank holds for the others.
 """
 
 import sys
@@ -16,9 +16,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from tripeaks_agents import TriPeaksPPO, evaluate
+from tripeaks_env import Variant
 from tripeaks_env.sb3 import TriPeaksVecEnv
 
-RANKS, CHANNELS = 13, 5
+CHANNELS = 5
 
 
 def number(one_hot: Tensor) -> Tensor:
@@ -34,41 +35,46 @@ def layers(inputs: int) -> nn.Module:
 class Scorer(BaseFeaturesExtractor):
     """Gives a score for each action, and then the position's value."""
 
-    def __init__(self, space: gym.spaces.Dict, cover_matrix: Any) -> None:
-        size = len(cover_matrix)
+    def __init__(self, space: gym.spaces.Dict, variant: Variant) -> None:
+        size = variant.layout.size
         super().__init__(space, features_dim=size + 2)
-        self.register_buffer("cover", torch.tensor(cover_matrix).float())
+        self.ranks, self.wrap = variant.ranks, variant.wrap
+        self.register_buffer("cover", torch.tensor(variant.layout.cover_matrix).float())
         self.place = nn.Parameter(torch.rand(size, CHANNELS))
-        self.beneath = nn.Linear(2, CHANNELS, bias=False)
-        width = RANKS * (CHANNELS + 1) + CHANNELS + size + 2
+        self.neighbours = nn.Linear(3, CHANNELS, bias=False)
+        width = self.ranks * (CHANNELS + 2) + CHANNELS + size + 2
         self.actor, self.critic = layers(width), layers(width)
         self.draw_bias = nn.Parameter(torch.tensor(-3.0))  # it starts out playing what fits
 
     def forward(self, obs: dict[str, Tensor]) -> Tensor:
         # SB3 has made every whole number one-hot.
         games, size = obs["face_down"].shape
-        hot = obs["ranks"].view(games, size, RANKS + 1)
+        hot = obs["ranks"].view(games, size, self.ranks + 1)
         ranks, top = number(hot)[:, :, 0].long(), number(obs["waste_top"].flatten(1)).long()
         present = ((ranks > 0) | (obs["face_down"] > 0)).float()
 
         # Each covered card tells those on it whether one of them is left, or two.
         coverers = present @ self.cover.T
-        messages = torch.stack([(coverers == n).float() @ self.cover for n in (1, 2)], 2)
-        cards = self.place + self.beneath(messages)
-        unseen = number(obs["unseen"].view(games, RANKS, -1))
+        messages = [(coverers == n).float() @ self.cover for n in (1, 2)]
+        cards = self.place + self.neighbours(torch.stack([*messages, coverers], 2))
+        unseen = hot.new_zeros(games, self.ranks, 1)
+        if "unseen" in obs:
+            unseen = number(obs["unseen"].view(games, self.ranks, -1))
         by_rank = torch.cat([hot[:, :, 1:].mT @ cards, unseen / 2], 2)
 
         # A row for each card that fits, and one for the draw, which leaves the board as it is.
-        steps = (ranks - top) % RANKS
-        fits = (ranks > 0) & ((steps == 1) | (steps == RANKS - 1))
+        steps = (ranks - top) % self.ranks
+        fits = (ranks > 0) & (coverers == 0) & ((steps == 1) | (steps == self.ranks - 1))
         game, action = nn.functional.pad(fits, (0, 1), value=True).nonzero(as_tuple=True)
         played, card = (action < size)[:, None], action.clamp(max=size - 1)
         new_top = ranks[game, card, None].where(played, top[game])
         direction = torch.where(played & (steps[game, card, None] > 1), -1, 1)
-        order = (new_top - 1 + direction * torch.arange(RANKS, device=top.device)) % RANKS
+        counted = new_top - 1 + direction * torch.arange(self.ranks, device=top.device)
+        order = counted % self.ranks
         rows = torch.cat(
             [
-                by_rank.flatten(0, 1)[game[:, None] * RANKS + order].flatten(1),
+                by_rank.flatten(0, 1)[game[:, None] * self.ranks + order].flatten(1),
+                (order != counted) * (not self.wrap),  # the ranks that lie beyond the Ace or King
                 cards[game, card] * played,
                 present[game] - nn.functional.one_hot(card, size) * played,
                 number(obs["stock_count"].flatten(1))[game] / 10,
@@ -102,7 +108,7 @@ class ScorerPolicy(MaskableMultiInputActorCriticPolicy):
 def trained(steps: int = 4_000_000, seed: int = 0) -> MaskablePPO:
     torch.set_num_threads(1)
     env = TriPeaksVecEnv(2048, observation="counts", skip_forced=True, stagger=True)
-    network = {"features_extractor_kwargs": {"cover_matrix": env.layout.cover_matrix}}
+    network = {"features_extractor_kwargs": {"variant": env.variant}}
     return TriPeaksPPO(ScorerPolicy, env, seed=seed, policy_kwargs=network).learn(steps)
 
 

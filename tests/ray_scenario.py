@@ -13,7 +13,7 @@ import ray
 
 import referee
 from helpers import tripeaks
-from tripeaks_agents import evaluate, load
+from tripeaks_agents import evaluate, load, suite
 from tripeaks_agents.evaluation.workers import WorkerError
 
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
@@ -63,6 +63,10 @@ def main(scratch):
     assert survived.to_dict() == evaluate({"a": "greedy"}, 10_000).to_dict()
     with pytest.raises(WorkerError):
         evaluate({"a": Mortal(folder, always=True)}, 10, ray=ADDRESS)
+    methods = {"random": lambda task, seed: "random", "broken": lambda task, seed: 1 / 0}
+    there, here = (suite.run(methods, "planning-v0", 2, **how) for how in ({"ray": ADDRESS}, {}))
+    assert [run.status for run in there.runs] == ["scored", "failed"] * 2
+    assert there.scores("random").tolist() == here.scores("random").tolist()
     print("all held")
 
 

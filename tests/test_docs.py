@@ -32,6 +32,7 @@ def test_python_examples(page, tmp_path):
         output = "".join(python(step, cwd=tmp_path) for step in code[1:])
     else:
         script = "\n".join(code).replace("model.learn(1_000_000", "model.learn(100_000")
+        script = script.replace("learn(task.steps,", "learn(1,")
         output = python(script, cwd=tmp_path)
     assert output.strip()
     if page.stem == "README":

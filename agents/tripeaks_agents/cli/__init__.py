@@ -19,7 +19,18 @@ from typing import Annotated, Any
 
 import typer
 
-from tripeaks_agents.cli import dataset, diagnose, evaluate, hint, play, review, solve, train, watch
+from tripeaks_agents.cli import (
+    dataset,
+    diagnose,
+    evaluate,
+    hint,
+    play,
+    review,
+    solve,
+    suite,
+    train,
+    watch,
+)
 from tripeaks_agents.evaluation.workers import WorkerError
 from tripeaks_agents.support.imports import importing_from
 from tripeaks_agents.support.names import printable, raised_by_an_agent
@@ -73,6 +84,7 @@ def _quiet_on_a_broken_pipe(command: Callable[..., None]) -> Callable[..., None]
 for _command in (
     evaluate.evaluate,
     diagnose.diagnose,
+    suite.suite,
     train.train,
     train.train_search,
     solve.solve,

@@ -1,5 +1,6 @@
 """What the plots share: checks of their input, axes, legends, and names that stay text."""
 
+import math
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -31,6 +32,14 @@ def chart(title: str, axes: Any, height: float = 3.8, width: float = _PAGE) -> t
     return axes.figure, axes
 
 
+def grid(count: int, columns: int) -> tuple[Figure, list[Any]]:
+    """A new figure with so many small axes."""
+    rows = math.ceil(count / columns)
+    figure = plt.figure(figsize=(max(2.9 * columns, 6), 2.5 * rows + 1), layout="constrained")
+    plt.close(figure)
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
 def finish(figure: Figure, axes: Any) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -46,7 +55,17 @@ def legend(axes: Any, below: bool = False) -> None:
         place |= {"fontsize": 9, "columnspacing": 1, "handlelength": 1.6}
         under_the_label = ScaledTranslation(0, -0.48, axes.figure.dpi_scale_trans)
         place["bbox_transform"] = axes.transAxes + under_the_label
-    for text in axes.legend(frameon=False, **place).get_texts():
+    _show_underscores(axes.legend(frameon=False, **place))
+
+
+def shared_legend(figure: Figure, axes: Any, columns: int) -> None:
+    """Under the whole figure, for the lines of these axes."""
+    place: dict[str, Any] = {"loc": "outside lower center", "ncols": columns, "frameon": False}
+    _show_underscores(figure.legend(*axes.get_legend_handles_labels(), **place))
+
+
+def _show_underscores(made: Any) -> None:
+    for text in made.get_texts():
         text.set_text(text.get_text().removeprefix(_KEEP))
 
 
