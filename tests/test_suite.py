@@ -14,7 +14,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from helpers import SAMPLES, assert_same, greedy, loop
+from helpers import SAMPLES, assert_same, greedy, loop, played
 from tripeaks_agents import TriPeaksQ, evaluate, load, save, suite
 from tripeaks_agents.suite import TASKS
 from tripeaks_agents.suite.runs import attempt
@@ -107,7 +107,7 @@ def test_a_task_is_its_game(name, keywords):
 )
 def test_a_keyword_that_would_change_a_task_is_refused(keywords):
     for make, *size in [(EXPLORATION.make,), (EXPLORATION.make_vec, 2), (EXPLORATION.make_sb3, 2)]:
-        with pytest.raises(ValueError, match=f"{next(iter(keywords))}.* would change the task"):
+        with pytest.raises(ValueError, match=f"{next(iter(keywords))}.* the task exploration-v0"):
             make(*size, **keywords)
 
 
@@ -126,8 +126,14 @@ def test_make_vec_cannot_make_environments_that_do_not_count():
 )
 def test_training_stays_off_the_deals_that_are_not_its_own(task, allowed, refused):
     env, envs, vec_env = task.make().unwrapped, task.make_vec(2), task.make_sb3(2)
+
+    def snapshot_of(deal):
+        return played(deal, 0)[0].get_state()
+
     ways = [
         lambda deal: env.reset(options={"deal": deal}),
+        lambda deal: env.reset(options={"state": snapshot_of(deal)}),
+        lambda deal: env.set_state(snapshot_of(deal)),
         lambda deal: env.set_deal_pool([allowed, deal]),
         lambda deal: envs.reset(options={"deals": np.array([allowed, deal])}),
         lambda deal: envs.call("set_deal_pool", range(deal, deal + 1)),
@@ -245,7 +251,8 @@ def test_a_models_win_rate_is_that_of_its_own_loop(task, make, features):
     def method(task, seed):
         models.append(make(task))
         models[0].set_random_seed(0)
-        return models[0].learn(64, progress_bar=False)
+        models[0].learn(64, progress_bar=False)
+        return models[0]
 
     def choose(env, obs, info):
         masks = {} if choices else {"action_masks": info["action_mask"]}
@@ -335,15 +342,31 @@ def test_an_agent_that_was_trained_elsewhere_gets_no_score(tmp_path):
         assert run.status == "failed" and "16 steps, and only 0" in run.cause
 
 
+def test_no_other_environment_steps_while_a_method_trains():
+    earlier = []
+    tried(lambda task, seed: earlier.append(task.make_vec(2)))
+    plain = gym.make_vec("GolfSmall-v0", 2)
+    single = gym.vector.SyncVectorEnv([lambda: gym.make(PLANNING.make().spec)])
+    others = *earlier, plain, single, TriPeaksVecEnv(2), PLANNING.make_vec(2)
+    for envs in others:
+        run = tried(lambda task, seed, envs=envs: step_all(envs, 1))
+        assert run.status == "failed" and "only the environments of the task" in run.cause
+        step_all(envs, 1)
+    own = tried(lambda task, seed: TriPeaksQ(game=task.variant).learn(1))
+    assert "only the environments of the task" in own.cause
+
+
 def test_a_curve_is_on_validation_deals_and_planning_is_free():
     class Planner(Lowest):
         def act(self, obs, info):
             step_all(self.simulator, 1)
+            step_all(self.another, 1)
             return super().act(obs, info)
 
     def method(task, seed):
         agent = Planner()
         agent.simulator = task.make_vec(2)
+        agent.another = gym.make_vec("GolfSmall-v0", 2)
         task.record("greedy")
         step_all(task.make_vec(10), 3)
         task.record(agent)
@@ -382,5 +405,5 @@ def test_few_steps_is_sampled_only_for_an_agent_that_cannot_be_tabulated():
     runs = [tried(lambda *_, a=agent: a(), FEW_STEPS) for agent in (Lowest, Remembers, Dice)]
     assert [run.deals for run in runs] == [None, 40, 40]
     table = tabulate(Variant("medium"))
-    exact = table.evaluate(table.states.masks.argmax(1))
+    exact = table.evaluate(table.states.masks.argmax(1)) @ table.states.start
     assert runs[0].win_rate == pytest.approx((exact,) * 3)

@@ -111,6 +111,24 @@ def test_another_release_is_refused(tmp_path, monkeypatch):
         run({"mine": greedy}, out=tmp_path)
 
 
+def test_a_change_that_is_accepted_keeps_the_scores_and_redoes_the_rest(tmp_path):
+    run({"mine": lambda task, seed: task.make(wrap=True) if seed else "greedy"}, out=tmp_path)
+    mended = {"mine": lambda task, seed: "random"}
+    scores = run(mended, out=tmp_path, accept_changes=True).scores("mine")
+    assert np.sign(scores).tolist() == [[0], [-1], [-1]]
+    assert run(mended, out=tmp_path).scores("mine").tolist() == scores.tolist()
+
+
+def test_the_stored_columns_are_not_in_the_order_of_a_first_trial(tmp_path):
+    for tasks, stored in [
+        (["golf-v0"], ["golf-v0"]),
+        ([TASK], [TASK, "golf-v0"]),
+        (["golf-v0", TASK], ["golf-v0", TASK]),
+    ]:
+        assert run({"mine": greedy}, tasks=tasks, seeds=1, out=tmp_path).tasks == tasks
+        assert Report.load(tmp_path).tasks == stored
+
+
 def test_a_method_with_no_score_yet_can_be_mended(tmp_path):
     broken = run({"mine": lambda task, seed: task.make(wrap=True)}, out=tmp_path)
     assert [each.status for each in broken.runs] == ["ruled out"] * 3
@@ -121,6 +139,7 @@ def test_a_method_with_no_score_yet_can_be_mended(tmp_path):
 SCRIPT = """
 import functools, logging, dataclasses, numpy as np, pathlib
 RATE, SIZES, NAMES, TABLE = 0.5, [[64, 65]], {"b", "a", "c"}, np.arange(2_000)
+STAGES = dict(first=1, second=1)
 LOG, DATA = logging.getLogger("mine"), pathlib.Path("data")
 
 @dataclasses.dataclass
@@ -133,6 +152,8 @@ class Base:
     def scale(): return 7
     @property
     def depth(self): return 11
+    @functools.cached_property
+    def cached(self): return 19
 
 class Net(Base):
     def __init__(self): self.me, self.config = self, None
@@ -147,7 +168,7 @@ NET.config = Config(0.8)
 def method(task, seed):
     from settings import EPOCHS
     # a comment
-    return helper(), SIZES, NAMES, TABLE, LOG, DATA, NET, BONUS, EPOCHS, "greedy"
+    return helper(), SIZES, NAMES, TABLE, STAGES, LOG, DATA, NET, BONUS, EPOCHS, "greedy"
 """
 
 
@@ -160,7 +181,7 @@ def fingerprint_of(script):
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        ("0.5", "0.25", "RATE in helper"),
+        ("0.5", "0.25", "helper's RATE"),
         ("65", "66", "SIZES"),
         ('"c"', '"d"', "NAMES"),
         ("arange(2_000)", "arange(2_000) * (np.arange(2_000) != 999)", "TABLE"),
@@ -169,6 +190,8 @@ def fingerprint_of(script):
         ("32", "33", "Base.width"),
         ("return 7", "return 8", "Base.scale"),
         ("11", "12", "Base.depth"),
+        ("19", "20", "Base.cached"),
+        ("first=1, second=1", "second=1, first=1", "STAGES"),
         ("power=3", "power=4", "power"),
         ("13", "14", "the code of helper"),
         ("17", "18", "bonus"),
@@ -191,6 +214,18 @@ def test_a_fingerprint_is_the_same_in_another_process_and_has_imported_modules(t
     assert printed[0] == printed[1] != printed[2]
 
 
+def test_a_fingerprint_has_a_relative_import(tmp_path, monkeypatch):
+    (tmp_path / "my_package").mkdir()
+    (tmp_path / "my_package/config.py").write_text("RATE = 1")
+    (tmp_path / "my_package/__init__.py").write_text("def method(*_):\n    from . import config")
+    monkeypatch.syspath_prepend(tmp_path)
+    import my_package
+
+    before = fingerprint(my_package.method)
+    my_package.config.RATE = 2
+    assert differences(before, fingerprint(my_package.method)) == ["my_package.config.RATE"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -202,6 +237,7 @@ def test_a_fingerprint_is_the_same_in_another_process_and_has_imported_modules(t
         ({"tasks": [TASK, TASK]}, "only once"),
         ({"tasks": []}, "at least one"),
         ({"seeds": 0}, "seeds"),
+        ({"out": __file__}, "must be a folder"),
         ({"workers": 0}, "workers"),
         ({"workers": 2, "ray": "auto"}, "either"),
     ],

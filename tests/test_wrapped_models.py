@@ -21,6 +21,7 @@ from stable_baselines3.common.vec_env import (
 
 from helpers import assert_same, loop, python, tripeaks
 from tripeaks_agents import Results, evaluate, from_sb3, load
+from tripeaks_agents.players.sb3.provenance import lost_statistics
 from tripeaks_env.envs.single import TriPeaksEnv
 from tripeaks_env.sb3 import TriPeaksVecEnv
 from tripeaks_env.solver import solve
@@ -442,3 +443,15 @@ torch.serialization.register_package(0, lambda _: "cuda:63", lambda *_: None)
 print(evaluate({"m": model}, 10, workers=2).to_dict() == here)
 """
     assert python(code) == "True\n"
+
+
+@pytest.mark.parametrize("frames", [2, 3])
+def test_stacked_choices_are_not_taken_for_normalised(frames):
+    """SB3's bounds for the stack do not fit its frames, so sound observations lie outside them."""
+    envs = VecFrameStack(TriPeaksVecEnv(16, choices=True, game="golf-small"), frames)
+    model = PPO("MlpPolicy", envs, n_steps=4, n_epochs=1, seed=0).learn(64)
+    assert (model._last_obs < model.observation_space.low).any()
+    assert evaluate({"stacked": model}, 2, ceiling=False).agents == ["stacked"]
+    assert lost_statistics(model) is None
+    model._last_obs = model._last_obs - 1
+    assert "normalised" in lost_statistics(model)

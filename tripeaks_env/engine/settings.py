@@ -13,6 +13,7 @@ from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.deals import deal_numbers, merged_pools, pool_of
 from tripeaks_env.core.episode import ILLEGAL_MODES
 from tripeaks_env.core.scoring import REWARDS
+from tripeaks_env.core.snapshots import Snapshot
 from tripeaks_env.core.variants import GameLike, Variant, environment_named
 from tripeaks_env.engine.choices import choices_space, describe_choices
 from tripeaks_env.engine.fields import (
@@ -59,8 +60,14 @@ class Supervisor(Protocol):
         """A pool, where None is any deal; or the deals that a reset names."""
 
 
+class _Supervised:
+    #: The benchmark suite sets it: on a task's environments, and while a method trains, on the
+    #: class for all the others. It is not a field, since it is not a keyword.
+    supervisor: Supervisor | None = None
+
+
 @dataclass
-class Settings:
+class Settings(_Supervised):
     variant: Variant
     observation: str = "visible"
     reward: Any = None  # the variant's usual one
@@ -92,8 +99,6 @@ class Settings:
         if not self.show_counts and (self.choices or self.observation in ("counts", "index")):
             form = "choices=True" if self.choices else f'observation="{self.observation}"'
             raise InputError(f"{form} counts cards, so it cannot have show_counts=False")
-        #: The benchmark suite's, which holds training to a task's budget and deals.
-        self.supervisor: Supervisor | None = None
         #: Every pool so far. The label of a space shares this list, so a saved model has it too.
         self.pools_used: list[Any] = []
         self.set_deal_pool(self.deal_pool)
@@ -178,8 +183,9 @@ class Settings:
         self.pools_used[:] = merged_pools([*self.pools_used, self.deal_pool])
 
     def check_openings(self, openings: Iterable[Any]) -> None:
-        if self.supervisor and (named := [each for each in openings if isinstance(each, int)]):
-            self.supervisor.choose_deals(named)
+        if self.supervisor:
+            deals = (each.game.deal if isinstance(each, Snapshot) else each for each in openings)
+            self.supervisor.choose_deals([deal for deal in deals if isinstance(deal, int)])
 
     def info_shown(self, info: Info) -> Info:
         return info if self.show_counts else {key: info[key] for key in info if key != "unseen"}

@@ -22,6 +22,7 @@ class SealedEnv(TriPeaksEnv):
     def __init__(self, settings: Settings, game: Game) -> None:
         keywords: Any = settings.keywords | {"illegal_action": "penalize", "deal_pool": None}
         super().__init__(**keywords)
+        self.settings.supervisor = None  # its steps are not training
         self._game = game
         self._resets = 0
         #: Every action that has reached it.

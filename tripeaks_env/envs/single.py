@@ -302,7 +302,9 @@ class TriPeaksEnv(HasSettings, HasAModel, KeepsItsSpecTrue, gym.Env[Observation,
         Returns:
             The observation and the info at that position.
         """
-        return self._resume(snapshots.checked(state, self.settings.variant))
+        state = snapshots.checked(state, self.settings.variant)
+        self.settings.check_openings([state])
+        return self._resume(state)
 
     def get_replay(self) -> Any:
         """Return the game so far as a `Replay`, which can be saved."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tripeaks_env.checks import InputError
+from tripeaks_env.engine.settings import Settings
 
 #: For each meter that is counting, the steps taken in this process. They are not kept in the
 #: meter, because a copy of an environment has a copy of that.
@@ -17,6 +18,23 @@ _taken: dict["Meter", int] = {}
 class OverBudgetError(InputError):
     def __init__(self, most: int) -> None:
         super().__init__(f"it took more than {most:,} steps, the budget and a last rollout")
+
+
+class _Outside:
+    """The supervisor of every environment that is not of the run in progress."""
+
+    def take_steps(self, steps: int) -> None:
+        if _taken:
+            raise InputError(
+                "a method may step only the environments of the task that it is given: those of "
+                "task.make, task.make_vec and task.make_sb3. To evaluate, use task.record"
+            )
+
+    def choose_deals(self, deals: object) -> None:
+        """Any will do, since no step can follow."""
+
+
+OUTSIDE = _Outside()
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,8 @@ class Meter:
             _taken[self] += steps
             if _taken[self] > self.most:
                 raise OverBudgetError(self.most)
+        else:
+            OUTSIDE.take_steps(steps)
 
     @property
     def steps(self) -> int:
@@ -64,7 +84,9 @@ def counting(most: int) -> Iterator[Meter]:
     with tempfile.TemporaryDirectory(prefix="tripeaks-", ignore_cleanup_errors=True) as folder:
         meter = Meter(most, os.getpid(), folder)
         _taken[meter] = 0
+        Settings.supervisor = OUTSIDE
         try:
             yield meter
         finally:
             del _taken[meter]
+            Settings.supervisor = None

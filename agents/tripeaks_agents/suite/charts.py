@@ -30,7 +30,8 @@ def scores(report: Any) -> Any:
         axes.hlines(places, lows, highs, color=color)
         marks = {"marker": MARKERS[index % len(MARKERS)], "markersize": 4, "linestyle": ""}
         axes.plot(values, places, color=color, label=legend_label(name), **marks)
-        lacks = [*(lack_of(report, name, task) for task in report.tasks), ""]
+        lacks = [lack_of(report, name, task) for task in report.tasks]
+        lacks.append("incomplete" if math.isnan(values[-1]) else "")
         for place, value, lack in zip(places, values, lacks, strict=True):
             if lack or value < _LOWEST_SHOWN:
                 text = lack or f"← {value:.2f}"
@@ -49,6 +50,7 @@ def scores(report: Any) -> Any:
 
 def curves(report: Any) -> Any:
     figure, panels = grid(len(report.tasks), math.ceil(len(report.tasks) ** 0.66))
+    methods = [m for m in report.everyone if any(report.curves(m, task) for task in report.tasks)]
     for name, axes in zip(report.tasks, panels, strict=True):
         task = TASKS[name]
         greedy = evaluate(
@@ -56,7 +58,7 @@ def curves(report: Any) -> Any:
         ).win_rate("greedy")
         # A method with no curve keeps its place, so that its colour is not given to another.
         nothing: list[dict[str, list]] = [{"steps": [], "win_rate": []}]
-        runs = {method: report.curves(method, name) or nothing for method in report.everyone}
+        runs = {method: report.curves(method, name) or nothing for method in methods}
         plots.learning_curves(runs, greedy.value, ax=axes)
         best = axes.axhline(task.best, color="black", linestyle=":", linewidth=1.3)
         best.set_label("best fair play")
@@ -65,5 +67,5 @@ def curves(report: Any) -> Any:
         lowest = max(task.greedy + _LOWEST_SHOWN * room, 0)
         axes.set(title=name, ylim=(lowest, task.best + 0.1 * room))
     figure.suptitle("Win rate on 5,000 validation deals: mean of seeds, with 95% bands")
-    shared_legend(figure, panels[0], 4)
+    shared_legend(figure, panels[0], 3 if len(panels) < 4 else 4)
     return figure

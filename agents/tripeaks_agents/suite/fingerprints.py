@@ -6,7 +6,6 @@ one process to the next.
 
 import dis
 import hashlib
-import importlib
 import importlib.util
 import inspect
 import re
@@ -15,7 +14,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -66,7 +65,7 @@ class _Walk:
             if entries is not None and len(entries) <= _MOST_ENTRIES:
                 for suffix, entry in entries.items():
                     self.add(name + suffix, entry, (*around, id(value)))
-                value = type(value)
+                value = [type(value), *entries]  # their order may matter
             text = self._describe(value, ())
         except Exception:  # such as from a repr, which must not stop a run from being stored
             text = "unreadable"
@@ -87,6 +86,8 @@ class _Walk:
                 return {".__func__": value.__func__, ".__self__": value.__self__}
             case property():
                 return {".fget": value.fget}
+            case cached_property():
+                return {".func": value.func}
             case FunctionType() if self._is_the_users(value):
                 return None
             case _ if inspect.getattr_static(value, "__wrapped__", None):  # a library's decorator
@@ -133,7 +134,7 @@ def _parts_of(definition: Any) -> Iterator[tuple[str, Any]]:
     title = _name_of(definition)
     if isinstance(definition, FunctionType):
         yield f"the code of {title}", definition.__code__
-        yield from _variables_of(definition)
+        yield from ((f"{title}'s {name}", value) for name, value in _variables_of(definition))
         return
     yield f"the bases of {title}", getattr(definition, "__bases__", ())
     for name, value in list(vars(definition).items()):
@@ -145,25 +146,28 @@ def _parts_of(definition: Any) -> Iterator[tuple[str, Any]]:
 def _variables_of(function: FunctionType) -> Iterator[tuple[str, Any]]:
     for name, parameter in inspect.signature(function, follow_wrapped=False).parameters.items():
         if parameter.default is not parameter.empty:
-            yield f"the default {name} of {_name_of(function)}", parameter.default
+            yield name, parameter.default
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # it has no value yet
-            yield f"{name} in {_name_of(function)}", cell.cell_contents
-    for operation, name in dict.fromkeys(_names_in(function.__code__)):
-        if operation != "IMPORT_NAME" and name in function.__globals__:
-            yield f"{name} in {_name_of(function)}", function.__globals__[name]
-        elif operation == "IMPORT_NAME" and not _is_installed(_package_of(name)):
-            with suppress(Exception):  # the run itself will fail, and say why
-                yield f"the module {name}", importlib.import_module(name)
+            yield name, cell.cell_contents
+    yield from dict(_named_in(function.__code__, function.__globals__)).items()
 
 
-def _names_in(code: CodeType) -> Iterator[tuple[str, str]]:
-    for instruction in dis.get_instructions(code):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME", "IMPORT_NAME"):
-            yield instruction.opname, instruction.argval
+def _named_in(code: CodeType, variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The global variables that it reads, and the user's modules that it imports."""
+    steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+    for index, step in enumerate(steps):
+        name = step.argval
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and name in variables:
+            yield name, variables[name]
+        elif step.opname == "IMPORT_NAME":
+            dots, members = (each.argval for each in steps[index - 2 : index])
+            if dots or not _is_installed(_package_of(name)):
+                with suppress(Exception):  # the run itself will fail, and say why
+                    yield f"import {name}", __import__(name, variables, {}, members, dots)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _named_in(constant, variables)
 
 
 def _name_of(definition: Any) -> str:

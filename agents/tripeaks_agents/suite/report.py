@@ -38,7 +38,7 @@ class Score(Estimate):
     """
 
     def __repr__(self) -> str:
-        value = f"{round(self.value, 2) + 0.0:.2f}"  # and never -0.00
+        value = f"{self.value:z.2f}"
         return value if self.interval is None else f"{value} ± {self.width / 2:.2f}"
 
 
@@ -148,7 +148,10 @@ class Report:
         return charts.scores(self)
 
     def plot_curves(self) -> Any:
-        """Return a figure with the learning curves on each task, beside those of the baselines."""
+        """Return a figure with the learning curves on each task, beside those of the baselines.
+
+        Its axes leave out what is below a score of -0.5.
+        """
         from tripeaks_agents.suite import charts
 
         return charts.curves(self)

@@ -26,6 +26,7 @@ def run(
     workers: int = 1,
     *,
     ray: str | None = None,
+    accept_changes: bool = False,
     progress: bool = True,
 ) -> Report:
     """Train each method on each task with each seed, and score the agents that it returns.
@@ -40,6 +41,8 @@ def run(
             from those that gave its stored scores.
         workers: The number of processes. Each does one run at a time, on one thread.
         ray: The address of a running Ray cluster to use in place of `workers`.
+        accept_changes: Keep a method's stored scores although it has changed. This is for a change
+            that cannot have affected them, such as in the name of a log file.
         progress: Whether to print a line as each run finishes.
 
     Returns:
@@ -56,7 +59,7 @@ def run(
     tasks = _names(tasks)
     wanted = [(name, task, seed) for seed in range(seeds) for task in tasks for name in methods]
     say = progress_line if progress else lambda text: None
-    with opened(out, methods, wanted) as shelf:
+    with opened(out, methods, wanted, accept_changes) as shelf:
         jobs = [
             partial(attempt, name, methods[name], TASKS[task], seed)
             for name, task, seed in filter(shelf.lacks, wanted)
@@ -101,4 +104,5 @@ def _summary(run: Run) -> str:
     where = f"{run.method}, {run.task}, seed {run.seed}"
     if run.win_rate is None:
         return f"{where}: {run.status}: {printable(run.cause)}"
-    return f"{where}: score {TASKS[run.task].score(run.win_rate.value):.2f}"
+    score = TASKS[run.task].score(run.win_rate.value)
+    return f"{where}: score {score:z.2f}"

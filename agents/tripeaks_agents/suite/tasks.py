@@ -13,7 +13,7 @@ import gymnasium as gym
 from tripeaks_agents.evaluation.choosing import last_to_pass
 from tripeaks_agents.evaluation.lineup import only_agent
 from tripeaks_agents.evaluation.tournament import evaluate
-from tripeaks_agents.suite.budget import Meter
+from tripeaks_agents.suite.budget import OUTSIDE, Meter
 from tripeaks_env.agent import Agent, OwnAgent
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.deals import BENCHMARK_DEALS, FIRST_TUNING_DEAL
@@ -174,6 +174,8 @@ class Task:
     def take_steps(self, steps: int) -> None:
         if self.meter:
             self.meter.add(steps)
+        else:
+            OUTSIDE.take_steps(steps)
 
     def choose_deals(self, deals: Any) -> None:
         if levels := self.deal_pool:
@@ -196,12 +198,13 @@ class Task:
         return self._interface(interface) | self.variant.keywords | own
 
     def _interface(self, asked: Mapping[str, Any]) -> dict[str, Any]:
-        refused = [name for name in _OF_THE_TASK if name in asked]
+        if fixed := [name for name in _OF_THE_TASK if name in asked]:
+            raise RuledOutError(f"{fixed[0]} is part of the task {self.name}: leave it out")
         changes: list[tuple[str, Any]] = [("observation", "full")]
         if not self.show_counts:
             changes += [("observation", "counts"), ("observation", "index")]
             changes += [(name, True) for name in ("choices", "counts", "show_counts")]
-        refused += [f"{name}={value!r}" for name, value in changes if asked.get(name) == value]
+        refused = [f"{name}={value!r}" for name, value in changes if asked.get(name) == value]
         if refused:
             raise RuledOutError(f"{refused[0]} would change the task {self.name}: leave it out")
         show_counts = asked.get("show_counts", self.show_counts)

@@ -1,9 +1,11 @@
 """What an SB3 model shows of how it was trained."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from tripeaks_agents.ppo.policy import TriPeaksPolicy
@@ -14,6 +16,8 @@ from tripeaks_env.core.variants import LAYOUTS, Variant
 from tripeaks_env.engine.settings import OBSERVATIONS, Settings
 from tripeaks_env.engine.spaces import label_of
 from tripeaks_env.unwrapping import layers_of, settings_in
+
+_MOST_FRAMES = 64
 
 
 def trained_on(model: Any) -> Settings | None:
@@ -64,7 +68,15 @@ def lost_statistics(model: Any, example: Any = None) -> str | None:
 def _is_below(space: Any, obs: Any) -> bool:
     if isinstance(space, spaces.Dict):
         return any(_is_below(space[key], obs[key]) for key in space)
-    return isinstance(space, spaces.Box) and bool((obs < space.low).any())
+    return isinstance(space, spaces.Box) and all((obs < low).any() for low in _lows_of(space))
+
+
+def _lows_of(space: spaces.Box) -> Iterator[np.ndarray]:
+    """`VecFrameStack` repeats each bound in its place, though it puts whole frames in a row."""
+    low = np.atleast_1d(space.low)
+    for frames in range(1, min(low.shape[-1], _MOST_FRAMES) + 1):
+        if np.array_equal(np.repeat(low[..., ::frames], frames, -1), low):
+            yield np.tile(low[..., ::frames], frames)
 
 
 def reads_features(space: Any) -> bool:
