@@ -155,10 +155,12 @@ def evaluate(
     outcomes = {run: np.zeros(len(chosen), OUTCOME) for run in everyone}
     seconds = dict.fromkeys(everyone, 0.0)
     winnable = np.zeros(len(chosen), np.bool_)
+    too_large_to_solve = False
     with progress_bar("evaluating", len(tasks), progress) as show:
         for done, result in enumerate(in_order((task for *_, task in tasks), workers, ray)):
             run, rows, _ = tasks[done]
-            if result is None:
+            if result is None:  # from the solver, whose tasks are the last
+                too_large_to_solve = True
                 break
             if run == _CEILING:
                 winnable[rows] = result
@@ -175,14 +177,14 @@ def evaluate(
         chosen,
         outcomes={run: outcomes[run] for run in players},
         greedy_won=outcomes[greedy]["won"],
-        winnable=winnable if ceiling and result is not None else None,
+        winnable=winnable if ceiling and not too_large_to_solve else None,
         seconds={run: seconds[run] for run in players},
         runs={name: len(runs) for name, runs in methods.items()},
         notes={run: note for run in players if (note := _note_on(players[run], met[run]))},
         greedy_luck=outcomes[greedy]["luck"] if remove_luck else None,
         judge=judge and judge.name,
         see_hidden_cards=frozenset(run for run in players if players[run].sees_hidden_cards),
-        too_large_to_solve=result is None,
+        too_large_to_solve=too_large_to_solve,
     )
 
 

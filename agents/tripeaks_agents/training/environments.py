@@ -16,6 +16,11 @@ from tripeaks_env.unwrapping import wrappers_of
 GAMES = 2_048
 
 
+def rules_taken_from(keywords: dict[str, Any]) -> dict[str, Any]:
+    """It removes them, since SB3 gets the rest."""
+    return {name: keywords.pop(name, None) for name in Variant.of().keywords}
+
+
 def read_environment(
     env: GameLike | None,
     game: GameLike | None = None,

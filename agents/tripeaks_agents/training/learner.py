@@ -19,7 +19,12 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from tripeaks_agents.players.sb3.provenance import pools_of, settings_of
 from tripeaks_agents.soap import Soap
-from tripeaks_agents.training.environments import is_ours, read_environment, vec_env_for
+from tripeaks_agents.training.environments import (
+    is_ours,
+    read_environment,
+    rules_taken_from,
+    vec_env_for,
+)
 from tripeaks_env.checks import InputError
 from tripeaks_env.progress import progress_bar as bar_of_ours
 
@@ -54,7 +59,7 @@ class Learner(MaskablePPO):
         #: Of the games that the latest rollout finished.
         self.recent_win_rate = math.nan
         if is_new:
-            rules = {name: keywords.pop(name, None) for name in ("game", "wrap", "play_on_king")}
+            rules = rules_taken_from(keywords)
             env = read_environment(env, **rules)
         if isinstance(env, dict):
             self.env_keywords = env
@@ -121,7 +126,7 @@ class Learner(MaskablePPO):
         """
         if "n_steps" in keywords or "n_steps" in (custom_objects or {}):
             keywords["rollout_steps"] = None
-        rules = {name: keywords.pop(name, None) for name in ("game", "wrap", "play_on_king")}
+        rules = rules_taken_from(keywords)
         if env is not None or any(value is not None for value in rules.values()):
             env = read_environment(env, **rules)
         made = None if isinstance(env, dict) else env

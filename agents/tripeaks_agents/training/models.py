@@ -12,7 +12,7 @@ from tripeaks_agents.ppo.policy import TriPeaksPolicy
 from tripeaks_agents.ppo.vec_env import FeatureVecEnv
 from tripeaks_agents.store import files
 from tripeaks_agents.training.algorithms import ONLY_FOR_PPO, TriPeaksPPO, TriPeaksQ
-from tripeaks_agents.training.environments import read_environment
+from tripeaks_agents.training.environments import read_environment, rules_taken_from
 from tripeaks_env.agent import Agent
 from tripeaks_env.checks import InputError, needs_extra
 from tripeaks_env.core.deals import pool_as_json
@@ -66,7 +66,7 @@ def load_sb3(
     if not isinstance(agent, PolicyAgent):
         raise InputError(f"{name_or_folder} is not a MaskablePPO policy")
     check_device(device)
-    rules = {name: keywords.pop(name, None) for name in ("game", "wrap", "play_on_king")}
+    rules = rules_taken_from(keywords)
     names_no_game = env is None and rules["game"] is None
     env = read_environment(env, **rules, default=agent.variant)
     if isinstance(env, dict):
