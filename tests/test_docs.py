@@ -96,7 +96,7 @@ def test_the_version_is_the_same_everywhere():
 
 
 def test_the_hyperparameters_in_the_manual_are_the_defaults():
-    section = (ROOT / "docs/training.md").read_text("utf-8").partition("### Hyperparameters")[2]
+    section = (ROOT / "agents/tripeaks_agents/training/README.md").read_text("utf-8")
     rows = re.findall(r"^\| `(\w+)(?:\[\"(\w+)\"\])?` \|(.*`[ |]*) \| [a-z].*", section, re.M)
     assert len(rows) == 19
     recipes = new_recipe(), new_recipe("ppo"), new_recipe(imitate=True)

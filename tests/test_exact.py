@@ -362,3 +362,20 @@ def test_every_learner_beats_greedy_on_a_small_game(settings, tmp_path):
     steps = 40_000 if settings.get("agent") == "search" else 200_000
     run = train(tmp_path, game="tiny", steps=steps, **settings)
     assert exact_win_rate(run) > 0.6
+
+
+def test_policy_iteration_ends_when_an_illegal_action_ends_the_episode():
+    env = gym.make("TriPeaksTiny-v0", observation="index", illegal_action="terminate")
+    P = env.unwrapped.P
+    policy, improved, values = None, dict.fromkeys(P, 0), np.zeros(len(P))
+
+    def q(state, action):
+        return sum(p * (reward + (not end) * values[to]) for p, to, reward, end in P[state][action])
+
+    while improved != policy:
+        policy = improved
+        for state in reversed(range(len(P))):
+            values[state] = q(state, policy[state])
+        improved = {state: max(P[state], key=lambda action: q(state, action)) for state in P}
+    table = tabulate("tiny")
+    assert np.allclose(table.evaluate(policy), table.values)
