@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import referee
-from helpers import assert_same, greedy, make, plain, played
+from helpers import assert_same, greedy, make, mostly_legal, plain, played
 from tripeaks_agents import Results, evaluate, load, train
 from tripeaks_env.core.game import Start
+from tripeaks_env.engine.resuming import resumed_rows
 from tripeaks_env.solver import solve
 
 
@@ -177,6 +178,16 @@ DECK = SNAPSHOT.game.deck
         ({"actions": None}, "impossible"),
         ({"start": Start(2**40, 1, 1)}, "its board"),
         ({"start": Start(1, 99, 1)}, "waste's top"),
+        ({"deal": None, "start": Start(1, 99, 1)}, "waste's top"),
+        ({"deal": None, "start": Start(1, 1, -1)}, "its stock"),
+        ({"deal": None, "start": Start(1.5, 1, 1)}, "impossible"),
+        ({"deal": None, "deck": ((DECK[0] + 13) % 52, *DECK[1:])}, "a card twice"),
+        ({"deal": None, "deck": (DECK[1] % 13 + 52, *DECK[1:])}, "each rank"),
+        ({"deal": None, "deck": (DECK[0] % 13 + 65, *DECK[1:])}, "not 52 cards"),
+        ({"deal": None, "deck": (DECK[0] + 256, *DECK[1:])}, "not 52 cards"),
+        ({"deal": -1}, "a deal must be"),
+        ({"actions": (28,) * 60}, "move 24"),
+        ({"actions": (28 + 64,)}, "illegal"),
     ],
 )
 def test_a_hand_edited_snapshot_is_refused_with_the_reason(change, message):
@@ -188,6 +199,49 @@ def test_a_hand_edited_snapshot_is_refused_with_the_reason(change, message):
     ):
         with pytest.raises(ValueError, match=message):
             start(edited)
+
+
+@pytest.mark.parametrize(
+    "change", [{"illegal_actions": 100}, {"illegal_actions": 0.5}, {"stopped": "no"}], ids=str
+)
+def test_a_snapshot_with_an_impossible_end_is_refused_in_a_batch(change):
+    with pytest.raises(ValueError, match=f"{next(iter(change))}.*row 1"):
+        states = [SNAPSHOT, replace(SNAPSHOT, **change)]
+        gym.make_vec("TriPeaks-v0", 2).reset(options={"states": states})
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{}, {"skip_forced": True, "reward": "score"}, {"game": "tiny", "deal_pool": [4, 9]}],
+    ids=str,
+)
+def test_a_batch_of_snapshots_is_restored_as_they_are_one_by_one(keywords):
+    rows, rng = 60, np.random.default_rng(0)
+    keywords = keywords | {"illegal_action": "terminate", "autoreset_mode": "NextStep"}
+    source = gym.make_vec("TriPeaks-v0", rows, **keywords | {"skip_forced": False})
+    obs, info = source.reset(seed=0)
+    for move in range(45):
+        if move % 10 == 2:
+            options = {"views": (obs, info), "reset_mask": rng.random(rows) < 0.2}
+            obs, info = source.reset(options=options)
+        obs, *_, info = source.step(mostly_legal(info["action_mask"], rng, slips=0.03))
+    states = list(source.call("get_state"))
+    first = replace(states[0].game, deal=None)
+    states[0] = replace(states[0], game=first, illegal_actions=99)
+    assert resumed_rows(source.variant, states) is not None
+    assert any(each.stopped for each in states) and any(each.game.start for each in states)
+
+    at_once, one_by_one = (gym.make_vec("TriPeaks-v0", rows, **keywords) for _ in range(2))
+    which = np.arange(rows) < rows - 1
+    steps = []
+    for envs, last in (at_once, states[-1]), (one_by_one, None):
+        envs.reset(seed=1)
+        steps.append(envs.reset(options={"states": [*states[:-1], last], "reset_mask": which}))
+    for _ in range(60):
+        assert_same(*steps)
+        assert at_once.call("get_state") == one_by_one.call("get_state")
+        actions = mostly_legal(steps[0][-1]["action_mask"], rng, slips=0.02)
+        steps = [envs.step(actions) for envs in (at_once, one_by_one)]
 
 
 def test_snapshots_move_between_a_batch_and_one_environment():

@@ -133,6 +133,7 @@ def test_training_stays_off_the_deals_that_are_not_its_own(task, allowed, refuse
     ways = [
         lambda deal: env.reset(options={"deal": deal}),
         lambda deal: env.reset(options={"state": snapshot_of(deal)}),
+        lambda deal: envs.reset(options={"states": [snapshot_of(deal)] * 2}),
         lambda deal: env.set_state(snapshot_of(deal)),
         lambda deal: env.set_deal_pool([allowed, deal]),
         lambda deal: envs.reset(options={"deals": np.array([allowed, deal])}),

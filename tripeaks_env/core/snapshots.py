@@ -1,16 +1,17 @@
 """Episodes that start part-way: at a snapshot, or at what a player sees."""
 
+import operator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from tripeaks_env.checks import InputError, check_choice, whole_number
-from tripeaks_env.core import episode, rules
-from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, checked_deck, make_card, rank_of
+from tripeaks_env.core import episode
+from tripeaks_env.core.cards import DECK_SIZE, RANKS, card_name, checked_deck, make_card, ranks_of
 from tripeaks_env.core.deals import deal_number, shuffle_places
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.information import InfoState, hidden_places, learn
 from tripeaks_env.core.variants import Variant
-from tripeaks_env.core.views import View, lay_out, streak_fault, view_fault
+from tripeaks_env.core.views import View, lay_out, start_fault, view_fault
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Snapshot:
         played = game.after(*bytes(now.actions[: now.moves]))
         return cls(played, int(now.illegal_actions), bool(now.over and now.legal))
 
+    def __deepcopy__(self, memo: Any) -> "Snapshot":
+        """It is immutable, and SB3 copies the options of a reset."""
+        return self
+
     def resume(self) -> episode.Episode:
         now = episode.Episode()
         actions = bytes(self.game.play_through(now))
@@ -36,6 +41,15 @@ class Snapshot:
         now.illegal_actions = self.illegal_actions
         now.over = now.over or self.stopped
         return now
+
+
+class Resumed(NamedTuple):
+    """Sound snapshots, one for each row of a batch, as the arrays that the batch keeps."""
+
+    games: Any
+    decks: Any
+    starts: Any
+    deals: list[int]  # of the games that have a number
 
 
 class Undealt(NamedTuple):
@@ -85,7 +99,10 @@ def checked(snapshot: Any, variant: Variant) -> Snapshot:
         if game.deal is not None and variant.deck_of(deal_number(game.deal)) != game.deck:
             raise InputError(f"its deck is not deal {game.deal}")
         if game.start is not None:
-            _check_start(game)
+            start = Start(*map(operator.index, game.start))
+            message, number = start_fault(variant.rules, ranks_of(game.deck), start)
+            if message:
+                raise InputError(message.format(number))
         _ = game.state
     except (InputError, TypeError) as error:
         raise InputError(f"that snapshot is impossible: {error}") from None
@@ -96,20 +113,3 @@ def _numbers(given: Any) -> tuple[int, ...]:
     if set(map(type, given)) <= {int}:
         return tuple(given)
     return tuple(whole_number(each, "a card or a move", 0, DECK_SIZE + RANKS - 1) for each in given)
-
-
-def _check_start(game: Game) -> None:
-    tables = game.variant.rules
-    board, top, stock, streak, longest = game.start or Start(0, 0, 0)
-    board = whole_number(board, "its board", 0, rules.full_board(tables))
-    whole_number(stock, "its stock", 0, tables.stock_size)
-    whole_number(streak, "streak", 0, tables.size)
-    whole_number(longest, "longest_streak", 0, tables.size)
-    message, number = streak_fault(tables, board, streak, longest)
-    if message:
-        raise InputError(message.format(number))
-    if top != rank_of(game.deck[rules.next_in_stock(tables, stock) - 1]):
-        raise InputError("the waste's top is not the card that its deck has there")
-    missing = rules.full_board(tables) & ~board
-    if rules.uncovered(tables, board, missing) != missing:
-        raise InputError("a card is gone, and another still covers its place")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tripeaks_env.core.bits import count, highest
 from tripeaks_env.core.cards import make_card
 from tripeaks_env.core.information import NO_FAULT, Fault, InfoState, board_fault, hidden_places
-from tripeaks_env.core.rules import Rules, legal_actions, next_in_stock
+from tripeaks_env.core.rules import Rules, full_board, legal_actions, next_in_stock, uncovered
 
 
 class View(NamedTuple):
@@ -46,6 +46,22 @@ def view_fault(rules: Rules, view: View, state: InfoState) -> Fault:
         if view.action_mask[action] != legal >> action & 1:
             return "its action_mask is not that of {variant}", 0
     return streak_fault(rules, state.board, view.streak, view.longest_streak)
+
+
+def start_fault(rules: Rules, ranks: Any, start: Any) -> Fault:
+    """For the `Start` of a snapshot, whose deck has these ranks."""
+    if not 0 <= start.board <= full_board(rules):
+        return "its board is not a bit mask of {} positions", rules.size
+    if not 0 <= start.stock <= rules.stock_size:
+        return "its stock is not from 0 to {}", rules.stock_size
+    if start.streak < 0:
+        return "streak is negative", 0
+    if start.top != ranks[next_in_stock(rules, start.stock) - 1]:
+        return "the waste's top is not the card that its deck has there", 0
+    missing = full_board(rules) & ~start.board
+    if uncovered(rules, start.board, missing) != missing:
+        return "a card is gone, and another still covers its place", 0
+    return streak_fault(rules, start.board, start.streak, start.longest_streak)
 
 
 def streak_fault(rules: Rules, board: int, streak: int, longest: int) -> Fault:

@@ -16,7 +16,7 @@ from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import stream_for
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.rules import face_up
-from tripeaks_env.core.snapshots import Snapshot, Undealt
+from tripeaks_env.core.snapshots import Resumed, Snapshot, Undealt
 from tripeaks_env.engine import kernels, pools
 from tripeaks_env.engine.observations import Observations, unpacked
 from tripeaks_env.engine.options import Opening
@@ -233,6 +233,9 @@ class Batch:
             self._decks[rows] = np.broadcast_to(opening.deck, self._decks.shape)[rows]
             self._starts[rows] = np.broadcast_to(opening.start, self._starts.shape)[rows]
             return kernels.FROM_VIEW
+        if isinstance(opening, Resumed):
+            self._restore_each(rows, opening)
+            return kernels.KEEP
         if isinstance(opening, Snapshot):
             self.restore(rows, opening)
             self.steps[rows] = 0
@@ -243,6 +246,16 @@ class Batch:
         self._decks[rows] = opening
         self._games["ranks"][rows, : len(opening)] = ranks_of(opening)
         return kernels.FROM_DECK
+
+    def _restore_each(self, rows: np.ndarray, resumed: Resumed) -> None:
+        games = resumed.games[rows]
+        if self.settings.skip_forced:
+            kernels.go_to_first_choices(self._rules, games, self.settings.reward_kind)
+        for kept in ("pool", "stream"):  # they decide the row's later deals
+            games[kept] = self._games[kept][rows]
+        self._games[rows] = games
+        self._decks[rows] = resumed.decks[rows]
+        self._starts[rows] = resumed.starts[rows]
 
     def _advance(self, task: int, orders: np.ndarray) -> Step:
         settings = self.settings

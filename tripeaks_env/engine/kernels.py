@@ -83,6 +83,12 @@ def write_decks(games: np.ndarray, new_deck: np.ndarray, decks: np.ndarray) -> N
             shuffle(decks[row], partners, size)
 
 
+@kernel
+def go_to_first_choices(packed_rules: np.ndarray, games: np.ndarray, reward_kind: int) -> None:
+    for row in range(len(games)):
+        go_to_first_choice(packed_rules[0], games[row], reward_kind)
+
+
 @helper
 def _deal(tables: Struct, game: Struct, own: Struct, listed: np.ndarray, source: int) -> None:
     """For a deck or a view, the game already holds the ranks; for a view, the state too."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from tripeaks_env.checks import InputError
 from tripeaks_env.core import snapshots
 from tripeaks_env.core.cards import Deck
 from tripeaks_env.core.deals import deal_number
-from tripeaks_env.core.snapshots import Snapshot, Undealt
+from tripeaks_env.core.snapshots import Resumed, Snapshot, Undealt
 from tripeaks_env.core.variants import Variant
 from tripeaks_env.core.views import View
 from tripeaks_env.engine.fields import checked_field, checked_streaks, stacked, variant_shown
 
 #: A deal's number, a deck, a position, or None for the next deal of the stream.
-Opening = int | Deck | Snapshot | Undealt | None
+OneOpening = int | Deck | Snapshot | Undealt | None
+Opening = OneOpening | Resumed
 
 _FOR_ALL = "deal", "deck", "state", "view"
 _FOR_EACH = tuple(f"{key}s" for key in _FOR_ALL)
@@ -43,7 +44,7 @@ def _check_key(key: object) -> None:
 
 
 def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> list[Opening]:
-    """One opening for all the rows, or one for each. An `Undealt` may itself have the rows."""
+    """One opening for all rows, or one for each. An `Undealt` or a `Resumed` has the rows."""
     if not options:
         return [None]
     for key in options.keys() - {*_FOR_ALL, *_FOR_EACH}:
@@ -61,6 +62,11 @@ def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> 
         return [_undealt(arrays, variant, rows)]
     if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != rows:
         raise InputError(f"{key!r} must be a list with one for each of the {rows} rows")
+    if key == "states" and rows > 1:  # one environment must not wait for the compiler
+        from tripeaks_env.engine.resuming import resumed_rows
+
+        if resumed := resumed_rows(variant, values):
+            return [resumed]
     found: list[Opening] = []
     for row, value in enumerate(values):
         try:
@@ -70,7 +76,7 @@ def openings(options: Mapping[str, Any] | None, variant: Variant, rows: int) -> 
     return found
 
 
-def opening(options: Mapping[str, Any] | None, variant: Variant) -> Opening:
+def opening(options: Mapping[str, Any] | None, variant: Variant) -> OneOpening:
     """For one environment, which cannot know its row in somebody else's batch."""
     for key in _FOR_EACH:
         if options and options.get(key) is not None and not _holds_one(options[key]):
@@ -79,7 +85,7 @@ def opening(options: Mapping[str, Any] | None, variant: Variant) -> Opening:
                 f"{key[:-1]!r}, or use the compiled batch: gym.make_vec without "
                 "vectorization_mode, or TriPeaksVecEnv"
             )
-    return openings(options, variant, 1)[0]
+    return cast(OneOpening, openings(options, variant, 1)[0])
 
 
 def views_as_arrays(views: Any) -> tuple[Any, Any] | None:

@@ -13,7 +13,7 @@ from tripeaks_env.core.choices import CHOICES
 from tripeaks_env.core.deals import deal_numbers, merged_pools, pool_of
 from tripeaks_env.core.episode import ILLEGAL_MODES
 from tripeaks_env.core.scoring import REWARDS
-from tripeaks_env.core.snapshots import Snapshot
+from tripeaks_env.core.snapshots import Resumed, Snapshot
 from tripeaks_env.core.variants import GameLike, Variant, environment_named
 from tripeaks_env.engine.choices import choices_space, describe_choices
 from tripeaks_env.engine.fields import (
@@ -184,8 +184,7 @@ class Settings(_Supervised):
 
     def check_openings(self, openings: Iterable[Any]) -> None:
         if self.supervisor:
-            deals = (each.game.deal if isinstance(each, Snapshot) else each for each in openings)
-            self.supervisor.choose_deals([deal for deal in deals if isinstance(deal, int)])
+            self.supervisor.choose_deals([deal for each in openings for deal in _deals_of(each)])
 
     def info_shown(self, info: Info) -> Info:
         return info if self.show_counts else {key: info[key] for key in info if key != "unseen"}
@@ -270,6 +269,13 @@ class Settings(_Supervised):
         settings = cls(Variant.stored(label["rules"], "this model"), **own)
         settings.pools_used = label.get("pools_used", settings.pools_used)
         return settings
+
+
+def _deals_of(opening: Any) -> list[int]:
+    if isinstance(opening, Resumed):
+        return opening.deals
+    deal = opening.game.deal if isinstance(opening, Snapshot) else opening
+    return [deal] if isinstance(deal, int) else []
 
 
 def _differences(settings: Settings, other: Settings) -> list[str]:
