@@ -14,6 +14,7 @@ from helpers import assert_same, greedy, make, mostly_legal, plain, played
 from tripeaks_agents import Results, evaluate, load, train
 from tripeaks_env.core.game import Start
 from tripeaks_env.engine.resuming import resumed_rows
+from tripeaks_env.sb3 import TriPeaksVecEnv
 from tripeaks_env.solver import solve
 
 
@@ -242,6 +243,27 @@ def test_a_batch_of_snapshots_is_restored_as_they_are_one_by_one(keywords):
         assert at_once.call("get_state") == one_by_one.call("get_state")
         actions = mostly_legal(steps[0][-1]["action_mask"], rng, slips=0.02)
         steps = [envs.step(actions) for envs in (at_once, one_by_one)]
+
+
+@pytest.mark.parametrize("illegal_action", ["penalize", "terminate"])
+@pytest.mark.parametrize("last", [28, 0])
+def test_a_snapshot_at_the_time_limit_is_that_of_one_environment(illegal_action, last):
+    keywords = {"max_episode_steps": 2, "illegal_action": illegal_action}
+    envs, env = gym.make_vec("TriPeaks-v0", 1, **keywords), gym.make("TriPeaks-v0", **keywords)
+    for each, form in (envs, np.atleast_1d), (env, int):
+        each.reset(options={"deal": 3})
+        each.step(form(28))
+        assert np.all(each.step(form(last))[3])
+    assert envs.call("get_state") == (env.unwrapped.get_state(),)
+
+
+def test_sb3_is_told_of_a_row_that_was_reset_to_a_finished_game():
+    envs = TriPeaksVecEnv(2)
+    envs.set_options({"states": [SNAPSHOT, played(3)[0].get_state()]})
+    envs.reset()
+    obs, rewards, dones, infos = envs.step(np.array([28, 28]))
+    assert (dones.tolist(), rewards[1], obs["stock_count"][1]) == ([False, True], 0, 23)
+    assert "episode" not in infos[1]
 
 
 def test_snapshots_move_between_a_batch_and_one_environment():

@@ -237,6 +237,7 @@ def test_a_fingerprint_has_a_relative_import(tmp_path, monkeypatch):
         ({"tasks": [TASK, TASK]}, "only once"),
         ({"tasks": []}, "at least one"),
         ({"seeds": 0}, "seeds"),
+        ({"accept_changes": "no"}, "accept_changes"),
         ({"out": __file__}, "must be a folder"),
         ({"workers": 0}, "workers"),
         ({"workers": 2, "ray": "auto"}, "either"),

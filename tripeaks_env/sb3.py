@@ -121,7 +121,8 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         Args:
             options: As for `TriPeaksVectorEnv.reset`, or a list with those of each
                 sub-environment. `"views"` takes `(obs, infos)`. After a step that ended a game,
-                the info that goes with that row's observation is in `reset_infos`.
+                the info that goes with that row's observation is in `reset_infos`. A row whose game
+                is already over is done at its first step, with no reward.
         """
         if isinstance(options, dict) and (arrays := views_as_arrays(options.get("views"))):
             options = options | {"views": arrays}  # SB3 would be slow to copy a list of infos
@@ -142,6 +143,7 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._start_counting(slice(None))
+        self._begun_by_another |= self.batch.over
         if self._stagger:
             step = self._play_part_way()
         self.reset_infos = step.infos()
@@ -154,7 +156,7 @@ class TriPeaksVecEnv(HasSettings, VecEnv):
         if self.settings.supervisor:
             self.settings.supervisor.take_steps(self.num_envs)
         step = self.batch.step(self._actions)
-        ended = step.terminated | step.truncated
+        ended = self.batch.over  # also where a row was reset to a game that was over
         rewards = step.reward.astype(np.float32)
         self._returns += step.reward
         self._lengths += 1

@@ -14,6 +14,7 @@ from tripeaks_env.compiled import pack_rules
 from tripeaks_env.core.cards import DECK_SIZE, ranks_of
 from tripeaks_env.core.choices import go_to_first_choice
 from tripeaks_env.core.deals import stream_for
+from tripeaks_env.core.episode import ILLEGAL_LIMIT
 from tripeaks_env.core.game import Game, Start
 from tripeaks_env.core.rules import face_up
 from tripeaks_env.core.snapshots import Resumed, Snapshot, Undealt
@@ -182,7 +183,7 @@ class Batch:
         kernels.write_decks(games, np.array(variant.new_deck, np.int8), decks)
         # Whole columns become Python's values at once, since NumPy is slow to read one by one.
         columns = games[["source", "deal", "moves", "illegal_actions"]].tolist()
-        stops = (games["over"] & (games["legal"] != 0)).tolist()
+        stops = self._stopped_by_illegal_actions(games).tolist()
         starts = self._starts[rows].tolist()
         found = []
         for row, (source, number, moves, illegal_actions) in enumerate(columns):
@@ -192,6 +193,13 @@ class Batch:
             game = Game(variant, tuple(decks[row].tobytes()), tuple(actions), deal, start)
             found.append(Snapshot(game, illegal_actions, stops[row]))
         return found
+
+    def _stopped_by_illegal_actions(self, games: np.ndarray) -> np.ndarray:
+        """A time limit is no part of a snapshot, as it is none of a single environment."""
+        is_fatal = games["illegal_actions"] >= ILLEGAL_LIMIT
+        is_fatal |= self.settings.illegal_action == "terminate"
+        by_the_limit = (games["steps"] == (self.step_limit or -1)) & ~(games["refused"] & is_fatal)
+        return games["over"] & (games["legal"] != 0) & ~by_the_limit
 
     def restore(self, rows: Any, snapshot: Snapshot) -> None:
         """Put these rows at a sound snapshot; with `skip_forced`, at its first choice."""

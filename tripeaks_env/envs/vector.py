@@ -107,9 +107,10 @@ class TriPeaksVectorEnv(HasSettings, KeepsItsSpecTrue, VectorEnv):
             options: An option of `TriPeaksEnv.reset`, for all of them; or its plural, such as
                 `"deals"`, with a list. `"reset_mask"` resets only the ones that it marks.
                 `"views"` also takes the `(obs, info)` of a vector environment of this size, which
-                is much faster than a list. A row whose game is over stays so, with a mask of
-                zeros, and no step reports its end. In next-step mode the next step gives it a new
-                deal; in the other modes it waits for a reset.
+                is much faster than a list. `None` in a list is the row's next deal. A row whose
+                view or snapshot is of a finished episode stays so, and no step reports its end. In
+                next-step mode the next step gives it a new deal; in the other modes it waits for a
+                reset.
 
         Returns:
             The observations and the info.

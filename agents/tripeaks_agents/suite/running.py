@@ -55,6 +55,7 @@ def run(
         [[0.0], [0.0], [0.0]]
     """
     methods = _named(methods)
+    check_choice("accept_changes", accept_changes, (False, True))
     seeds = whole_number(seeds, "seeds", 1, report_file.MOST_SEEDS)
     tasks = _names(tasks)
     wanted = [(name, task, seed) for seed in range(seeds) for task in tasks for name in methods]
