@@ -12,13 +12,13 @@ import numpy as np
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import CheckpointCallback
 
-from baselines import README_STEPS
 from common import print_table
 from fixed_order import FixedOrder
 from tripeaks_agents import TriPeaksPPO, diagnose, evaluate, load
 from tripeaks_agents.evaluation.intervals import mean_cost
 from tripeaks_env.core.deals import FIRST_TUNING_DEAL
 
+README_STEPS = 3_000_000
 ORDER = "23 24 20 22 21 25 19 26 18 27 13 10 16 17 14 9 15 11 12 5 7 3 6 8 4 1 0 2 28"
 
 
