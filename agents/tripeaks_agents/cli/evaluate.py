@@ -13,11 +13,11 @@ from filelock import FileLock
 from typer import Argument, Context, Option
 
 from tripeaks_agents.cli import options
+from tripeaks_agents.support.folders import LOCK_FILE
 from tripeaks_env.checks import InputError
 from tripeaks_env.core.variants import SMALL_GAMES
 from tripeaks_env.files import check_free
 
-_LOCK_FILE = ".lock"
 _AGENTS_HELP = f"Each is {options.AGENT_HELP}; or NAME=FOLDER,FOLDER,… for runs of one method."
 
 
@@ -95,17 +95,17 @@ def _save_replays(results: Any, folder: Path, force: bool) -> None:
     """With `force` they take the place of an earlier evaluation's, and other files stay. Without,
     a folder that another has written to meanwhile is left alone, and they go beside it."""
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / _LOCK_FILE):
+    with FileLock(folder / LOCK_FILE):
         is_taken = not force and _has_files(folder)
         beside = folder.with_name(f"{folder.name}-{secrets.token_hex(4)}")
         _write_replays(results, beside if is_taken else folder)
-    (folder / _LOCK_FILE).unlink(missing_ok=True)
+    (folder / LOCK_FILE).unlink(missing_ok=True)
     if is_taken:
         raise FileExistsError(f"{folder} was written meanwhile, so these replays are in {beside}")
 
 
 def _has_files(folder: Path) -> bool:
-    return any(path.name != _LOCK_FILE for path in folder.glob("*"))
+    return any(path.name != LOCK_FILE for path in folder.glob("*"))
 
 
 def _write_replays(results: Any, folder: Path) -> None:

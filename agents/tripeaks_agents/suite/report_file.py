@@ -1,11 +1,11 @@
 """A report on disk: one JSON file with every run, and with each method's fingerprint."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from tripeaks_agents.evaluation.intervals import Estimate
+from tripeaks_agents.store.descriptions import is_list_of, is_number, is_whole
 from tripeaks_agents.suite.fingerprints import Fingerprint
 from tripeaks_agents.suite.runs import SCORED, STATUSES, Run
 from tripeaks_agents.suite.tasks import TASKS
@@ -17,35 +17,27 @@ FORMAT, VERSION = "tripeaks-suite", 1
 MOST_SEEDS = 1_000
 
 
-def _is_whole(value: Any, most: float = math.inf) -> bool:
-    return type(value) is int and 0 <= value <= most
-
-
-def _is_number(value: Any, most: float) -> bool:
-    return type(value) in (int, float) and 0 <= value <= most
-
-
 def _is_point(point: Any) -> bool:
     is_a_pair = isinstance(point, list) and len(point) == 2
-    return is_a_pair and _is_whole(point[0]) and _is_number(point[1], 1)
+    return is_a_pair and is_whole(point[0], 0) and is_number(point[1], 0, 1)
 
 
 def _is_estimate(value: Any) -> bool:
-    is_three = isinstance(value, list) and len(value) == 3
-    return is_three and all(_is_number(n, 1) for n in value) and value[1] <= value[0] <= value[2]
+    is_three_rates = is_list_of(value, lambda each: is_number(each, 0, 1)) and len(value) == 3
+    return is_three_rates and value[1] <= value[0] <= value[2]
 
 
 #: A test for each field that is stored. A traceback is not, since it has the user's paths.
 _FIELDS: dict[str, Callable[[Any], bool]] = {
     "method": lambda value: isinstance(value, str),
     "task": lambda value: isinstance(value, str),
-    "seed": lambda value: _is_whole(value, MOST_SEEDS - 1),
+    "seed": lambda value: is_whole(value, 0, MOST_SEEDS - 1),
     "status": lambda value: value in STATUSES,
-    "steps": _is_whole,
-    "seconds": lambda value: _is_number(value, 1e12),
-    "curve": lambda value: isinstance(value, list) and all(map(_is_point, value)),
+    "steps": lambda value: is_whole(value, 0),
+    "seconds": lambda value: is_number(value, 0, 1e12),
+    "curve": lambda value: is_list_of(value, _is_point),
     "win_rate": lambda value: value is None or _is_estimate(value),
-    "deals": lambda value: value is None or _is_whole(value),
+    "deals": lambda value: value is None or is_whole(value, 0),
     "uses_features": lambda value: value is None or isinstance(value, bool),
     "cause": lambda value: isinstance(value, str),
 }

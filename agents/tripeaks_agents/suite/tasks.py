@@ -23,6 +23,7 @@ from tripeaks_env.envs.registration import spec_for
 
 #: `python benchmarks/references.py` writes it.
 REFERENCES = Path(__file__).with_name("references.json")
+_FIGURES = json.loads(REFERENCES.read_bytes())
 VALIDATION_DEALS = range(FIRST_TUNING_DEAL, FIRST_TUNING_DEAL + 5_000)
 #: A rollout of 16 environments with SB3's default `n_steps`.
 _USUAL_ROLLOUT = 32_768
@@ -217,7 +218,7 @@ class Task:
 
 
 def _task(name: str, tests: str, variant: Variant, steps: int, deals: int, **rest: Any) -> Task:
-    figures = json.loads(REFERENCES.read_bytes())[name]
+    figures = _FIGURES[name]
     scale = figures["greedy"], figures["best"], figures["exact"]
     return Task(name, tests, variant, steps, deals, *scale, **rest)
 
